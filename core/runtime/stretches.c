@@ -65,9 +65,11 @@ static bool comes_round_unchanged(const gf_graph *graph, const gf_node *merge) {
   if (gf_node_flow_role(node) != GF_FLOW_NEXT_ITERATION) {
     return false;
   }
-  do {
+  enum { MOST_IDENTITIES = 16 };  // Many Merges may share one chain of them.
+  node = first_producer(graph, node);
+  for (int i = 0; i < MOST_IDENTITIES && node && gf_node_is(node, "Identity"); i++) {
     node = first_producer(graph, node);
-  } while (node && gf_node_is(node, "Identity"));
+  }
   return node && gf_node_is(node, "Switch") && node->input_count > 0 &&
          gf_edge_equal(node->inputs[0], (gf_edge){merge->id, 0});
 }

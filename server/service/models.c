@@ -100,6 +100,7 @@ static gf_status locate_in_folder(gf_call *call, gf_model *model) {
 
 static gf_status create_ports(gf_arena *arena, size_t count, gf_model_ports *ports) {
   ports->count = count;
+  ports->indices = (gf_strmap){.arena = arena};
   GF_NEW(ports->names, arena, count);
   GF_NEW(ports->tensors, arena, count);
   GF_NEW(ports->dtypes, arena, count);
@@ -115,7 +116,7 @@ static gf_status set_port(gf_arena *arena, const gf_graph *graph, const gf_facts
   GF_TRY_ALLOC(ports->names[index] = gf_arena_text(arena, gf_bytes_of(name)));
   ports->dtypes[index] = fact->dtype;
   ports->shapes[index] = fact->shape;
-  return GF_OK;
+  return gf_strmap_set(&ports->indices, gf_bytes_of(ports->names[index]), (int64_t)index);
 }
 
 // The names in a definition, apart from whatever tensors the call itself carries.
@@ -219,10 +220,10 @@ gf_status gf_model_open(gf_call *call, const char *name, int64_t version, const 
 
 static gf_status find_port(const gf_model *model, const gf_model_ports *ports, const char *name,
                            size_t *index) {
-  for (*index = 0; *index < ports->count; ++*index) {
-    if (gf_streq(ports->names[*index], name)) {
-      return GF_OK;
-    }
+  const int64_t found = gf_strmap_get(&ports->indices, gf_bytes_of(name));
+  if (found != GF_NOT_MAPPED) {
+    *index = (size_t)found;
+    return GF_OK;
   }
   gf_suggestions suggestions = {.wanted = name};
   for (size_t i = 0; i < ports->count; i++) {

@@ -12,6 +12,7 @@ typedef struct gf_model_ports {
   size_t count;
   bool are_inputs;
   const char **names;
+  gf_strmap indices;     // By name.
   const char **tensors;  // What each name stands for, as "node:port".
   gf_dtype *dtypes;
   gf_shape *shapes;

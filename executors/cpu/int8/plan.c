@@ -1,5 +1,6 @@
 #include "executors/cpu/int8/plan.h"
 
+#include "core/base/space.h"
 #include "executors/cpu/team.h"
 
 #ifdef __x86_64__
@@ -62,58 +63,60 @@ static gf_status make_step(const gf_context *context, gf_arena *arena, gf_i8_pla
   return gf_context_poll(context);
 }
 
-typedef struct extent {
-  size_t begin, end;
-  int32_t last_use;
-} extent;
+enum { NO_ROOM = -1 };
 
-// Those in use, by address.
-typedef GF_LIST(extent) extents;
+// By tensor.
+typedef struct lifetime {
+  int32_t owner;     // Of its memory: itself, or the one that it reshapes.
+  int32_t last_use;  // Of an owner: the last op to need the memory, or NO_ROOM in the arena.
+} lifetime;
 
-// The first gap that fits, at op `now`.
-static gf_status allocate(gf_arena *arena, extents *live, int32_t now, size_t size,
-                          int32_t last_use, size_t *offset) {
-  size_t kept = 0, at = 0;
-  for (size_t i = 0; i < live->count; i++) {
-    live->items[kept] = live->items[i];
-    kept += live->items[i].last_use >= now;
+// Constants and inputs of floats are read where they are.
+static void find_lifetimes(const gf_qprogram *program, lifetime *lives) {
+  const gf_qop *ops = gf_qprogram_ops(program);
+  for (int32_t t = 0; t < program->tensor_count; t++) {
+    const bool is_copied =
+        t < program->input_count && gf_qprogram_tensors(program)[t].type == GF_Q_U8;
+    lives[t] = (lifetime){t, is_copied ? 0 : NO_ROOM};
   }
-  live->count = kept;
-  for (*offset = 0; at < kept && live->items[at].begin < *offset + size; at++) {
-    *offset = live->items[at].end;
+  for (int32_t i = 0; i <= program->op_count; i++) {
+    const bool ends = i == program->op_count;
+    const int32_t *used = ends ? gf_qprogram_outputs(program) : ops[i].inputs;
+    for (int32_t k = 0; k < (ends ? program->output_count : ops[i].input_count); k++) {
+      lifetime *life = &lives[lives[used[k]].owner];
+      life->last_use = life->last_use == NO_ROOM ? NO_ROOM : i;
+    }
+    if (!ends) {
+      lives[ops[i].output] = ops[i].kind == GF_Q_RESHAPE
+                                 ? (lifetime){lives[ops[i].inputs[0]].owner, NO_ROOM}
+                                 : (lifetime){ops[i].output, i};
+    }
   }
-  GF_PUSH(arena, *live, (extent){0});
-  memmove(&live->items[at + 1], &live->items[at], (kept - at) * sizeof *live->items);
-  live->items[at] = (extent){*offset, *offset + size, last_use};
-  return GF_OK;
 }
 
-// A reshaped tensor shares its source's memory, and inputs of floats are read where they are.
 static gf_status lay_out(const gf_context *context, gf_i8_plan *plan) {
   const gf_qprogram *program = plan->program;
   const gf_qtensor *tensors = gf_qprogram_tensors(program);
   const gf_qop *ops = gf_qprogram_ops(program);
   GF_SCRATCH(scratch, context);
-  int32_t *last_uses;
-  GF_NEW(last_uses, &scratch, program->tensor_count);
-  for (int32_t i = 0; i < program->output_count; i++) {
-    last_uses[gf_qprogram_outputs(program)[i]] = program->op_count;
-  }
-  for (int32_t i = program->op_count - 1; i >= 0; i--) {
-    int32_t until = ops[i].kind == GF_Q_RESHAPE ? GF_MAX(i, last_uses[ops[i].output]) : i;
-    for (int slot = 0; slot < ops[i].input_count; slot++) {
-      last_uses[ops[i].inputs[slot]] = GF_MAX(last_uses[ops[i].inputs[slot]], until);
-    }
-  }
-  extents live = {0};
+  lifetime *lives;
+  GF_NEW(lives, &scratch, program->tensor_count);
+  find_lifetimes(program, lives);
+  gf_space space = {0};
   for (int32_t i = -program->input_count; i < program->op_count; i++) {
-    int32_t t = i < 0 ? i + program->input_count : ops[i].output;
-    if (i < 0 ? tensors[t].type == GF_Q_U8 : ops[i].kind != GF_Q_RESHAPE) {
-      GF_TRY(gf_context_poll(context));
-      GF_TRY(allocate(&scratch, &live, i, room_for(&tensors[t]), last_uses[t], &plan->offsets[t]));
-      plan->tensor_bytes = GF_MAX(plan->tensor_bytes, plan->offsets[t] + room_for(&tensors[t]));
+    const int32_t made = i < 0 ? i + program->input_count : ops[i].output;
+    if (lives[made].last_use != NO_ROOM) {
+      plan->offsets[made] = (size_t)gf_space_take(&space, (int64_t)room_for(&tensors[made]));
+    }
+    for (int k = 0; i >= 0 && k <= ops[i].input_count; k++) {
+      const int32_t t = lives[k < ops[i].input_count ? ops[i].inputs[k] : made].owner;
+      if (lives[t].last_use == i) {
+        gf_space_give_back(&space, (int64_t)plan->offsets[t], (int64_t)room_for(&tensors[t]));
+        lives[t].last_use = NO_ROOM;
+      }
     }
   }
+  plan->tensor_bytes = (size_t)space.size;
   return GF_OK;
 }
 

@@ -1,67 +1,10 @@
-// Lays out a run's arena. Space is reused as soon as a value is dead, lowest first, which keeps a
-// run within as little cache as possible.
+// Lays out a run's arena. Space is reused as soon as a value is dead.
+#include "core/base/space.h"
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/plan/plan.h"
 #include "executors/cpu/steps/map.h"
 
-// With more holes than this the smallest is forgotten, so that planning takes linear time.
-enum { MOST_HOLES = 256, RELEASED = -1 };
-
-typedef struct hole {
-  int64_t begin, end;
-} hole;
-
-typedef struct space {
-  hole holes[MOST_HOLES + 1];  // In order.
-  int count;
-  int64_t size;
-} space;
-
-static void drop_hole(space *arena, int index) {
-  arena->count--;
-  memmove(&arena->holes[index], &arena->holes[index + 1],
-          (size_t)(arena->count - index) * sizeof(hole));
-}
-
-static int64_t take(space *arena, int64_t bytes) {
-  for (int i = 0; i < arena->count; i++) {
-    const hole found = arena->holes[i];
-    if (found.end - found.begin >= bytes || found.end == arena->size) {
-      arena->holes[i].begin = gf_saturating_add(found.begin, bytes);
-      arena->size = GF_MAX(arena->size, arena->holes[i].begin);
-      if (arena->holes[i].begin >= found.end) {
-        drop_hole(arena, i);
-      }
-      return found.begin;
-    }
-  }
-  const int64_t begin = arena->size;
-  arena->size = gf_saturating_add(begin, bytes);
-  return begin;
-}
-
-static void give_back(space *arena, hole freed) {
-  int at = 0;
-  while (at < arena->count && arena->holes[at].end < freed.begin) {
-    at++;
-  }
-  while (at < arena->count && arena->holes[at].begin <= freed.end) {
-    freed = (hole){GF_MIN(freed.begin, arena->holes[at].begin),
-                   GF_MAX(freed.end, arena->holes[at].end)};
-    drop_hole(arena, at);
-  }
-  memmove(&arena->holes[at + 1], &arena->holes[at], (size_t)(arena->count++ - at) * sizeof(hole));
-  arena->holes[at] = freed;
-  if (arena->count > MOST_HOLES) {
-    int smallest = 0;
-    for (int i = 1; i < arena->count; i++) {
-      const hole *least = &arena->holes[smallest];
-      smallest =
-          arena->holes[i].end - arena->holes[i].begin < least->end - least->begin ? i : smallest;
-    }
-    drop_hole(arena, smallest);
-  }
-}
+enum { RELEASED = -1 };
 
 static int64_t stored_bytes(const gf_value *root) {
   const int64_t bytes = (int64_t)root->bytes;
@@ -112,7 +55,7 @@ static gf_value *overwritable(const gf_stage *stage, int position) {
   return NULL;
 }
 
-static void lay_out_stage(space *arena, const gf_stage *stage, int position) {
+static void lay_out_stage(gf_space *arena, const gf_stage *stage, int position) {
   gf_value *overwritten = overwritable(stage, position);
   if (overwritten) {
     gf_value *output = stage->members[stage->count - 1].step->outputs[0].value;
@@ -122,14 +65,13 @@ static void lay_out_stage(space *arena, const gf_stage *stage, int position) {
   }
   FOR_EACH_ROOT(root, stage) {
     if (!root->has_space) {
-      root->offset = (size_t)take(arena, stored_bytes(root));
+      root->offset = (size_t)gf_space_take(arena, stored_bytes(root));
       root->has_space = true;
     }
   }
   FOR_EACH_ROOT(root, stage) {
     if (root->last_stage == position) {
-      give_back(arena, (hole){(int64_t)root->offset,
-                              gf_saturating_add((int64_t)root->offset, stored_bytes(root))});
+      gf_space_give_back(arena, (int64_t)root->offset, stored_bytes(root));
       root->last_stage = RELEASED;
     }
   }
@@ -162,7 +104,7 @@ gf_status gf_plan_memory(const gf_context *context, gf_plan *plan) {
       root->last_stage = (int)i;
     }
   }
-  space arena = {0};
+  gf_space arena = {0};
   for (size_t i = 0; i < plan->stages.count; i++) {
     const gf_stage *stage = &plan->stages.items[i];
     GF_TRY(gf_context_poll_every(context, (int64_t)i));

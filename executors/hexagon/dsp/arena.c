@@ -1,43 +1,28 @@
 // A plan's arena: placing buffers in it by lifetime, and running the steps over it. It is allocated
 // for each run, so that idle plans hold only their weights.
+#include "core/base/space.h"
 #include "executors/hexagon/dsp/plan.h"
 #include "executors/hexagon/dsp/system.h"
 
-typedef struct {
-  gf_dsp_plan *plan;
-  int32_t live;  // the lowest of a list that rises by offset
-} placement;
+enum { RELEASED = -1 };
 
-static uint64_t footprint(const gf_dsp_buffer *buffer) {
-  return __builtin_align_up(buffer->bytes, GF_DSP_VECTOR) + GF_DSP_SLACK;
+static int64_t footprint(const gf_dsp_buffer *buffer) {
+  return (int64_t)__builtin_align_up(buffer->bytes, GF_DSP_VECTOR) + GF_DSP_SLACK;
 }
 
-// Takes the lowest gap that fits, dropping on the way the buffers that died before `step`.
-static bool place(placement *state, int32_t index, int32_t step) {
-  gf_dsp_plan *plan = state->plan;
+static bool place(gf_dsp_plan *plan, gf_space *space, int32_t index) {
   gf_dsp_buffer *buffer = &plan->buffers[index];
-  uint64_t start = GF_DSP_SLACK;
-  int32_t *link = &state->live;
-  while (*link != GF_DSP_NO_BUFFER) {
-    gf_dsp_buffer *other = &plan->buffers[*link];
-    if (other->last_step < step) {
-      *link = other->next_live;
-    } else if (start + footprint(buffer) <= other->offset) {
-      break;
-    } else {
-      start = other->offset + footprint(other);
-      link = &other->next_live;
-    }
+  buffer->offset = (uint32_t)gf_space_take(space, footprint(buffer));
+  plan->arena_bytes = (uint32_t)space->size + GF_DSP_SLACK;
+  return space->size + GF_DSP_SLACK <= (int64_t)(plan->pool.limit - plan->pool.used);
+}
+
+static void release_if_dead(gf_dsp_plan *plan, gf_space *space, int32_t index, int32_t step) {
+  gf_dsp_buffer *buffer = index == GF_DSP_NO_BUFFER ? NULL : &plan->buffers[index];
+  if (buffer && !buffer->constant && buffer->last_step == step) {
+    gf_space_give_back(space, buffer->offset, footprint(buffer));
+    buffer->last_step = RELEASED;
   }
-  uint64_t end = start + footprint(buffer) + GF_DSP_SLACK;
-  if (end > plan->pool.limit - plan->pool.used) {
-    return false;
-  }
-  buffer->offset = (uint32_t)start;
-  buffer->next_live = *link;
-  *link = index;
-  plan->arena_bytes = end > plan->arena_bytes ? (uint32_t)end : plan->arena_bytes;
-  return true;
 }
 
 static void find_last_uses(gf_dsp_plan *plan) {
@@ -56,18 +41,25 @@ static void find_last_uses(gf_dsp_plan *plan) {
 
 bool gf_dsp_plan_place(gf_dsp_plan *plan) {
   find_last_uses(plan);
-  placement state = {plan, GF_DSP_NO_BUFFER};
+  gf_space space;
+  space.size = GF_DSP_SLACK;
+  space.count = 0;
   for (int32_t i = 0; i < plan->program->input_count; i++) {
-    if (!place(&state, gf_dsp_buffer_of(i, false), 0)) {
+    if (!place(plan, &space, gf_dsp_buffer_of(i, false))) {
       return false;
     }
   }
   for (int32_t i = 0; i < plan->step_count; i++) {
     const gf_dsp_step *step = &plan->steps[i];
-    if (!place(&state, step->output, i) ||
-        (step->scratch != GF_DSP_NO_BUFFER && !place(&state, step->scratch, i))) {
+    if (!place(plan, &space, step->output) ||
+        (step->scratch != GF_DSP_NO_BUFFER && !place(plan, &space, step->scratch))) {
       return false;
     }
+    for (int input = 0; input < GF_QOP_MAX_INPUTS; input++) {
+      release_if_dead(plan, &space, step->inputs[input], i);
+    }
+    release_if_dead(plan, &space, step->output, i);
+    release_if_dead(plan, &space, step->scratch, i);
   }
   return true;
 }

@@ -13,7 +13,6 @@ typedef struct {
   uint8_t *constant;  // in the pool; else it lies at `offset` in the arena
   uint32_t offset;
   int32_t last_step;
-  int32_t next_live;  // while placing: the live buffer above this one
   bool exists;
 } gf_dsp_buffer;
 
