@@ -69,9 +69,11 @@ def spec_of(case: Case) -> Json:
     return {"inputs": inputs, "outputs": list(case.outputs)}
 
 
-def upload(path: str, graph: bytes, spec: Json, inputs: Tensors | None = None) -> Request:
+def upload(
+    path: str, graph: bytes | None, spec: Json, inputs: Tensors | None = None, **files: bytes
+) -> Request:
     """A multipart request with a graph, its spec and any inputs as .npy files."""
-    parts = {"graph": graph, "spec": json.dumps(spec).encode()}
+    parts = ({"graph": graph} if graph else {}) | files | {"spec": json.dumps(spec).encode()}
     for name, array in (inputs or {}).items():
         file = BytesIO()
         np.save(file, array)

@@ -1,16 +1,15 @@
 """How each transform's and optimizer's time grows from 20,000 to 200,000 nodes."""
 
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bench.context import Context
 from bench.report import Table, progress, times
 from bench.service import Request, upload
+from bench.wire import BOOL, FLOAT, INT32, constant, field, node, number
 
 SIZES = (20_000, 200_000)
 NODES_A_BLOCK = 25
-FLOAT, INT32, BOOL = 1, 3, 10
 PARAMETERS = {
     "remove_nodes": "(op=Identity)",
     "remove_attribute": "(attribute_name=T)",
@@ -20,36 +19,6 @@ PARAMETERS = {
 }
 # These need a choice of executor, or a log, to do anything.
 LEFT_OUT = ("remote_graph", "hexagon", "freeze_")
-
-
-def varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
-
-def number(tag: int, value: int) -> bytes:
-    return varint(tag << 3) + varint(value)
-
-
-def field(tag: int, content: bytes) -> bytes:
-    return varint(tag << 3 | 2) + varint(len(content)) + content
-
-
-def node(name: str, op: str, inputs: Sequence[str], **attributes: bytes) -> bytes:
-    """A GraphDef of one node; the attributes are serialized AttrValues."""
-    texts = [
-        field(1, name.encode()),
-        field(2, op.encode()),
-        *(field(3, i.encode()) for i in inputs),
-    ]
-    pairs = (field(5, field(1, k.encode()) + field(2, v)) for k, v in attributes.items())
-    return field(1, b"".join([*texts, *pairs]))
-
-
-def constant(name: str, dtype: int, shape: Sequence[int], values: Sequence[float]) -> bytes:
-    dims = b"".join(field(2, number(1, size)) for size in shape)
-    content = struct.pack(f"<{len(values)}{ {FLOAT: 'f', INT32: 'i', BOOL: '?'}[dtype] }", *values)
-    tensor = number(1, dtype) + field(2, dims) + field(4, content)
-    return node(name, "Const", [], dtype=number(6, dtype), value=field(8, tensor))
 
 
 def block(index: int) -> Iterator[bytes]:

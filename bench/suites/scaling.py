@@ -6,39 +6,26 @@ from bench.case import WrongOutputError
 from bench.context import Context
 from bench.report import Table, progress, times
 from bench.service import Request, count_clusters, upload
+from bench.wire import FLOAT, node, number
 
 SIZES = (100_000, 1_000_000)
 CLUSTER_SIZE = 50
 
 
-def field(number: int, content: bytes) -> bytes:
-    """A length-delimited protobuf field, of under 128 bytes."""
-    return bytes([number << 3 | 2, len(content)]) + content
-
-
-def node(index: int, op: str, inputs: list[int]) -> bytes:
-    """A GraphDef of one float32 node. Protobuf messages merge when they are concatenated."""
-    type_attribute = b"dtype" if op == "Placeholder" else b"T"
-    float32 = b"\x30\x01"  # AttrValue.type = DT_FLOAT
-    fields = [
-        field(1, b"n%d" % index),
-        field(2, op.encode()),
-        *(field(3, b"n%d" % source) for source in inputs),
-        field(5, field(1, type_attribute) + field(2, float32)),
-    ]
-    return field(1, b"".join(fields))
+def link(index: int, op: str, inputs: list[int]) -> bytes:
+    return node(f"n{index}", op, [f"n{source}" for source in inputs], T=number(6, FLOAT))
 
 
 def fuse_request(size: int) -> Request:
     """A chain with skip edges, which an unselected Tanh cuts into clusters."""
-    nodes = [node(0, "Placeholder", [])]
+    nodes = [node("n0", "Placeholder", [], dtype=number(6, FLOAT))]
     for index in range(1, size):
         if index % CLUSTER_SIZE == 0:
-            nodes.append(node(index, "Tanh", [index - 1]))
+            nodes.append(link(index, "Tanh", [index - 1]))
         elif index % 2:
-            nodes.append(node(index, "Relu", [index - 1]))
+            nodes.append(link(index, "Relu", [index - 1]))
         else:
-            nodes.append(node(index, "Add", [index - 1, max(0, index - 7)]))
+            nodes.append(link(index, "Add", [index - 1, max(0, index - 7)]))
     spec = {
         "inputs": [{"name": "n0", "datatype": "FP32", "shape": [1, 8]}],
         "outputs": [f"n{size - 1}"],
