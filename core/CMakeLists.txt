@@ -18,3 +18,6 @@ set_source_files_properties(${quant_sources} PROPERTIES COMPILE_OPTIONS -ffp-con
 # Recovering a model's integer weights is most of the time that lowering it takes.
 set_property(SOURCE quant/lowering/weights.c APPEND PROPERTY COMPILE_OPTIONS
              $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
+
+# These loops quantize and dequantize whole tensors.
+set_property(SOURCE quant/program/ranges.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -157,6 +157,7 @@ static gf_op ops[] = {
     UNARY("Sigmoid", SIGMOID, INEXACT),
     UNARY("Erf", ERF, FLOATS),
     UNARY("Erfc", ERFC, FLOATS),
+    UNARY("Lgamma", LGAMMA, FLOATS),
     UNARY("Floor", FLOOR, FLOATS),
     UNARY("Ceil", CEIL, FLOATS),
     UNARY("Round", ROUND, FLOATS | GF_SIGNED_TYPES),

@@ -4,7 +4,7 @@
 #include "core/ops/spectral.h"
 #include "core/ops/table.h"
 
-// The transform library counts in int, and some lengths are padded to four times their size.
+// Planning a transform does not stop at a deadline.
 enum { LONGEST_TRANSFORM = 1 << 26 };
 
 static gf_status attr_between(const gf_inference *inference, const char *name, int64_t least,

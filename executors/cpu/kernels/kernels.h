@@ -115,6 +115,16 @@ typedef struct gf_gemm_job {
   gf_epilogue epilogue;
 } gf_gemm_job;
 
+// c = epilogue(scale * a B), for one row and a plain B.
+typedef struct gf_thin_job {
+  size_t columns, depth;
+  const float *a, *b;
+  size_t row_stride, column_stride;  // of B; one of them is 1
+  const float *scale;                // of each column, padded; or NULL
+  float *c, *scratch;                // the scratch is one padded row
+  gf_epilogue epilogue;
+} gf_thin_job;
+
 // ---- Windows that slide over each channel alone ----
 
 typedef enum gf_window_op {
@@ -193,6 +203,7 @@ typedef struct gf_kernels {
   void (*gemm)(const gf_gemm_job *job);
   // For terms that are pairs of bf16. NULL in most sets; see also gf_machine.
   void (*gemm_bf16)(const gf_gemm_job *job);
+  void (*thin_product)(const gf_thin_job *job);
   void (*window)(const gf_window_job *job);
   void (*winograd_input)(const gf_winograd_job *job);
   void (*winograd_output)(const gf_winograd_job *job);

@@ -15,6 +15,7 @@ const gf_kernels GF_KERNEL(kernels) = {
 #if defined(GF_HAS_BF16_PRODUCT)
     .gemm_bf16 = GF_KERNEL(gemm_bf16),
 #endif
+    .thin_product = GF_KERNEL(thin_product),
     .window = GF_KERNEL(window),
     .winograd_input = GF_KERNEL(winograd_input),
     .winograd_output = GF_KERNEL(winograd_output),

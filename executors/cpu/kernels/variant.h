@@ -33,6 +33,7 @@ void GF_KERNEL(gemm)(const gf_gemm_job *job);
 #define GF_HAS_BF16_PRODUCT 1
 void GF_KERNEL(gemm_bf16)(const gf_gemm_job *job);
 #endif
+void GF_KERNEL(thin_product)(const gf_thin_job *job);
 void GF_KERNEL(window)(const gf_window_job *job);
 void GF_KERNEL(winograd_input)(const gf_winograd_job *job);
 void GF_KERNEL(winograd_output)(const gf_winograd_job *job);

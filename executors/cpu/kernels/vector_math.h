@@ -77,19 +77,15 @@ GF_INLINE gf_vec gf_tanh(gf_vec x) {
   return gf_with_sign_of(e / (e + 2.0F), x);
 }
 
-// erfc(x) for x >= 0, within 2e-7: Abramowitz and Stegun, 7.1.26.
-GF_INLINE gf_vec gf_erfc_positive(gf_vec x) {
-  static const float series[] = {0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F,
-                                 1.061405429F};
-  gf_vec t = 1.0F / gf_fma(x, gf_splat(0.3275911F), gf_splat(1.0F));
-  return t * gf_polynomial(t, series, 5) * gf_exp_inner(-x * x);
-}
-
+// A rational function, fitted to within 2e-8 up to where erf rounds to one.
 GF_INLINE gf_vec gf_erf(gf_vec x) {
-  static const float taylor[] = {1.12837917F, -0.37612639F, 0.11283792F, -0.02686617F, 0.00522398F};
-  gf_vec size = gf_abs(x);
-  return gf_select(size < 0.4F, x * gf_polynomial(x * x, taylor, 5),
-                   gf_with_sign_of(1.0F - gf_erfc_positive(size), x));
+  static const float above[] = {1.12837915F,    0.190408752F,    0.0527489952F,
+                                0.00376570743F, 0.000284883408F, 2.0500512e-06F};
+  static const float below[] = {1.0F,          0.502078103F, 0.114110029F,
+                                0.0149693979F, 0.001162555F, 3.8091379e-05F};
+  const gf_vec size = gf_abs(x), square = x * x, one = gf_splat(1.0F);
+  const gf_vec ratio = size * gf_polynomial(square, above, 6) / gf_polynomial(square, below, 6);
+  return gf_with_sign_of(gf_select(size > 3.92F, one, gf_min(one, ratio)), x);
 }
 
 // The normal distribution as the sigmoid of an odd polynomial, fitted to within 3e-8.

@@ -1,11 +1,11 @@
-pkg_check_modules(OP_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL kissfft-float libjpeg libpng)
+pkg_check_modules(OP_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libjpeg libpng)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 graphfuse_list_families(${CMAKE_CURRENT_SOURCE_DIR} kernels kernel_families.inc)
 
 add_library(graphfuse_cpu_ops STATIC ${sources})
-# Integer tensors wrap on overflow, as TensorFlow's do.
+# As in TensorFlow, integers wrap on overflow, and complex products rescue no infinity from a NaN.
 target_compile_options(graphfuse_cpu_ops PRIVATE -fwrapv -ftree-vectorize
-                       $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
+                       "$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=cheap;-fcx-fortran-rules>")
 target_link_libraries(graphfuse_cpu_ops PUBLIC graphfuse_core graphfuse_cpu
                       PRIVATE PkgConfig::OP_LIBRARIES farmhash)

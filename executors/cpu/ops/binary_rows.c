@@ -2,7 +2,7 @@
 #include "executors/cpu/ops/vector_libm.h"
 
 // TensorFlow clamps the distance to the width of the type.
-#define SHIFT_DISTANCE (y <= 0 ? 0 : GF_MIN(y, (T)(row->params->bits - 1)))
+#define SHIFT_DISTANCE (y <= 0 ? 0 : GF_MIN(y, (T)(params.bits - 1)))
 
 #define LOOP(out_index, x_value, y_value, expression) \
   for (int64_t i = 0; i < count; i++) {               \
@@ -26,8 +26,10 @@
   }
 
 #define DEFINE_FUNCTION(op, loops, result, expression)            \
-  ATTRIBUTES static void TYPED(op)(const gf_row *row) {           \
+  GF_WIDE_VECTORS static void TYPED(op)(const gf_row *row) {      \
     const T *xs = row->in[0], *ys = row->in[1];                   \
+    __attribute__((unused)) const gf_elementwise_params params =  \
+        row->params ? *row->params : (gf_elementwise_params){0};  \
     result *out = row->out;                                       \
     const int64_t count = row->count, out_step = row->out_step;   \
     const int64_t x_step = row->steps[0], y_step = row->steps[1]; \
@@ -35,11 +37,33 @@
   }
 #define LIST_FUNCTION(op, loops, result, expression) [GF_BINARY_##op] = TYPED(op),
 
+#define COMBINE_ROWS(width, expression)                                                          \
+  for (int64_t i = 0; i < job.count; i++) {                                                      \
+    if ((job.positions[i] & (job.mask | INT64_MIN)) == job.residue) {                            \
+      T *restrict total = (T *)job.out + job.positions[i] * (width);                             \
+      const T *restrict next = (const T *)job.in + (job.sources ? job.sources[i] : i) * (width); \
+      GF_INDEPENDENT for (int64_t c = 0; c < (width); c++) {                                     \
+        const T x = total[c], y = next[c];                                                       \
+        total[c] = (expression);                                                                 \
+      }                                                                                          \
+    }                                                                                            \
+  }
+
+#define DEFINE_COMBINING(op, loops, result, expression)                            \
+  GF_WIDE_VECTORS static void TYPED(op##_combining)(const gf_combination *given) { \
+    const gf_combination job = *given;                                             \
+    if (job.width == 1) {                                                          \
+      COMBINE_ROWS(1, expression)                                                  \
+    } else {                                                                       \
+      COMBINE_ROWS(job.width, expression)                                          \
+    }                                                                              \
+  }
+#define LIST_COMBINING(op, loops, result, expression) [GF_BINARY_##op] = TYPED(op##_combining),
+
 #define GF_TEMPLATE "executors/cpu/ops/binary_template.h"
 #define GF_TEMPLATE_KINDS GF_ALL_KINDS
 #include "executors/cpu/ops/each_type.h"
 
-#define ATTRIBUTES
 #define T gf_bytes
 #define TYPED(name) name##_string
 DEFINE_FUNCTION(EQUAL, SCALAR, uint8_t, gf_bytes_equal(x, y))
@@ -51,4 +75,9 @@ gf_row_function *gf_binary_function(gf_binary_op op, gf_dtype dtype) {
   static gf_row_function *const *const tables[GF_DTYPE_COUNT] = {
       GF_FOR_NUMBERS(functions), [GF_STRING] = functions_string};
   return gf_dtype_in(dtype, GF_NATIVE_NUMBERS | GF_TYPE(STRING)) ? tables[dtype][op] : NULL;
+}
+
+gf_combining *gf_combining_function(gf_binary_op op, gf_dtype dtype) {
+  static gf_combining *const *const tables[GF_DTYPE_COUNT] = {GF_FOR_NUMBERS(combinings)};
+  return gf_dtype_in(dtype, GF_NATIVE_NUMBERS) ? tables[dtype][op] : NULL;
 }

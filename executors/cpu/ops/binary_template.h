@@ -5,7 +5,11 @@
 #if GF_KIND & GF_INTEGER_KINDS
 // Dividing the least integer by -1 would trap, like dividing by zero.
 static inline T TYPED(quotient)(T x, T y) {
-  return y == 0 ? 0 : GF_KIND == GF_SIGNED_KIND && y == (T)-1 ? -x : x / y;
+  const bool negates = GF_KIND == GF_SIGNED_KIND && y == (T)-1;
+  const T divisor = (y == 0) | negates ? 1 : y;
+  // Doubles divide 32-bit integers exactly, and as vectors.
+  const T result = sizeof(T) <= 4 ? (T)((double)x / (double)divisor) : x / divisor;
+  return y == 0 ? 0 : negates ? -x : result;
 }
 
 static inline T TYPED(power)(T base, T exponent) {
@@ -38,7 +42,7 @@ static inline T TYPED(log_add_exp)(T x, T y) {
 #if GF_KIND & GF_REAL_KINDS
 // Whether truncating division, which left this remainder, rounded upwards.
 static inline bool TYPED(rounded_up)(T rest, T y) {
-  return rest != 0 && (rest > 0) != (y > 0);
+  return (rest != 0) & ((rest > 0) != (y > 0));
 }
 
 static inline T TYPED(floor_modulo)(T x, T y) {
@@ -48,16 +52,18 @@ static inline T TYPED(floor_modulo)(T x, T y) {
 #endif
 
 // clang-format off
-#define FOR_NUMBERS(X, loops) \
+#define FOR_SUMS(X, loops) \
   X(ADD, loops, T, x + y) \
   X(SUB, loops, T, x - y) \
-  X(MUL, loops, T, x * y) \
+  X(MUL, loops, T, x * y)
+
+#define FOR_NUMBERS(X, loops) \
   X(EQUAL, loops, uint8_t, x == y) \
   X(NOT_EQUAL, loops, uint8_t, x != y)
 
 #define FOR_REALS(X) FOR_NUMBERS(X, VECTOR) \
   X(SQUARED_DIFFERENCE, VECTOR, T, (x - y) * (x - y)) \
-  X(FLOOR_MOD, SCALAR, T, TYPED(floor_modulo)(x, y)) \
+  X(FLOOR_MOD, VECTOR, T, TYPED(floor_modulo)(x, y)) \
   X(TRUNCATE_MOD, SCALAR, T, TYPED(modulo)(x, y)) \
   X(LESS, VECTOR, uint8_t, x < y) \
   X(LESS_EQUAL, VECTOR, uint8_t, x <= y) \
@@ -71,9 +77,10 @@ static inline T TYPED(floor_modulo)(T x, T y) {
   X(XDIVY, loops, T, x == 0 ? 0 : x / y)
 
 #if GF_KIND == GF_FLOAT_KIND
-#define FUNCTIONS(X) FOR_REALS(X) FOR_INEXACT(X, VECTOR) \
+#define COMBININGS(X) FOR_SUMS(X, VECTOR) \
   X(MAXIMUM, VECTOR, T, TYPED(unless_nan)(x, x > y ? x : y)) \
-  X(MINIMUM, VECTOR, T, TYPED(unless_nan)(x, x < y ? x : y)) \
+  X(MINIMUM, VECTOR, T, TYPED(unless_nan)(x, x < y ? x : y))
+#define FUNCTIONS(X) COMBININGS(X) FOR_REALS(X) FOR_INEXACT(X, VECTOR) \
   X(FLOOR_DIV, VECTOR, T, floor(x / y)) \
   X(TRUNCATE_DIV, SCALAR, T, trunc(x / y)) \
   X(POW, SCALAR, T, y == 2 ? x * x : pow(x, y)) \
@@ -82,22 +89,24 @@ static inline T TYPED(floor_modulo)(T x, T y) {
   X(XLOG1PY, VECTOR, T, x * log1p(x == 0 ? 0 : y)) \
   X(NEXT_AFTER, SCALAR, T, nextafter(x, y)) \
   X(LOG_ADD_EXP, SCALAR, T, TYPED(log_add_exp)(x, y)) \
-  X(APPROXIMATE_EQUAL, SCALAR, uint8_t, fabs(x - y) <= row->params->coefficient)
+  X(APPROXIMATE_EQUAL, SCALAR, uint8_t, fabs(x - y) <= params.coefficient)
 #elif GF_KIND & GF_INTEGER_KINDS
-#define FUNCTIONS(X) FOR_REALS(X) \
+#define COMBININGS(X) FOR_SUMS(X, VECTOR) \
   X(MAXIMUM, VECTOR, T, x > y ? x : y) \
-  X(MINIMUM, VECTOR, T, x < y ? x : y) \
-  X(DIV, SCALAR, T, TYPED(quotient)(x, y)) \
+  X(MINIMUM, VECTOR, T, x < y ? x : y)
+#define FUNCTIONS(X) COMBININGS(X) FOR_REALS(X) \
+  X(DIV, VECTOR, T, TYPED(quotient)(x, y)) \
   X(TRUNCATE_DIV, SCALAR, T, TYPED(quotient)(x, y)) \
-  X(FLOOR_DIV, SCALAR, T, TYPED(quotient)(x, y) - TYPED(rounded_up)(TYPED(modulo)(x, y), y)) \
+  X(FLOOR_DIV, VECTOR, T, TYPED(quotient)(x, y) - TYPED(rounded_up)(TYPED(modulo)(x, y), y)) \
   X(POW, SCALAR, T, TYPED(power)(x, y)) \
   X(AND, VECTOR, T, x & y) \
   X(OR, VECTOR, T, x | y) \
   X(XOR, VECTOR, T, x ^ y) \
-  X(LEFT_SHIFT, SCALAR, T, (uint64_t)x << SHIFT_DISTANCE) \
-  X(RIGHT_SHIFT, SCALAR, T, x >> SHIFT_DISTANCE)
+  X(LEFT_SHIFT, VECTOR, T, (uint64_t)x << SHIFT_DISTANCE) \
+  X(RIGHT_SHIFT, VECTOR, T, x >> SHIFT_DISTANCE)
 #else
-#define FUNCTIONS(X) FOR_NUMBERS(X, SCALAR) FOR_INEXACT(X, SCALAR) \
+#define COMBININGS(X) FOR_SUMS(X, VECTOR)
+#define FUNCTIONS(X) COMBININGS(X) FOR_NUMBERS(X, SCALAR) FOR_INEXACT(X, SCALAR) \
   X(SQUARED_DIFFERENCE, SCALAR, T, conj(x - y) * (x - y)) \
   X(POW, SCALAR, T, y == 0 ? 1 : pow(x, y)) \
   X(XLOGY, SCALAR, T, x == 0 ? 0 : x * log(y)) \
@@ -105,12 +114,9 @@ static inline T TYPED(floor_modulo)(T x, T y) {
 #endif
 // clang-format on
 
-#if GF_KIND == GF_FLOAT_KIND
-#define ATTRIBUTES GF_WIDE_VECTORS
-#else
-#define ATTRIBUTES
-#endif
 FUNCTIONS(DEFINE_FUNCTION)
+COMBININGS(DEFINE_COMBINING)
 static gf_row_function *const TYPED(functions)[GF_BINARY_COUNT] = {FUNCTIONS(LIST_FUNCTION)};
-#undef ATTRIBUTES
+static gf_combining *const TYPED(combinings)[GF_BINARY_COUNT] = {COMBININGS(LIST_COMBINING)};
+#undef COMBININGS
 #undef FUNCTIONS

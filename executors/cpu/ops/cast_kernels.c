@@ -1,9 +1,9 @@
-#include <complex.h>
 #include <math.h>
 
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/rows.h"
+#include "executors/cpu/ops/vector_libm.h"
 
 static int mantissa_bits(gf_dtype dtype) {
   static const int bits[GF_DTYPE_COUNT] = {
@@ -48,43 +48,55 @@ static gf_status run_bitcast(const gf_kernel_call *call) {
   return gf_move_all(call->context, call->outputs, call->inputs);
 }
 
-static void make_complex(const gf_row *row) {
-  const double *real = row->in[0], *imaginary = row->in[1];
-  for (int64_t i = 0; i < row->count; i++) {
-    double *pair = (double *)row->out + 2 * i * row->out_step;
-    pair[0] = real[i * row->steps[0]];
-    pair[1] = imaginary[i * row->steps[1]];
+#define COMPLEX_FUNCTION(name, T)                                                   \
+  GF_WIDE_VECTORS static void name(const gf_row *given) {                           \
+    const gf_row row = *given;                                                      \
+    const T *real = row.in[0], *imaginary = row.in[1];                              \
+    T *restrict pairs = row.out;                                                    \
+    const bool dense = row.out_step == 1 && row.steps[0] == 1 && row.steps[1] == 1; \
+    for (int64_t i = 0; dense && i < row.count; i++) {                              \
+      pairs[2 * i] = real[i];                                                       \
+      pairs[2 * i + 1] = imaginary[i];                                              \
+    }                                                                               \
+    for (int64_t i = 0; !dense && i < row.count; i++) {                             \
+      pairs[2 * i * row.out_step] = real[i * row.steps[0]];                         \
+      pairs[2 * i * row.out_step + 1] = imaginary[i * row.steps[1]];                \
+    }                                                                               \
   }
-}
+COMPLEX_FUNCTION(join_floats, float)
+COMPLEX_FUNCTION(join_doubles, double)
 
 static gf_status run_complex(const gf_kernel_call *call) {
-  gf_tensor wide;
-  GF_TRY(gf_tensor_in_arena(call->scratch, GF_COMPLEX128, &call->outputs->shape, &wide));
-  GF_TRY(gf_map(call->context, make_complex, NULL, call->inputs, 2, &wide));
-  return gf_convert_tensor(call->context, &wide, call->outputs);
+  const bool single = call->inputs->dtype == GF_FLOAT;
+  gf_tensor result;
+  GF_TRY(gf_result_as(call, call->outputs, single ? GF_COMPLEX64 : GF_COMPLEX128, &result));
+  GF_TRY(
+      gf_map(call->context, single ? join_floats : join_doubles, NULL, call->inputs, 2, &result));
+  gf_result_store(call->outputs, &result);
+  return GF_OK;
 }
 
 // In doubles the squares cannot overflow. Like hypot, it lets an infinite part outweigh a NaN.
-static inline float narrow_modulus(float complex z) {
-  const double real = crealf(z), imaginary = cimagf(z);
-  const float modulus = (float)sqrt(real * real + imaginary * imaginary);
-  return isinf(crealf(z)) || isinf(cimagf(z)) ? INFINITY : modulus;
+static inline float narrow_modulus(float real, float imaginary) {
+  const float modulus = (float)sqrt((double)real * real + (double)imaginary * imaginary);
+  return (fabsf(real) == INFINITY) | (fabsf(imaginary) == INFINITY) ? INFINITY : modulus;
 }
 
-#define PART_FUNCTION(name, T, function)                      \
-  static void name(const gf_row *row) {                       \
-    const T complex *in = row->in[0];                         \
-    T *restrict out = row->out;                               \
-    for (int64_t i = 0, count = row->count; i < count; i++) { \
-      out[i] = function(in[i]);                               \
-    }                                                         \
+#define PART_FUNCTION(name, T, expression)                                    \
+  GF_WIDE_VECTORS static void name(const gf_row *row) {                       \
+    const T *pairs = row->in[0];                                              \
+    T *restrict out = row->out;                                               \
+    for (int64_t i = 0, count = row->count; i < count; i++) {                 \
+      __attribute__((unused)) const T x = pairs[2 * i], y = pairs[2 * i + 1]; \
+      out[i] = expression;                                                    \
+    }                                                                         \
   }
 #define PART_FUNCTIONS(name, narrow, wide) \
   PART_FUNCTION(name##_float, float, narrow) PART_FUNCTION(name##_double, double, wide)
-PART_FUNCTIONS(real_part, crealf, creal)
-PART_FUNCTIONS(imaginary_part, cimagf, cimag)
-PART_FUNCTIONS(angle, cargf, carg)
-PART_FUNCTIONS(modulus, narrow_modulus, cabs)
+PART_FUNCTIONS(real_part, x, x)
+PART_FUNCTIONS(imaginary_part, y, y)
+PART_FUNCTIONS(angle, atan2f(y, x), atan2(y, x))
+PART_FUNCTIONS(modulus, narrow_modulus(x, y), hypot(x, y))
 
 static gf_status run_part(const gf_kernel_call *call) {
   static gf_row_function *const parts[][GF_DTYPE_COUNT] = {
@@ -103,7 +115,7 @@ static gf_status run_part(const gf_kernel_call *call) {
 static const gf_kernel kernels[] = {
     {"Cast", run_cast},
     {"Bitcast", run_bitcast},
-    {"Complex", run_complex, GF_TYPE(DOUBLE)},
+    {"Complex", run_complex, GF_NATIVE_FLOATS},
     {"Real", run_part, GF_COMPLEX_TYPES},
     {"Imag", run_part, GF_COMPLEX_TYPES},
     {"Angle", run_part, GF_COMPLEX_TYPES},

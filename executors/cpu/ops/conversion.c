@@ -28,6 +28,22 @@ GF_WIDE_VECTORS static void convert(gf_dtype to_type, void *restrict to, gf_dtyp
     DIRECT(INT32, int32_t, INT64, int64_t, x);
     DIRECT(INT32, int32_t, FLOAT, float, x);
     DIRECT(INT64, int64_t, INT32, int32_t, x);
+    DIRECT(INT64, int64_t, FLOAT, float, x);
+    DIRECT(INT64, int64_t, BOOL, uint8_t, x != 0);
+    DIRECT(INT32, int32_t, BOOL, uint8_t, x != 0);
+    DIRECT(INT32, int32_t, UINT8, uint8_t, x);
+    DIRECT(INT32, int32_t, UINT16, uint16_t, x);
+    DIRECT(INT32, int32_t, DOUBLE, double, x);
+    DIRECT(BOOL, uint8_t, INT64, int64_t, x != 0);
+    DIRECT(UINT8, uint8_t, INT64, int64_t, x);
+    DIRECT(INT8, int8_t, FLOAT, float, x);
+    DIRECT(INT16, int16_t, FLOAT, float, x);
+    DIRECT(UINT16, uint16_t, FLOAT, float, x);
+    DIRECT(UINT16, uint16_t, INT32, int32_t, x);
+    DIRECT(FLOAT, float, BOOL, uint8_t, x != 0);
+    DIRECT(FLOAT, float, INT8, int8_t, (int32_t)(fabsf(x) < 0x1p31f ? x : 0));
+    DIRECT(FLOAT, float, INT16, int16_t, (int32_t)(fabsf(x) < 0x1p31f ? x : 0));
+    DIRECT(FLOAT, float, INT64, int64_t, fabsf(x) < 0x1p63f ? x : -0x1p63f);
     DIRECT(FLOAT, float, INT32, int32_t, fabsf(x) < 0x1p31f ? x : -0x1p31f);
     DIRECT(FLOAT, float, UINT8, uint8_t, (int32_t)(fabsf(x) < 0x1p31f ? x : 0));
     DIRECT(FLOAT, float, DOUBLE, double, x);
@@ -44,7 +60,7 @@ GF_WIDE_VECTORS static void convert(gf_dtype to_type, void *restrict to, gf_dtyp
 void gf_convert_aligned(gf_dtype to_type, void *to, gf_dtype from_type, const void *from,
                         int64_t count) {
   if (gf_dtype_in(to_type, GF_PLAIN_TYPES) && gf_dtype_in(from_type, GF_PLAIN_TYPES)) {
-    convert(to_type, to, from_type, from, count);
+    convert(gf_dtype_storage(to_type), to, gf_dtype_storage(from_type), from, count);
   }
 }
 

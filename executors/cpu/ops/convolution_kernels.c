@@ -4,6 +4,7 @@
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/resample.h"
+#include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/ops/window_walk.h"
 
 // The filter is [taps, inputs, groups, outputs], with so many inputs and outputs in a group.
@@ -41,6 +42,9 @@ enum { WIDE_BLOCK = 128, NARROW_BLOCK = 16 };
     for (; first + WIDE <= end; first += WIDE) {                                                   \
       name##_block(walk, taps, count, group, first, result, depthwise, WIDE);                      \
     }                                                                                              \
+    for (; first + WIDE / 2 <= end; first += WIDE / 2) {                                           \
+      name##_block(walk, taps, count, group, first, result, depthwise, WIDE / 2);                  \
+    }                                                                                              \
     for (; first + NARROW <= end; first += NARROW) {                                               \
       name##_block(walk, taps, count, group, first, result, depthwise, NARROW);                    \
     }                                                                                              \
@@ -48,7 +52,8 @@ enum { WIDE_BLOCK = 128, NARROW_BLOCK = 16 };
       name##_block(walk, taps, count, group, first, result, depthwise, 1);                         \
     }                                                                                              \
   }                                                                                                \
-  static void name(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps, int64_t count) { \
+  GF_FUSED_VECTORS static void name(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps, \
+                                    int64_t count) {                                               \
     const channel_groups *g = walk->params;                                                        \
     T *result = (T *)walk->result + pixel * g->groups * g->outputs;                                \
     if (g->inputs == 1 && g->outputs == 1) {                                                       \

@@ -53,8 +53,13 @@
 
 #define GF_KIND GF_COMPLEX_KIND
 #if GF_TEMPLATE_KINDS & GF_KIND
+#define T float _Complex
+#define TYPED(name) name##_complex64
+#include GF_TEMPLATE
+#undef T
+#undef TYPED
 #define T double _Complex
-#define TYPED(name) name##_complex
+#define TYPED(name) name##_complex128
 #include GF_TEMPLATE
 #undef T
 #undef TYPED

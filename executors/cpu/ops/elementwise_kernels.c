@@ -3,6 +3,7 @@
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/rows.h"
 #include "executors/cpu/ops/text.h"
+#include "executors/cpu/ops/vector_libm.h"
 
 static gf_status run_unary(const gf_kernel_call *call) {
   return gf_map(call->context, gf_unary_function(call->variant, call->inputs[0].dtype),
@@ -123,19 +124,21 @@ static gf_status run_bias_add(const gf_kernel_call *call) {
     memcpy((type *)row.out + i * (out_step), &chosen, sizeof chosen);           \
   }
 
-#define SELECT_FUNCTION(name, type)                                             \
-  static void name(const gf_row *given) {                                       \
-    const gf_row row = *given;                                                  \
-    const bool dense = row.out_step == 1 && row.steps[0] == 1;                  \
-    if (dense && row.steps[1] == 1 && row.steps[2] == 1) {                      \
-      SELECT_LOOP(type, 1, 1, 1, 1)                                             \
-    } else if (dense && row.steps[1] == 1 && row.steps[2] == 0) {               \
-      SELECT_LOOP(type, 1, 1, 1, 0)                                             \
-    } else if (dense && row.steps[1] == 0 && row.steps[2] == 1) {               \
-      SELECT_LOOP(type, 1, 1, 0, 1)                                             \
-    } else {                                                                    \
-      SELECT_LOOP(type, row.out_step, row.steps[0], row.steps[1], row.steps[2]) \
-    }                                                                           \
+#define SELECT_FUNCTION(name, type)                                                            \
+  GF_WIDE_VECTORS static void name(const gf_row *given) {                                      \
+    const gf_row row = *given;                                                                 \
+    const bool dense = row.out_step == 1 && row.steps[0] == 1;                                 \
+    if (row.out_step == 1 && row.steps[0] == 0 && row.steps[1] == 1 && row.steps[2] == 1) {    \
+      memmove(row.out, row.in[*(const uint8_t *)row.in[0] ? 1 : 2], row.count * sizeof(type)); \
+    } else if (dense && row.steps[1] == 1 && row.steps[2] == 1) {                              \
+      SELECT_LOOP(type, 1, 1, 1, 1)                                                            \
+    } else if (dense && row.steps[1] == 1 && row.steps[2] == 0) {                              \
+      SELECT_LOOP(type, 1, 1, 1, 0)                                                            \
+    } else if (dense && row.steps[1] == 0 && row.steps[2] == 1) {                              \
+      SELECT_LOOP(type, 1, 1, 0, 1)                                                            \
+    } else {                                                                                   \
+      SELECT_LOOP(type, row.out_step, row.steps[0], row.steps[1], row.steps[2])                \
+    }                                                                                          \
   }
 SELECT_FUNCTION(select_1, uint8_t)
 SELECT_FUNCTION(select_2, uint16_t)
@@ -214,6 +217,7 @@ static const gf_kernel kernels[] = {
     UNARY("Acosh"),
     UNARY("Atanh"),
     UNARY("Sigmoid"),
+    UNARY("Lgamma"),
     UNARY("Erf"),
     UNARY("Erfc"),
     UNARY("Floor"),

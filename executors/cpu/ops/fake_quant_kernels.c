@@ -14,12 +14,6 @@ typedef struct fake_quant {
   float *min, *max, *scale, *factor, *zero;
 } fake_quant;
 
-// floorf for values below 2^22, in operations that every instruction set has as vectors.
-static inline float floor_of_small(float value) {
-  float nearest = (value + 0x1.8p23f) - 0x1.8p23f;
-  return nearest - (nearest > value ? 1.0f : 0.0f);
-}
-
 static inline __attribute__((always_inline)) void snap_run(const fake_quant *q, gf_channel_run run,
                                                            int step, bool divides,
                                                            float *restrict y) {
@@ -31,7 +25,7 @@ static inline __attribute__((always_inline)) void snap_run(const fake_quant *q, 
     float value = x[i], least = min[c], most = max[c], below = GF_MIN(most, value);
     float shifted = GF_MAX(least, below) - least;
     float level = divides ? shifted / factor[c] : shifted * factor[c];
-    y[i] = floor_of_small(level - zero[c] + 0.5f) * scale[c];
+    y[i] = floorf(level - zero[c] + 0.5f) * scale[c];
   }
 }
 
@@ -85,6 +79,7 @@ typedef struct round_trip {
   const gf_round_trip_params *params;
   const void *x;
   void *y, *min, *max, *scale, *inverse;
+  gf_thread_scratch ranges;
 } round_trip;
 
 #define GF_TEMPLATE "executors/cpu/ops/round_trip_template.h"

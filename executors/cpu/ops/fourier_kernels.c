@@ -1,6 +1,7 @@
 // Transforms along the last one to three axes, one axis at a time.
 #include "core/ops/spectral.h"
 #include "executors/cpu/ops/fft.h"
+#include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/reduce.h"
 #include "executors/cpu/team.h"
 
@@ -9,46 +10,35 @@
 typedef struct axis_pass {
   gf_tensor input, output;
   int axis;
-  bool inverse;
-  gf_fft *plans;
+  gf_fft fft;
+  bool across;  // Whether the lines of a group are neighbours along the later axes, or the earlier.
+  int64_t abreast, groups;  // The lines along those axes, and the groups that they make.
 } axis_pass;
 
-// The inverse is the forward transform of the conjugate, conjugated and scaled.
-static void transform_line(const axis_pass *job, const gf_fft *fft, int64_t from, int64_t to,
-                           int64_t step) {
-  const int length = fft->length;
-  if (job->input.dtype == GF_FLOAT) {
-    memcpy(fft->signal, (const float *)job->input.data + from, (size_t)length * sizeof(float));
-    gf_fft_forward_real(fft);
-  } else {
-    const float complex *in = (const float complex *)job->input.data + from;
-    const int stored = job->output.dtype == GF_FLOAT ? length / 2 + 1 : length;
-    for (int i = 0; i < length; i++) {
-      fft->signal[i] = i >= stored    ? in[(length - i) * step]
-                       : job->inverse ? conjf(in[i * step])
-                                      : in[i * step];
-    }
-    gf_fft_forward(fft);
-  }
-  const float scale = 1 / (float)length;
-  for (int64_t i = 0, count = job->output.shape.dims[job->axis]; i < count; i++) {
-    float complex value = job->inverse ? conjf(fft->spectrum[i]) * scale : fft->spectrum[i];
-    if (job->output.dtype == GF_FLOAT) {
-      ((float *)job->output.data)[to + i * step] = crealf(value);
-    } else {
-      ((float complex *)job->output.data)[to + i * step] = value;
-    }
-  }
+// From a group of a tensor's lines into the transform's layout.
+static gf_move group_move(const axis_pass *job, const gf_tensor *tensor, int64_t task,
+                          float *lines) {
+  const gf_axis_view view = gf_view_axes(&tensor->shape, job->axis, job->axis + 1);
+  const int64_t parts = tensor->dtype == GF_FLOAT ? 1 : 2, lanes = job->fft.lanes;
+  const int64_t count = job->fft.real && parts == 2 ? job->fft.length / 2 + 1 : job->fft.length;
+  const int64_t plane = view.length * view.inner * parts, first = task % job->groups * lanes;
+  const int64_t pitch = job->across ? parts : plane, other = job->across ? plane : parts;
+  gf_move move = {sizeof(float), lines, tensor->data, 0,
+                  task / job->groups * other + first * pitch};
+  gf_move_along(&move, count, parts * lanes, view.inner * parts);
+  gf_move_along(&move, parts, lanes, 1);
+  gf_move_along(&move, GF_MIN(lanes, job->abreast - first), 1, pitch);
+  return move;
 }
 
-static void transform_lines(void *argument, int64_t begin, int64_t end, int thread) {
+static void transform_groups(void *argument, int64_t begin, int64_t end, int thread) {
   const axis_pass *job = argument;
-  const gf_axis_view in = gf_view_axes(&job->input.shape, job->axis, job->axis + 1);
-  const int64_t out_length = job->output.shape.dims[job->axis];
-  for (int64_t line = begin; line < end; line++) {
-    int64_t outer = line / in.inner * in.inner, column = line % in.inner;
-    transform_line(job, &job->plans[thread], outer * in.length + column,
-                   outer * out_length + column, in.inner);
+  for (int64_t task = begin; task < end; task++) {
+    gf_move move = group_move(job, &job->input, task, gf_fft_input(&job->fft, thread));
+    gf_move_here(&move);
+    move = group_move(job, &job->output, task, gf_fft_run(&job->fft, thread));
+    gf_move_turn_round(&move);
+    gf_move_here(&move);
   }
 }
 
@@ -57,17 +47,25 @@ static gf_status transform_axis(const gf_kernel_call *call, int index, bool is_f
                                 gf_tensor *current) {
   const gf_fft_params *params = call->params;
   const int axis = current->shape.rank - (call->variant & GF_FFT_AXES_MASK) + index;
-  axis_pass job = {*current, *call->outputs, axis, call->variant & GF_FFT_INVERSE};
+  axis_pass job = {*current,
+                   *call->outputs,
+                   axis,
+                   {params->lengths[index], .inverse = call->variant & GF_FFT_INVERSE}};
   if (!is_final) {
     current->shape.dims[axis] = call->outputs->shape.dims[axis];
     GF_TRY(gf_tensor_in_arena(call->scratch, GF_COMPLEX64, &current->shape, &job.output));
   }
-  const int64_t length = params->lengths[index], grain = gf_ceil_div(GF_CHEAP_GRAIN / 4, length);
-  const int64_t lines = gf_tensor_elements(&job.output) / job.output.shape.dims[axis];
-  GF_TRY(gf_fft_plan(call, length, job.input.dtype == GF_FLOAT, gf_ceil_div(lines, grain),
-                     &job.plans));
+  const gf_axis_view view = gf_view_axes(&job.output.shape, axis, axis + 1);
+  const int64_t lines = view.outer * view.inner, grain = gf_grain_for(32 * job.fft.length);
+  job.fft.real = job.input.dtype == GF_FLOAT || job.output.dtype == GF_FLOAT;
+  job.across = view.inner >= GF_MIN(view.outer, GF_FFT_LANES);
+  job.abreast = job.across ? view.inner : view.outer;
+  GF_TRY(gf_fft_plan(call, job.abreast, lines <= grain, &job.fft));
+  job.groups = gf_ceil_div(job.abreast, job.fft.lanes);
   *current = job.output;
-  return gf_parallel_for(call->context, lines, grain, transform_lines, &job);
+  GF_TRY(gf_parallel_for(call->context, lines / job.abreast * job.groups, grain, transform_groups,
+                         &job));
+  return gf_context_poll(call->context);
 }
 
 static gf_status run_fft(const gf_kernel_call *call) {

@@ -1,9 +1,11 @@
 // Kernels that read or write at positions that a tensor of indices gives.
 #include <inttypes.h>
 
+#include "executors/cpu/ops/indexed.h"
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/rows.h"
+#include "executors/cpu/team.h"
 
 static gf_status bad_index(int64_t position, int64_t index, int64_t limit) {
   return gf_invalid("element %" PRId64 " of the indices is %" PRId64 ", outside [0, %" PRId64 ")",
@@ -14,10 +16,10 @@ static gf_status gather(const gf_kernel_call *call) {
   const gf_gather_params *params = call->params;
   const int64_t *indices;
   GF_TRY(gf_operand_indices(call, 1, &indices));
-  for (int64_t i = 0; i < params->batch * params->count; i++) {
-    if ((uint64_t)indices[i] >= (uint64_t)params->limit) {
-      return bad_index(i, indices[i], params->limit);
-    }
+  const int64_t count = params->batch * params->count,
+                bad = gf_first_outside(indices, count, 0, params->limit);
+  if (bad < count) {
+    return bad_index(bad, indices[bad], params->limit);
   }
   return gf_gather_rows(call->context,
                         (gf_row_gather){call->outputs->data, call->inputs->data, indices,
@@ -31,25 +33,52 @@ typedef struct indexed_rows {
   int64_t *positions;  // Negative for one that is out of range and to be ignored.
 } indexed_rows;
 
+typedef struct locator {
+  const gf_tensor *indices;
+  const int64_t *limits;
+  int depth;
+  int64_t *positions;
+  atomic_bool any_outside;
+} locator;
+
+static void locate_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  locator *job = argument;
+  const int depth = job->depth;
+  for (int64_t at = begin, count; at < end; at += count) {
+    int64_t room[GF_INDEX_BLOCK], *restrict positions = job->positions + at, signs = 0;
+    count = GF_MIN(GF_INDEX_BLOCK / GF_MAX(depth, 1), end - at);
+    const int64_t *indices = gf_index_block(job->indices, at * depth, count * depth, room);
+    memset(positions, 0, count * sizeof *positions);
+    for (int axis = 0; axis < depth; axis++) {
+      for (int64_t i = 0, limit = job->limits[axis]; i < count; i++) {
+        const int64_t index = indices[i * depth + axis];
+        const bool inside = (uint64_t)index < (uint64_t)limit && positions[i] >= 0;
+        signs |= positions[i] = inside ? positions[i] * limit + index : -1;
+      }
+    }
+    if (signs < 0) {
+      job->any_outside = true;
+    }
+  }
+}
+
 // Reads rows->count lists of `depth` coordinates.
 static gf_status locate_rows(const gf_kernel_call *call, int input, const gf_shape *shape,
                              int depth, indexed_rows *rows) {
   const gf_index_params *params = call->params;
-  const int64_t *indices;
-  GF_TRY(gf_operand_indices(call, input, &indices));
-  GF_NEW(rows->positions, call->scratch, rows->count);
+  GF_TRY(gf_require_integers(call, input));
+  GF_TRY_ALLOC(rows->positions =
+                   gf_arena_alloc(call->scratch, gf_saturating_mul(rows->count, sizeof(int64_t))));
   rows->length = gf_shape_product(shape, depth, shape->rank);
-  for (int64_t i = 0; i < rows->count; i++) {
-    int64_t position = 0;
-    for (int axis = 0; axis < depth && position >= 0; axis++) {
-      int64_t index = indices[i * depth + axis], limit = shape->dims[axis];
-      bool inside = (uint64_t)index < (uint64_t)limit;
-      if (!inside && !(params && params->ignore_bad_indices)) {
-        return bad_index(i * depth + axis, index, limit);
-      }
-      position = inside ? position * limit + index : -1;
+  locator job = {&call->inputs[input], shape->dims, depth, rows->positions};
+  GF_TRY(gf_parallel_for(call->context, rows->count, gf_grain_for(2 * depth), locate_range, &job));
+  const bool refuses = job.any_outside && !(params && params->ignore_bad_indices);
+  for (int64_t i = 0; refuses && i < rows->count * depth; i++) {
+    const int64_t index = gf_tensor_int(job.indices, i), limit = shape->dims[i % depth];
+    if ((uint64_t)index >= (uint64_t)limit) {
+      return bad_index(i, index, limit);
     }
-    rows->positions[i] = position;
   }
   return GF_OK;
 }
@@ -82,15 +111,10 @@ static gf_status start_scatter(const gf_kernel_call *call, indexed_rows *rows,
                      rows);
 }
 
-// `step` is one, or zero to write the same row everywhere. Later rows win.
-static void replace_rows(const gf_tensor *tensor, const indexed_rows *rows, const char *updates,
+static void replace_rows(const gf_tensor *tensor, const indexed_rows *rows, const void *updates,
                          int step) {
-  size_t bytes = rows->length * gf_dtype_size(tensor->dtype);
-  for (int64_t i = 0; i < rows->count; i++) {
-    if (rows->positions[i] >= 0) {
-      memcpy((char *)tensor->data + rows->positions[i] * bytes, updates + i * step * bytes, bytes);
-    }
-  }
+  gf_place_rows(tensor->data, rows->positions, updates, step, rows->count,
+                rows->length * gf_dtype_size(tensor->dtype));
 }
 
 static gf_status scatter_update(const gf_kernel_call *call) {
@@ -106,15 +130,9 @@ static gf_status scatter_combine(const gf_kernel_call *call) {
   indexed_rows rows;
   const void *updates;
   GF_TRY(start_scatter(call, &rows, &updates));
-  gf_row_function *combine = gf_binary_function(call->variant, call->outputs->dtype);
-  size_t bytes = rows.length * gf_dtype_size(call->outputs->dtype);
-  for (int64_t i = 0; i < rows.count; i++) {
-    if (rows.positions[i] >= 0) {
-      gf_accumulate(combine, (char *)call->outputs->data + rows.positions[i] * bytes,
-                    (const char *)updates + i * bytes, rows.length);
-    }
-  }
-  return GF_OK;
+  return gf_combine_all(call->context, gf_combining_function(call->variant, call->outputs->dtype),
+                        (gf_combination){call->outputs->data, updates, rows.positions,
+                                         .count = rows.count, .width = rows.length});
 }
 
 static gf_status sparse_to_dense(const gf_kernel_call *call) {
@@ -132,24 +150,39 @@ static gf_status sparse_to_dense(const gf_kernel_call *call) {
   return GF_OK;
 }
 
-static gf_status one_hot(const gf_kernel_call *call) {
+// Each task fills whole [depth, inner] blocks, and marks them while they are in cache.
+static void mark_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const gf_kernel_call *call = argument;
   const gf_shape *shape = &call->outputs->shape;
-  int axis = ((const gf_axis_params *)call->params)->axis;
-  int64_t depth = shape->dims[axis], inner = gf_shape_product(shape, axis + 1, shape->rank);
-  const int64_t *indices;
-  GF_TRY(gf_operand_indices(call, 0, &indices));
-  indexed_rows rows = {gf_tensor_elements(call->inputs), 1};
-  GF_NEW(rows.positions, call->scratch, rows.count);
-  for (int64_t first = 0; first < rows.count; first += inner) {
-    for (int64_t i = 0; i < inner; i++) {
-      int64_t index = indices[first + i];
-      bool inside = (uint64_t)index < (uint64_t)depth;
-      rows.positions[first + i] = inside ? first * depth + index * inner + i : -1;
+  const int axis = ((const gf_axis_params *)call->params)->axis;
+  const int64_t depth = shape->dims[axis], inner = gf_shape_product(shape, axis + 1, shape->rank);
+  gf_move fill = gf_move_between(call->outputs, &call->inputs[3]);
+  fill.to_offset = begin * depth * inner;
+  gf_move_along(&fill, (end - begin) * depth * inner, 1, 0);
+  gf_move_here(&fill);
+  for (int64_t at = begin * inner, count, block = fill.to_offset, column = 0; at < end * inner;
+       at += count) {
+    int64_t room[GF_INDEX_BLOCK];
+    count = GF_MIN(GF_INDEX_BLOCK, end * inner - at);
+    const int64_t *indices = gf_index_block(call->inputs, at, count, room);
+    for (int64_t i = 0; i < count; i++) {
+      room[i] = (uint64_t)indices[i] < (uint64_t)depth ? block + indices[i] * inner + column : -1;
+      if (++column == inner) {
+        column = 0;
+        block += depth * inner;
+      }
     }
+    gf_place_rows(call->outputs->data, room, call->inputs[2].data, 0, count, fill.width);
   }
-  GF_TRY(gf_fill_tensor(call->context, call->outputs, &call->inputs[3]));
-  replace_rows(call->outputs, &rows, call->inputs[2].data, 0);
-  return GF_OK;
+}
+
+static gf_status one_hot(const gf_kernel_call *call) {
+  GF_TRY(gf_require_integers(call, 0));
+  const gf_shape *shape = &call->outputs->shape;
+  const int64_t blocks = gf_shape_product(shape, 0, ((const gf_axis_params *)call->params)->axis);
+  return gf_parallel_for(call->context, blocks, gf_grain_for(gf_shape_elements(shape) / blocks),
+                         mark_range, (void *)call);
 }
 
 static gf_status unravel_index(const gf_kernel_call *call) {

@@ -2,41 +2,15 @@
 
 #include <stdlib.h>
 
+#include "executors/cpu/ops/copying.h"
 #include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
 
 enum {
-  RANGE_BYTES = 1 << 17,  // For one thread at a time.
-  TRANSPOSED_ROWS = 64,   // A tile whose rows are the source's columns stays in the first cache.
+  TRANSPOSED_ROWS = 64,  // A tile whose rows are the source's columns stays in the first cache.
   TRANSPOSED_COLUMNS = 32,
   NARROW_ROW = 8,  // Below this many blocks, a loop along the row costs more than it copies.
 };
-
-// Calls function(arguments..., width) with the common widths as constants, which turns their
-// memcpy calls into plain moves.
-#define WITH_WIDTH(width, function, ...) \
-  switch (width) {                       \
-    case 1:                              \
-      function(__VA_ARGS__, 1);          \
-      break;                             \
-    case 2:                              \
-      function(__VA_ARGS__, 2);          \
-      break;                             \
-    case 4:                              \
-      function(__VA_ARGS__, 4);          \
-      break;                             \
-    case 8:                              \
-      function(__VA_ARGS__, 8);          \
-      break;                             \
-    case 12:                             \
-      function(__VA_ARGS__, 12);         \
-      break;                             \
-    case 16:                             \
-      function(__VA_ARGS__, 16);         \
-      break;                             \
-    default:                             \
-      function(__VA_ARGS__, width);      \
-  }
 
 // A move with strides in bytes and contiguous runs as its blocks. The two innermost axes are cut
 // into tiles, and `loops` ends with the two that step from tile to tile.
@@ -58,19 +32,19 @@ static inline __attribute__((always_inline)) void copy_blocks(char *restrict to,
     char *row = to + r * rows.to;
     const char *source = from + r * rows.from;
     if (columns.to == block && columns.from == block) {
-      memcpy(row, source, columns.size * block);
+      gf_copy_bytes(row, source, columns.size * block);
     } else if (columns.to == block && columns.from == 0) {
       for (int64_t c = 0; c < columns.size; c++) {
-        memcpy(row + c * block, source, block);
+        gf_copy_bytes(row + c * block, source, block);
       }
     } else if (columns.to == block && columns.from == -block) {
       for (int64_t c = 0; c < columns.size; c++) {
-        memcpy(row + c * block, source - c * block, block);
+        gf_copy_bytes(row + c * block, source - c * block, block);
       }
     } else {
 #pragma GCC unroll 4
       for (int64_t c = 0; c < columns.size; c++) {
-        memcpy(row + c * columns.to, source + c * columns.from, block);
+        gf_copy_bytes(row + c * columns.to, source + c * columns.from, block);
       }
     }
   }
@@ -109,7 +83,7 @@ GF_WIDE_VECTORS static void copy_tile(char *to, const char *from, gf_move_axis r
   }
   bool by_columns = columns.size < NARROW_ROW && rows.size > columns.size && block <= 16;
   gf_move_axis outer = by_columns ? columns : rows, inner = by_columns ? rows : columns;
-  WITH_WIDTH(block, copy_blocks, to, from, outer, inner)
+  GF_WITH_WIDTH(block, copy_blocks, to, from, outer, inner)
 }
 
 static void copy_tiles(void *argument, int64_t begin, int64_t end, int thread) {
@@ -161,7 +135,7 @@ static void simplify(const gf_move *move, tiled_move *tiled) {
   }
   const gf_move_axis *inner = &tiled->loops[GF_MAX(tiled->rank - 1, 0)];
   if (tiled->rank > 0 && inner->to == width && inner->from == width &&
-      inner->size * width <= RANGE_BYTES) {
+      inner->size * width <= GF_COPY_GRAIN) {
     tiled->block *= inner->size;
     tiled->rank--;
   }
@@ -190,7 +164,7 @@ static void choose_tiles(tiled_move *move) {
     }
   }
   move->rows = take_loop(move, rows);
-  int64_t blocks = GF_MAX(RANGE_BYTES / move->block, 1), columns = blocks;
+  int64_t blocks = GF_MAX(GF_COPY_GRAIN / move->block, 1), columns = blocks;
   if (transposed || move->columns.size < NARROW_ROW) {
     blocks = GF_MIN(blocks, TRANSPOSED_ROWS * TRANSPOSED_COLUMNS);
     columns = blocks / GF_MIN(move->rows.size, TRANSPOSED_ROWS);
@@ -205,26 +179,45 @@ static void choose_tiles(tiled_move *move) {
   }
 }
 
-gf_status gf_move_run(const gf_context *context, const gf_move *move) {
+// Gives the number of tiles that are left to copy: a single block is copied at once.
+static int64_t cut_into_tiles(const gf_move *move, tiled_move *tiled) {
   for (int i = 0; i < move->rank; i++) {
     if (move->axes[i].size <= 0) {
-      return GF_OK;
+      return 0;
     }
   }
+  tiled->to = (char *)move->to + move->to_offset * (int64_t)move->width;
+  tiled->from = (const char *)move->from + move->from_offset * (int64_t)move->width;
+  simplify(move, tiled);
+  if (tiled->rank == 0) {
+    memcpy(tiled->to, tiled->from, tiled->block);
+    return 0;
+  }
+  choose_tiles(tiled);
+  int64_t tiles = 1;
+  for (int i = 0; i < tiled->rank; i++) {
+    tiles *= tiled->loops[i].size;
+  }
+  return tiles;
+}
+
+gf_status gf_move_run(const gf_context *context, const gf_move *move) {
   tiled_move tiled;
-  tiled.to = (char *)move->to + move->to_offset * (int64_t)move->width;
-  tiled.from = (const char *)move->from + move->from_offset * (int64_t)move->width;
-  simplify(move, &tiled);
-  if (tiled.rank == 0) {
-    memcpy(tiled.to, tiled.from, tiled.block);
+  const int64_t tiles = cut_into_tiles(move, &tiled);
+  if (tiles == 0) {
     return GF_OK;
   }
-  choose_tiles(&tiled);
-  int64_t tiles = 1, tile_bytes = tiled.tile_rows * tiled.tile_columns * tiled.block;
-  for (int i = 0; i < tiled.rank; i++) {
-    tiles *= tiled.loops[i].size;
+  const int64_t tile_bytes = tiled.tile_rows * tiled.tile_columns * tiled.block;
+  return gf_parallel_for(context, tiles, gf_ceil_div(GF_COPY_GRAIN, tile_bytes), copy_tiles,
+                         &tiled);
+}
+
+void gf_move_here(const gf_move *move) {
+  tiled_move tiled;
+  const int64_t tiles = cut_into_tiles(move, &tiled);
+  if (tiles > 0) {
+    copy_tiles(&tiled, 0, tiles, 0);
   }
-  return gf_parallel_for(context, tiles, gf_ceil_div(RANGE_BYTES, tile_bytes), copy_tiles, &tiled);
 }
 
 void gf_move_turn_round(gf_move *move) {
@@ -318,40 +311,4 @@ gf_status gf_pad(const gf_context *context, const gf_tensor *to, const gf_tensor
     GF_TRY(fill_margin(context, &inside, pad, axis, true, constant));
   }
   return GF_OK;
-}
-
-static inline __attribute__((always_inline)) void pick_rows(char *restrict to,
-                                                            const char *restrict from,
-                                                            const int64_t *indices, int64_t count,
-                                                            size_t width) {
-  for (int64_t i = 0; i < count; i++) {
-    if (indices[i] < 0) {
-      memset(to + i * width, 0, width);
-    } else {
-      memcpy(to + i * width, from + indices[i] * width, width);
-    }
-  }
-}
-
-static void gather_range(void *argument, int64_t begin, int64_t end, int thread) {
-  (void)thread;
-  const gf_row_gather *gather = argument;
-  size_t width = gather->row_bytes;
-  int64_t plane = begin / gather->count, first = begin % gather->count;
-  for (int64_t at = begin, run; at < end; at += run, plane++, first = 0) {
-    run = GF_MIN(gather->count - first, end - at);
-    char *to = (char *)gather->to + at * width;
-    const char *from = (const char *)gather->from + plane * gather->limit * width;
-    const int64_t *indices = gather->indices + plane / gather->outer * gather->count + first;
-    WITH_WIDTH(width, pick_rows, to, from, indices, run)
-  }
-}
-
-gf_status gf_gather_rows(const gf_context *context, gf_row_gather gather) {
-  if (gather.row_bytes == 0) {
-    return GF_OK;
-  }
-  return gf_parallel_for(context, gather.batch * gather.outer * gather.count,
-                         gf_ceil_div(RANGE_BYTES, (int64_t)gather.row_bytes + 8), gather_range,
-                         &gather);
 }

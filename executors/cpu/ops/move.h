@@ -33,6 +33,9 @@ void gf_move_turn_round(gf_move *move);
 // No two turns of the loops may write one element, or write one that another reads.
 gf_status gf_move_run(const gf_context *context, const gf_move *move);
 
+// The same on this thread alone, as within a parallel loop.
+void gf_move_here(const gf_move *move);
+
 // Copies all of a tensor into another of the same size in bytes.
 gf_status gf_move_all(const gf_context *context, const gf_tensor *to, const gf_tensor *from);
 
@@ -53,14 +56,3 @@ gf_status gf_broadcast(const gf_context *context, const gf_tensor *to, const gf_
 // Pads `from` to the shape of `to`. A null `value` stands for zero.
 gf_status gf_pad(const gf_context *context, const gf_tensor *to, const gf_tensor *from,
                  const gf_pad_params *pad, const gf_tensor *value);
-
-// Copies rows chosen by index, from [batch, outer, limit, row] to [batch, outer, count, row].
-typedef struct gf_row_gather {
-  void *to;
-  const void *from;
-  const int64_t *indices;  // [batch, count], each below `limit`. A negative one gives zeros.
-  int64_t batch, outer, limit, count;
-  size_t row_bytes;
-} gf_row_gather;
-
-gf_status gf_gather_rows(const gf_context *context, gf_row_gather gather);

@@ -35,7 +35,12 @@ static inline __attribute__((always_inline)) void TYPED(add_tile)(const block *j
   }
 }
 
-GF_WIDE_VECTORS static void TYPED(add_block)(const block *job) {
+#if GF_KIND & GF_INEXACT_KINDS
+GF_FUSED_VECTORS
+#else
+GF_WIDE_VECTORS
+#endif
+static void TYPED(add_block)(const block *job) {
   const T *a = job->a;
   for (int64_t column = 0; column < job->columns; column += WIDTH) {
     const int64_t width = GF_MIN(WIDTH, job->columns - column);

@@ -141,6 +141,27 @@ GF_WIDE_VECTORS static void scale_responses(const gf_lrn_params *params, const f
   }
 }
 
+enum { RESPONSE_TILE = 32 };
+
+// Sums the squares around each element of a tile, of those neighbours that are in its pixel.
+static inline __attribute__((always_inline)) void sum_tile(const float *x, const uint32_t *places,
+                                                           int32_t radius, uint32_t channels,
+                                                           float *y) {
+  typedef float floats __attribute__((vector_size(32), aligned(4), may_alias));
+  typedef int32_t integers __attribute__((vector_size(32), aligned(4), may_alias));
+  floats sums[RESPONSE_TILE / 8] = {0};
+  for (int32_t shift = -radius; shift <= radius; shift++) {
+#pragma GCC unroll 4
+    for (int v = 0; v < RESPONSE_TILE / 8; v++) {
+      const floats neighbour = *(const floats *)(x + 8 * v + shift);
+      const integers place = ((const integers *)places)[v];
+      const integers inside = shift < 0 ? place > -shift - 1 : place < (int32_t)channels - shift;
+      sums[v] += (floats)((integers)(neighbour * neighbour) & inside);
+    }
+  }
+  memcpy(y, sums, sizeof sums);
+}
+
 // Blocks run on across pixels, so that few channels still fill the vectors.
 GF_WIDE_VECTORS static void respond(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
@@ -149,22 +170,31 @@ GF_WIDE_VECTORS static void respond(void *argument, int64_t begin, int64_t end, 
   const gf_lrn_params *params = call->params;
   const int64_t total = gf_tensor_elements(call->inputs), channels = call->inputs->shape.dims[3];
   const int32_t radius = (int32_t)GF_MIN(params->radius, channels - 1);
+  uint32_t places[BLOCK];  // The channel of each element.
   for (int64_t first = begin; first < end; first += BLOCK) {
     const int64_t count = GF_MIN(BLOCK, end - first);
     const float *x = (const float *)call->inputs->data + first;
     float *restrict y = (float *)call->outputs->data + first;
-    uint32_t places[BLOCK];
-    GF_FOR_EACH_CHANNEL_RUN(run, first, first + count, channels, 1) {
-      for (int64_t i = 0; i < run.count; i++) {
-        places[run.first - first + i] = (uint32_t)(run.channel + i);
+    if (first == begin || BLOCK % channels != 0) {
+      GF_FOR_EACH_CHANNEL_RUN(run, first, first + count, channels, 1) {
+        for (int64_t i = 0; i < run.count; i++) {
+          places[run.first - first + i] = (uint32_t)(run.channel + i);
+        }
       }
     }
-    memset(y, 0, count * sizeof *y);
-    for (int32_t shift = -radius; shift <= radius; shift++) {
-      const int64_t stop = GF_MIN(count, total - first - shift);
-      for (int64_t i = GF_MAX(0, -first - shift); i < stop; i++) {
-        const float neighbour = x[i + shift], square = neighbour * neighbour;
-        y[i] += places[i] + (uint32_t)shift < (uint32_t)channels ? square : 0;
+    for (int64_t at = 0; at < count; at += RESPONSE_TILE) {
+      if (first + at >= radius && at + RESPONSE_TILE <= count &&
+          first + at + RESPONSE_TILE + radius <= total) {
+        sum_tile(x + at, places + at, radius, (uint32_t)channels, y + at);
+        continue;
+      }
+      for (int64_t i = at; i < GF_MIN(at + RESPONSE_TILE, count); i++) {
+        const int64_t place = places[i];
+        y[i] = 0;
+        for (int64_t j = i - GF_MIN(radius, place); j <= i + GF_MIN(radius, channels - 1 - place);
+             j++) {
+          y[i] += x[j] * x[j];
+        }
       }
     }
     scale_responses(params, x, y, count);

@@ -23,14 +23,29 @@ gf_status gf_operand_as(const gf_kernel_call *call, const gf_tensor *tensor, gf_
   return operand->data == tensor->data ? GF_OK : gf_convert_tensor(call->context, tensor, operand);
 }
 
+gf_status gf_require_integers(const gf_kernel_call *call, int input) {
+  const gf_dtype dtype = call->inputs[input].dtype;
+  GF_REQUIRE(gf_dtype_in(dtype, GF_INTEGER_TYPES), "input %d is %s, but must hold integers", input,
+             gf_dtype_name(dtype));
+  return GF_OK;
+}
+
 gf_status gf_operand_indices(const gf_kernel_call *call, int input, const int64_t **indices) {
-  const gf_tensor *tensor = &call->inputs[input];
-  GF_REQUIRE(gf_dtype_in(tensor->dtype, GF_INTEGER_TYPES), "input %d is %s, but must hold integers",
-             input, gf_dtype_name(tensor->dtype));
+  GF_TRY(gf_require_integers(call, input));
   gf_tensor wide;
-  GF_TRY(gf_operand_as(call, tensor, GF_INT64, &wide));
+  GF_TRY(gf_operand_as(call, &call->inputs[input], GF_INT64, &wide));
   *indices = wide.data;
   return GF_OK;
+}
+
+const int64_t *gf_index_block(const gf_tensor *tensor, int64_t first, int64_t count,
+                              int64_t room[GF_INDEX_BLOCK]) {
+  const void *from = (const char *)tensor->data + first * gf_dtype_size(tensor->dtype);
+  if (tensor->dtype == GF_INT64) {
+    return from;
+  }
+  gf_convert_aligned(GF_INT64, room, tensor->dtype, from, count);
+  return room;
 }
 
 gf_status gf_result_channels_last(const gf_kernel_call *call, const gf_tensor *output,
@@ -66,9 +81,13 @@ gf_status gf_result_store_channels(const gf_kernel_call *call, const gf_tensor *
 
 gf_status gf_thread_scratch_create(const gf_kernel_call *call, int64_t count, size_t size,
                                    gf_thread_scratch *scratch) {
+  return gf_thread_scratch_for(call, call->context->threads, count, size, scratch);
+}
+
+gf_status gf_thread_scratch_for(const gf_kernel_call *call, int threads, int64_t count, size_t size,
+                                gf_thread_scratch *scratch) {
   size_t bytes = gf_saturating_mul(count, (int64_t)size);
   scratch->stride = (bytes / GF_ALIGNMENT + 2) * GF_ALIGNMENT;
-  GF_TRY_ALLOC(scratch->data = gf_arena_zeroed(call->scratch, GF_MAX(call->context->threads, 1),
-                                               scratch->stride));
+  GF_TRY_ALLOC(scratch->data = gf_arena_zeroed(call->scratch, GF_MAX(threads, 1), scratch->stride));
   return GF_OK;
 }

@@ -7,8 +7,16 @@
 gf_status gf_operand_as(const gf_kernel_call *call, const gf_tensor *tensor, gf_dtype dtype,
                         gf_tensor *operand);
 
+gf_status gf_require_integers(const gf_kernel_call *call, int input);
+
 // An input of any integer type, as int64.
 gf_status gf_operand_indices(const gf_kernel_call *call, int input, const int64_t **indices);
+
+enum { GF_INDEX_BLOCK = 512 };
+
+// The same for at most a block of elements, which stay in cache. They may be put in `room`.
+const int64_t *gf_index_block(const gf_tensor *tensor, int64_t first, int64_t count,
+                              int64_t room[GF_INDEX_BLOCK]);
 
 // Room for a result that is computed in `dtype`, and the way back from there into the output.
 gf_status gf_result_as(const gf_kernel_call *call, const gf_tensor *output, gf_dtype dtype,
@@ -31,6 +39,10 @@ typedef struct gf_thread_scratch {
 
 gf_status gf_thread_scratch_create(const gf_kernel_call *call, int64_t count, size_t size,
                                    gf_thread_scratch *scratch);
+
+// The same for a loop that runs on fewer threads than the context has.
+gf_status gf_thread_scratch_for(const gf_kernel_call *call, int threads, int64_t count, size_t size,
+                                gf_thread_scratch *scratch);
 
 static inline void *gf_thread_scratch_of(const gf_thread_scratch *scratch, int thread) {
   return scratch->data + thread * scratch->stride;

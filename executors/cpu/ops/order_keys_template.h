@@ -1,7 +1,8 @@
 // Turns elements of type T into unsigned keys in the same order. Both zeros get one key, and NaN
 // the greatest. See each_type.h.
 
-static void TYPED(order_keys)(const void *elements, int64_t count, uint64_t *keys) {
+GF_WIDE_VECTORS static void TYPED(order_keys)(const void *elements, int64_t count,
+                                              uint64_t *restrict keys) {
   const T *in = elements;
   for (int64_t i = 0; i < count; i++) {
 #if GF_KIND == GF_FLOAT_KIND

@@ -4,7 +4,7 @@
 static gf_status prepare_operand(const gf_kernel_call *call, const gf_tensor *input, gf_dtype dtype,
                                  bool conjugate, gf_tensor *operand) {
   GF_TRY(gf_operand_as(call, input, dtype, operand));
-  if (!conjugate || dtype != GF_COMPLEX128) {
+  if (!conjugate || !gf_dtype_in(dtype, GF_COMPLEX_TYPES)) {
     return GF_OK;
   }
   gf_tensor plain = *operand;
@@ -32,10 +32,9 @@ static gf_status run_mixed_matmul(const gf_kernel_call *call) {
   if (gf_dtype_in(stored, GF_NATIVE_NUMBERS)) {
     return run_matmul(call);
   }
-  gf_dtype inexact = stored == GF_COMPLEX64 ? GF_COMPLEX128 : GF_FLOAT;
   gf_tensor product;
   GF_TRY(gf_tensor_in_arena(call->scratch,
-                            gf_dtype_in(stored, GF_INEXACT_TYPES) ? inexact : GF_INT32,
+                            gf_dtype_in(stored, GF_INEXACT_TYPES) ? GF_FLOAT : GF_INT32,
                             &call->outputs->shape, &product));
   GF_TRY(multiply_into(call, &product));
   return gf_convert_tensor(call->context, &product, call->outputs);

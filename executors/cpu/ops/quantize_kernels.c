@@ -4,7 +4,11 @@
 
 #include "core/ops/eight_bit.h"
 #include "core/quant/program/ranges.h"
-#include "executors/cpu/ops/kernel.h"
+#include "executors/cpu/ops/channel_runs.h"
+#include "executors/cpu/ops/conversion.h"
+#include "executors/cpu/ops/operands.h"
+#include "executors/cpu/ops/vector_libm.h"
+#include "executors/cpu/team.h"
 
 // One channel's conversion.
 typedef struct conversion {
@@ -26,13 +30,6 @@ static conversion conversion_of(const gf_kernel_call *call, gf_dtype dtype, int6
                        ((const float *)call->inputs[2].data)[channel]}};
 }
 
-// The integer program shares this arithmetic, so that a DSP gives the same bits.
-static bool is_shared(const conversion *c, gf_qtype *type) {
-  *type = c->dtype == GF_QUINT8 ? GF_Q_U8 : GF_Q_I32;
-  return c->params->mode == GF_QUANTIZE_MIN_FIRST &&
-         (c->dtype == GF_QUINT8 || c->dtype == GF_QINT32);
-}
-
 static void widen_range(conversion *c, float least_share) {
   float width = fmaxf(1, fmaxf(fabsf(c->range.min), fabsf(c->range.max))) * least_share;
   c->range.min = fminf(0, c->range.min);
@@ -46,53 +43,115 @@ static void widen_range(conversion *c, float least_share) {
   }
 }
 
-static float code_of(const conversion *c, float value) {
-  float clamped = fmaxf(fminf(value, c->range.max), c->range.min);
-  float scale = (float)((c->highest - c->lowest) / (c->range.max - c->range.min));
-  switch (c->params->mode) {
-    case GF_QUANTIZE_SCALED:
-      return c->params->half_to_even ? nearbyintf(clamped * c->scale) : roundf(clamped * c->scale);
-    case GF_QUANTIZE_MIN_FIRST:
-      return roundf(value * scale) - (roundf(c->range.min * scale) - (float)c->lowest);
-    default:
-      return roundf((clamped - c->range.min) * scale + (float)c->lowest);
+enum { BLOCK = 1024 };
+
+// Every mode is (x - shift) * scale + offset. To quantize, x is first held to [min, max], and the
+// result is rounded and counted from `origin`. Each vector has one element a channel.
+typedef struct formula {
+  const gf_kernel_call *call;
+  conversion first;
+  float *min, *max, *shift, *scale, *offset, *origin;
+} formula;
+
+static gf_status create_formula(const gf_kernel_call *call, formula *f) {
+  *f = (formula){call};
+  float **fields[] = {&f->min, &f->max, &f->shift, &f->scale, &f->offset, &f->origin};
+  for (size_t i = 0; i < GF_COUNT_OF(fields); i++) {
+    GF_NEW(*fields[i], call->scratch, ((const gf_quantize_params *)call->params)->channels);
+  }
+  return GF_OK;
+}
+
+static void set_quantizing(formula *f, int64_t channel, const conversion *c) {
+  const gf_quantize_mode mode = c->params->mode;
+  const float scale = (float)((c->highest - c->lowest) / (c->range.max - c->range.min));
+  f->min[channel] = mode == GF_QUANTIZE_MIN_FIRST ? -INFINITY : c->range.min;
+  f->max[channel] = mode == GF_QUANTIZE_MIN_FIRST ? INFINITY : c->range.max;
+  f->scale[channel] = mode == GF_QUANTIZE_SCALED ? c->scale : scale;
+  if (mode == GF_QUANTIZE_MIN_FIRST) {
+    f->origin[channel] = roundf(c->range.min * scale) - (float)c->lowest;
+  } else if (mode != GF_QUANTIZE_SCALED) {
+    f->shift[channel] = c->range.min;
+    f->offset[channel] = (float)c->lowest;
   }
 }
 
-static float value_of(const conversion *c, float code) {
-  float step = (c->range.max - c->range.min) / (float)(c->highest - c->lowest);
-  switch (c->params->mode) {
-    case GF_QUANTIZE_SCALED:
-      step = c->range.max / (float)c->highest;
-      return code *
-             (c->lowest == 0
-                  ? step
-                  : fmaxf(step, c->range.min / (float)(c->lowest + c->params->narrow_range)));
-    case GF_QUANTIZE_MIN_FIRST:
-      return step == 0 ? c->range.min
-                       : roundf(c->range.min / step) * step - (float)c->lowest * step + code * step;
-    default:
-      return (code - (float)c->lowest) * step + c->range.min;
+static void set_dequantizing(formula *f, int64_t channel, const conversion *c) {
+  const float min = c->range.min, lowest = (float)c->lowest;
+  float step = (c->range.max - min) / (float)(c->highest - c->lowest);
+  if (c->params->mode == GF_QUANTIZE_SCALED) {
+    step = c->range.max / (float)c->highest;
+    step = lowest == 0 ? step : fmaxf(step, min / (float)(c->lowest + c->params->narrow_range));
+  } else if (c->params->mode == GF_QUANTIZE_MIN_FIRST) {
+    f->offset[channel] = step == 0 ? min : roundf(min / step) * step - lowest * step;
+  } else {
+    f->shift[channel] = lowest;
+    f->offset[channel] = min;
+  }
+  f->scale[channel] = step;
+}
+
+// The integer program has this arithmetic too, and sharing it makes a DSP give the same bits.
+static bool is_shared(const conversion *c, gf_qtype *type) {
+  *type = c->dtype == GF_QUINT8 ? GF_Q_U8 : GF_Q_I32;
+  return c->params->mode == GF_QUANTIZE_MIN_FIRST && c->params->channels == 1 &&
+         (c->dtype == GF_QUINT8 || c->dtype == GF_QINT32);
+}
+
+// `step` is zero for a run within one channel.
+static inline __attribute__((always_inline)) void quantize_run(const formula *f, gf_channel_run run,
+                                                               int step, int32_t *restrict codes) {
+  const float *x = (const float *)f->call->inputs->data + run.first;
+  const float *min = f->min + run.channel, *max = f->max + run.channel,
+              *shift = f->shift + run.channel;
+  const float *scale = f->scale + run.channel, *offset = f->offset + run.channel,
+              *origin = f->origin + run.channel;
+  const float lowest = (float)f->first.lowest,
+              highest = (float)GF_MIN(f->first.highest, 0x1p31 - 128);
+  const bool to_even = f->first.params->half_to_even && f->first.params->mode == GF_QUANTIZE_SCALED;
+  const float tie = to_even ? NAN : 0.5f;
+  for (int64_t i = 0; i < run.count; i++) {
+    const int64_t c = i * step;
+    const float value = x[i], least = min[c], most = max[c], below = value < most ? value : most;
+    const float level = (GF_MAX(below, least) - shift[c]) * scale[c] + offset[c],
+                size = fabsf(level);
+    const float even = size < 0x1p23f ? (size + 0x1p23f) - 0x1p23f : size;
+    const float code = copysignf(even + (size - even == tie ? 1.0f : 0.0f), level) - origin[c];
+    const float above = code > lowest ? code : lowest;
+    const int32_t whole = (int32_t)GF_MIN(above, highest);
+    codes[i] = above >= 0x1p31f && highest > 0x1p30f ? INT32_MAX : whole;
   }
 }
 
-static void quantize_run(const conversion *c, const float *values, int64_t first,
-                         gf_tensor *codes) {
-  gf_qtype type;
-  if (is_shared(c, &type)) {
-    gf_qrange_quantize(c->range, values + first, (size_t)c->params->inner, type,
-                       (uint8_t *)codes->data + first * gf_qtype_size(type));
-    return;
-  }
-  for (int64_t i = first; i < first + c->params->inner; i++) {
-    gf_tensor_set_int(codes, i, (int64_t)fmin(fmax(code_of(c, values[i]), c->lowest), c->highest));
+GF_WIDE_VECTORS static void quantize_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const formula *f = argument;
+  const gf_quantize_params *params = f->call->params;
+  const gf_tensor *output = f->call->outputs;
+  for (int64_t at = begin, count; at < end; at += count) {
+    count = GF_MIN(BLOCK, end - at);
+    void *to = (char *)output->data + at * gf_dtype_size(output->dtype);
+    gf_qtype type;
+    if (is_shared(&f->first, &type)) {
+      gf_qrange_quantize(f->first.range, (const float *)f->call->inputs->data + at, (size_t)count,
+                         type, to);
+      continue;
+    }
+    int32_t codes[BLOCK];
+    GF_FOR_EACH_CHANNEL_RUN(run, at, at + count, params->channels, params->inner) {
+      params->inner > 1 ? quantize_run(f, run, 0, codes + run.first - at)
+                        : quantize_run(f, run, 1, codes + run.first - at);
+    }
+    gf_convert_aligned(output->dtype, to, GF_INT32, codes, count);
   }
 }
 
 static gf_status quantize(const gf_kernel_call *call) {
   const gf_quantize_params *params = call->params;
-  int64_t count = gf_tensor_elements(call->inputs);
-  for (int64_t channel = 0; channel < params->channels; channel++) {
+  const int64_t count = gf_tensor_elements(call->inputs);
+  formula f;
+  GF_TRY(create_formula(call, &f));
+  for (int64_t channel = params->channels - 1; channel >= 0; channel--) {
     conversion c = conversion_of(call, call->outputs->dtype, channel);
     // The Min and Max of an empty tensor are infinite.
     c.range = count == 0 && c.range.max < c.range.min ? (gf_qrange){0, 0} : c.range;
@@ -101,36 +160,59 @@ static gf_status quantize(const gf_kernel_call *call) {
     widen_range(&c, gf_attr_float(call->node, "ensure_minimum_range"));
     ((float *)call->outputs[1].data)[channel] = c.range.min;
     ((float *)call->outputs[2].data)[channel] = c.range.max;
-    for (int64_t at = channel * params->inner; at < count; at += params->channels * params->inner) {
-      quantize_run(&c, call->inputs->data, at, call->outputs);
-    }
+    set_quantizing(&f, channel, &c);
+    f.first = c;
   }
-  return GF_OK;
+  return gf_parallel_for(call->context, count, gf_grain_for(2), quantize_range, &f);
 }
 
-static void dequantize_run(const conversion *c, const gf_tensor *codes, int64_t first,
-                           gf_tensor *values) {
-  gf_qtype type;
-  if (is_shared(c, &type) && values->dtype == GF_FLOAT) {
-    gf_qrange_dequantize(c->range, (const uint8_t *)codes->data + first * gf_qtype_size(type),
-                         (size_t)c->params->inner, type, (float *)values->data + first);
-    return;
+static inline __attribute__((always_inline)) void dequantize_run(const formula *f,
+                                                                 gf_channel_run run, int step,
+                                                                 float *restrict values) {
+  const float *shift = f->shift + run.channel, *scale = f->scale + run.channel,
+              *offset = f->offset + run.channel;
+  for (int64_t i = 0; i < run.count; i++) {
+    values[i] = (values[i] - shift[i * step]) * scale[i * step] + offset[i * step];
   }
-  for (int64_t i = first; i < first + c->params->inner; i++) {
-    gf_tensor_set_real(values, i, value_of(c, (float)gf_tensor_int(codes, i)));
+}
+
+GF_WIDE_VECTORS static void dequantize_range(void *argument, int64_t begin, int64_t end,
+                                             int thread) {
+  (void)thread;
+  const formula *f = argument;
+  const gf_quantize_params *params = f->call->params;
+  const gf_tensor *input = f->call->inputs, *output = f->call->outputs;
+  for (int64_t at = begin, count; at < end; at += count) {
+    count = GF_MIN(BLOCK, end - at);
+    const void *codes = (const char *)input->data + at * gf_dtype_size(input->dtype);
+    float room[BLOCK], *values = output->dtype == GF_FLOAT ? (float *)output->data + at : room;
+    gf_qtype type;
+    if (is_shared(&f->first, &type)) {
+      gf_qrange_dequantize(f->first.range, codes, (size_t)count, type, values);
+    } else {
+      gf_convert_aligned(GF_FLOAT, values, input->dtype, codes, count);
+      GF_FOR_EACH_CHANNEL_RUN(run, at, at + count, params->channels, params->inner) {
+        params->inner > 1 ? dequantize_run(f, run, 0, values + run.first - at)
+                          : dequantize_run(f, run, 1, values + run.first - at);
+      }
+    }
+    if (values == room) {
+      gf_convert_aligned(output->dtype, (char *)output->data + at * gf_dtype_size(output->dtype),
+                         GF_FLOAT, room, count);
+    }
   }
 }
 
 static gf_status dequantize(const gf_kernel_call *call) {
-  const gf_quantize_params *params = call->params;
-  int64_t count = gf_tensor_elements(call->inputs);
-  for (int64_t channel = 0; channel < params->channels; channel++) {
-    conversion c = conversion_of(call, call->inputs->dtype, channel);
-    for (int64_t at = channel * params->inner; at < count; at += params->channels * params->inner) {
-      dequantize_run(&c, call->inputs, at, call->outputs);
-    }
+  formula f;
+  GF_TRY(create_formula(call, &f));
+  for (int64_t channel = ((const gf_quantize_params *)call->params)->channels - 1; channel >= 0;
+       channel--) {
+    f.first = conversion_of(call, call->inputs->dtype, channel);
+    set_dequantizing(&f, channel, &f.first);
   }
-  return GF_OK;
+  return gf_parallel_for(call->context, gf_tensor_elements(call->inputs), gf_grain_for(1),
+                         dequantize_range, &f);
 }
 
 static const gf_kernel rows[] = {{"QuantizeV2", quantize}, {"Dequantize", dequantize}};

@@ -5,6 +5,7 @@
 
 #include "core/ops/random.h"
 #include "executors/cpu/ops/rows.h"
+#include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
 
 enum {
@@ -25,10 +26,11 @@ static void skip_blocks(stream *source, uint64_t blocks) {
   source->counter[1] += __builtin_add_overflow(source->counter[0], blocks, &source->counter[0]);
 }
 
-static inline void refill(stream *source) {
-  uint32_t a = (uint32_t)source->counter[0], b = (uint32_t)(source->counter[0] >> 32);
-  uint32_t c = (uint32_t)source->counter[1], d = (uint32_t)(source->counter[1] >> 32);
-  uint32_t low_key = (uint32_t)source->key, high_key = (uint32_t)(source->key >> 32);
+static inline __attribute__((always_inline)) void make_block(uint64_t key, uint64_t low,
+                                                             uint64_t high, uint32_t *words) {
+  uint32_t a = (uint32_t)low, b = (uint32_t)(low >> 32), c = (uint32_t)high,
+           d = (uint32_t)(high >> 32);
+  uint32_t low_key = (uint32_t)key, high_key = (uint32_t)(key >> 32);
 #pragma GCC unroll 10
   for (int round = 0; round < 10; round++) {
     uint64_t first = 0xD2511F53ULL * a, second = 0xCD9E8D57ULL * c;
@@ -39,9 +41,27 @@ static inline void refill(stream *source) {
     low_key += 0x9E3779B9;
     high_key += 0xBB67AE85;
   }
-  memcpy(source->words, (uint32_t[]){a, b, c, d}, sizeof source->words);
+  words[0] = a;
+  words[1] = b;
+  words[2] = c;
+  words[3] = d;
+}
+
+static inline void refill(stream *source) {
+  make_block(source->key, source->counter[0], source->counter[1], source->words);
   source->left = WORDS;
   skip_blocks(source, 1);
+}
+
+// Whole blocks, `spacing` apart, several at a time.
+GF_WIDE_VECTORS static void next_blocks(stream *source, int count, uint64_t spacing,
+                                        uint32_t *restrict words) {
+  const uint64_t key = source->key, first = source->counter[0], high = source->counter[1];
+  uint64_t low = first;
+  for (int i = 0; i < count; i++, low += spacing) {
+    make_block(key, low, high + (low < first), words + WORDS * i);
+  }
+  skip_blocks(source, count * spacing);
 }
 
 static inline uint32_t next_word(stream *source) {
@@ -57,35 +77,32 @@ static inline uint64_t next_pair(stream *source) {
 }
 
 // In [0, 1), with as many random bits as the type's mantissa holds.
-static inline double next_uniform(stream *source, gf_dtype dtype) {
-  uint64_t word = next_word(source);
-  switch (dtype) {
-    case GF_DOUBLE:
-      return (double)(int64_t)((word & 0xfffff) << 32 | next_word(source)) * 0x1p-52;
-    case GF_HALF:
-      return (int)(word & 0x3ff) * 0x1p-10;
-    case GF_BFLOAT16:
-      return (int)(word & 0x7f) * 0x1p-7;
-    default:
-      return (int)(word & 0x7fffff) * 0x1p-23;
-  }
+static inline double uniform_double(uint32_t high, uint32_t low) {
+  return (double)(int32_t)(high & 0xfffff) * 0x1p-20 + (double)low * 0x1p-52;
 }
 
-// The Box-Muller transform.
-static void next_normals(stream *source, gf_dtype dtype, double pair[2]) {
-  double uniform = next_uniform(source, dtype == GF_DOUBLE ? GF_DOUBLE : GF_FLOAT);
-  double angle = 2 * M_PI * next_uniform(source, dtype == GF_DOUBLE ? GF_DOUBLE : GF_FLOAT);
-  uniform = GF_MAX(uniform, 1e-7);
-  if (dtype == GF_DOUBLE) {
-    double radius = sqrt(-2 * log(uniform));
-    pair[0] = radius * sin(angle);
-    pair[1] = radius * cos(angle);
-  } else {
-    float radius = sqrtf(-2 * logf((float)uniform));
-    pair[0] = radius * sinf((float)angle);
-    pair[1] = radius * cosf((float)angle);
-  }
+static inline float uniform_float(uint32_t word, int bits) {
+  return (float)(int32_t)(word & ((1U << bits) - 1)) * (1 / (float)(1 << bits));
 }
+
+// The Box-Muller transform, on pairs of uniform numbers. Sines and cosines have loops of their own,
+// as the compiler would merge them into a call that has no vector form.
+#define DEFINE_NORMALS(name, T, sqrt, log, sin, cos)             \
+  GF_WIDE_VECTORS static void name(T *values, int count) {       \
+    T radii[BATCH / 2], angles[BATCH / 2];                       \
+    for (int i = 0; i < count / 2; i++) {                        \
+      radii[i] = sqrt(-2 * log(GF_MAX(values[2 * i], (T)1e-7))); \
+      angles[i] = (T)(2 * M_PI * values[2 * i + 1]);             \
+    }                                                            \
+    for (int i = 0; i < count / 2; i++) {                        \
+      values[2 * i] = radii[i] * sin(angles[i]);                 \
+    }                                                            \
+    for (int i = 0; i < count / 2; i++) {                        \
+      values[2 * i + 1] = radii[i] * cos(angles[i]);             \
+    }                                                            \
+  }
+DEFINE_NORMALS(make_normal_floats, float, sqrtf, logf, sinf, cosf)
+DEFINE_NORMALS(make_normal_doubles, double, sqrt, log, sin, cos)
 
 // Any pair of seeds becomes a well-mixed key and the upper half of the counter.
 static stream scramble_seed(const gf_tensor *seed) {
@@ -129,15 +146,68 @@ typedef struct draw {
   uint64_t low, range;  // Of bounded integers.
 } draw;
 
-static void draw_truncated(const draw *job, int64_t first, double *values) {
-  stream source = job->start;
-  skip_blocks(&source, (uint64_t)first * (RESERVED_WORDS / WORDS));
-  for (int64_t filled = 0; filled < job->group;) {
-    double pair[2];
-    next_normals(&source, job->output->dtype, pair);
-    for (int i = 0; i < 2 && filled < job->group; i++) {
-      values[filled] = pair[i];
-      filled += fabs(pair[i]) < 2;
+typedef union batch {
+  float floats[BATCH];
+  double doubles[BATCH];
+  uint32_t words[BATCH];
+  uint64_t pairs[BATCH];
+} batch;
+
+// The results of so many blocks, as wide as the output's elements or else as floats.
+GF_WIDE_VECTORS static void draw_batch(const draw *job, stream *source, int blocks,
+                                       uint64_t spacing, batch *restrict values) {
+  uint32_t words[2 * BATCH];
+  const gf_dtype dtype = job->output->dtype;
+  const int count = blocks * (int)job->group;
+  const bool normal = job->distribution == GF_NORMAL || job->distribution == GF_TRUNCATED_NORMAL;
+  next_blocks(source, blocks, spacing, words);
+  if (dtype == GF_DOUBLE) {
+    for (int i = 0; i < count; i++) {
+      values->doubles[i] = uniform_double(words[2 * i], words[2 * i + 1]);
+    }
+    make_normal_doubles(values->doubles, normal ? count : 0);
+  } else if (gf_dtype_in(dtype, GF_FLOAT_TYPES)) {
+    const int bits = normal || dtype == GF_FLOAT ? 23 : dtype == GF_HALF ? 10 : 7;
+    for (int i = 0; i < count; i++) {
+      values->floats[i] = uniform_float(words[i], bits);
+    }
+    make_normal_floats(values->floats, normal ? count : 0);
+  } else if (job->group == WORDS) {
+    for (int i = 0; i < count; i++) {
+      values->words[i] =
+          job->range ? (uint32_t)job->low + words[i] % (uint32_t)job->range : words[i];
+    }
+  } else {
+    for (int i = 0; i < count; i++) {
+      const uint64_t bits = words[2 * i] | (uint64_t)words[2 * i + 1] << 32;
+      values->pairs[i] = job->range ? job->low + bits % job->range : bits;
+    }
+  }
+}
+
+// Each group of results has a stretch of the stream to itself, and keeps the first draws from it
+// that lie within two deviations. Turn t draws block t of every stretch, until all groups are full.
+static void draw_truncated(const draw *job, stream source, int groups, uint64_t spacing,
+                           batch *values) {
+  const int size = (int)job->group;
+  int filled[BATCH / 2] = {0};
+  for (int first = 0; first < groups; skip_blocks(&source, 1)) {
+    batch drawn;
+    stream next = source;
+    skip_blocks(&next, first * spacing);
+    draw_batch(job, &next, groups - first, spacing, &drawn);
+    for (int group = first, at = 0; group < groups; group++, at += size) {
+      for (int i = at; i < at + size && filled[group] < size; i++) {
+        if (size == WORDS) {
+          values->floats[group * size + filled[group]] = drawn.floats[i];
+        } else {
+          values->doubles[group * size + filled[group]] = drawn.doubles[i];
+        }
+        filled[group] += (size == WORDS ? fabsf(drawn.floats[i]) : fabs(drawn.doubles[i])) < 2;
+      }
+    }
+    while (first < groups && filled[first] == size) {
+      first++;
     }
   }
 }
@@ -147,35 +217,22 @@ static void draw_range(void *argument, int64_t begin, int64_t end,
                        __attribute__((unused)) int thread) {
   const draw *job = argument;
   const gf_dtype dtype = job->output->dtype;
-  stream source = job->start;
-  skip_blocks(&source, (uint64_t)(begin / job->group));
+  const bool rejects = job->distribution == GF_TRUNCATED_NORMAL, wide = job->group < WORDS;
+  const uint64_t spacing = rejects ? job->group * (RESERVED_WORDS / WORDS) : 1;
+  const gf_dtype drawn = wide ? dtype : gf_dtype_in(dtype, GF_FLOAT_TYPES) ? GF_FLOAT : GF_INT32;
   for (int64_t at = begin; at < end; at += BATCH) {
     const int64_t count = GF_MIN(BATCH, end - at);
-    union {
-      double reals[BATCH];
-      uint64_t integers[BATCH];
-    } values;
-    for (int64_t i = 0; i < count;) {
-      if (job->distribution == GF_UNIFORM && dtype == GF_FLOAT) {  // A block at a time.
-        refill(&source);
-        for (int word = 0; word < WORDS; word++) {
-          values.reals[i++] = next_uniform(&source, GF_FLOAT);
-        }
-      } else if (job->distribution == GF_UNIFORM) {
-        values.reals[i++] = next_uniform(&source, dtype);
-      } else if (job->distribution == GF_NORMAL) {
-        next_normals(&source, dtype, &values.reals[i]);
-        i += 2;
-      } else if (job->distribution == GF_TRUNCATED_NORMAL) {
-        draw_truncated(job, at + i, &values.reals[i]);
-        i += job->group;
-      } else {
-        uint64_t bits = job->group == WORDS ? next_word(&source) : next_pair(&source);
-        values.integers[i++] = job->range ? job->low + bits % job->range : bits;
-      }
+    const int blocks = (int)gf_ceil_div(count, job->group);
+    batch values;
+    stream source = job->start;
+    skip_blocks(&source, (uint64_t)(at / job->group) * spacing);
+    if (rejects) {
+      draw_truncated(job, source, blocks, spacing, &values);
+    } else {
+      draw_batch(job, &source, blocks, spacing, &values);
     }
-    gf_convert_aligned(dtype, (char *)job->output->data + at * gf_dtype_size(dtype),
-                       gf_dtype_in(dtype, GF_FLOAT_TYPES) ? GF_DOUBLE : GF_UINT64, &values, count);
+    gf_convert_aligned(dtype, (char *)job->output->data + at * gf_dtype_size(dtype), drawn, &values,
+                       count);
   }
 }
 
@@ -216,14 +273,18 @@ static gf_status run_shuffle(const gf_kernel_call *call) {
 }
 
 // Running totals of a row's unnormalised probabilities. Logits that are not finite weigh nothing.
-static void accumulate_odds(const double *logits, int64_t classes, double *totals) {
-  double greatest = -INFINITY, total = 0;
+GF_WIDE_VECTORS static void accumulate_odds(const double *logits, int64_t classes,
+                                            double *restrict totals) {
+  double greatest = -INFINITY;
   for (int64_t i = 0; i < classes; i++) {
     greatest = isfinite(logits[i]) && logits[i] > greatest ? logits[i] : greatest;
   }
   for (int64_t i = 0; i < classes; i++) {
-    total += isfinite(logits[i]) ? exp(logits[i] - greatest) : 0;
-    totals[i] = total;
+    const double odds = exp(fabs(logits[i]) < INFINITY ? logits[i] - greatest : 0);
+    totals[i] = fabs(logits[i]) < INFINITY ? odds : 0;
+  }
+  for (int64_t i = 1; i < classes; i++) {
+    totals[i] += totals[i - 1];
   }
 }
 
@@ -241,7 +302,8 @@ static gf_status run_multinomial(const gf_kernel_call *call) {
     if (i % samples == 0) {
       accumulate_odds((const double *)call->inputs->data + i / samples * classes, classes, totals);
     }
-    double target = next_uniform(&source, GF_DOUBLE) * totals[classes - 1];
+    const uint32_t high = next_word(&source);
+    const double target = uniform_double(high, next_word(&source)) * totals[classes - 1];
     int64_t chosen = 0;
     for (int64_t left = classes; left > 0; left /= 2) {
       chosen += totals[chosen + left / 2] <= target ? left - left / 2 : 0;

@@ -1,6 +1,7 @@
 #include "core/ops/ranking.h"
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/rows.h"
+#include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
 
 #define GF_TEMPLATE "executors/cpu/ops/order_keys_template.h"
@@ -54,10 +55,40 @@ static void replace_worst(candidate *heap, int64_t count, candidate item) {
   heap[hole] = item;
 }
 
+enum { FIRST_RUN = 32 };
+
+// Puts each of a few candidates after those that are better. Counting them takes no branch.
+GF_WIDE_VECTORS static void sort_few(const candidate *from, candidate *to, int64_t count) {
+  int64_t keys[FIRST_RUN] = {0}, indices[FIRST_RUN] = {0};
+  for (int64_t i = 0; i < count; i++) {
+    keys[i] = (int64_t)(from[i].key ^ 1ULL << 63);
+    indices[i] = from[i].index;
+  }
+  for (int64_t first = 0; first < count; first += 8) {
+    int64_t places[8] = {0};
+    for (int64_t j = 0; j < count; j++) {
+#pragma GCC unroll 2
+      for (int64_t i = 0; i < 8; i++) {
+        places[i] += (keys[j] > keys[first + i]) |
+                     ((keys[j] == keys[first + i]) & (indices[j] < indices[first + i]));
+      }
+    }
+    for (int64_t i = first; i < GF_MIN(first + 8, count); i++) {
+      to[places[i - first]] = from[i];
+    }
+  }
+}
+
 // Merges ever longer runs from one list into the other, and returns the one that ends up best
 // first.
 static const candidate *sort_candidates(candidate *from, candidate *to, int64_t count) {
-  for (int64_t run = 1; run < count; run *= 2) {
+  for (int64_t start = 0; start < count; start += FIRST_RUN) {
+    sort_few(from + start, to + start, GF_MIN(FIRST_RUN, count - start));
+  }
+  for (int64_t run = FIRST_RUN; run < count; run *= 2) {
+    candidate *sorted = to;
+    to = from;
+    from = sorted;
     for (int64_t start = 0; start < count; start += 2 * run) {
       const candidate *left = from + start, *middle = from + GF_MIN(start + run, count);
       const candidate *right = middle, *end = from + GF_MIN(start + 2 * run, count);
@@ -73,11 +104,8 @@ static const candidate *sort_candidates(candidate *from, candidate *to, int64_t 
         *next++ = left < middle ? *left++ : *right++;
       }
     }
-    candidate *merged = to;
-    to = from;
-    from = merged;
   }
-  return from;
+  return to;
 }
 
 typedef struct ranking {
@@ -85,6 +113,25 @@ typedef struct ranking {
   int64_t columns;
   candidate *heaps;  // For each thread, k + 1 and as many to sort into.
 } ranking;
+
+// The position of the first key, from `first` on, that passes the bar; or `count`.
+GF_WIDE_VECTORS static int64_t skip_losers(const uint64_t *keys, int64_t first, int64_t count,
+                                           uint64_t flip, uint64_t bar) {
+  enum { FEW = 16 };
+  for (; first + FEW <= count; first += FEW) {
+    int64_t winners = 0;
+    for (int64_t i = 0; i < FEW; i++) {
+      winners += (keys[first + i] ^ flip) > bar;
+    }
+    if (winners) {
+      break;
+    }
+  }
+  while (first < count && (keys[first] ^ flip) <= bar) {
+    first++;
+  }
+  return first;
+}
 
 // Leaves the row's best k in a heap. Like TensorFlow, it builds that from the first k + 1. A whole
 // row needs no heap, as it is always sorted.
@@ -107,14 +154,12 @@ static void select_best(const ranking *job, int64_t row, candidate *heap) {
       }
       sift_down(heap, k, 0, heap[seeds > k ? k : 0]);
     }
-    for (; i < count; i++) {
-      if ((keys[i] ^ flip) > heap->key) {
-        candidate item = {keys[i] ^ flip, at + i};
-        if (shows_heap) {
-          replace_worst(heap, k, item);
-        } else {
-          sift_down(heap, k, 0, item);
-        }
+    for (; (i = skip_losers(keys, i, count, flip, heap->key)) < count; i++) {
+      const candidate item = {keys[i] ^ flip, at + i};
+      if (shows_heap) {
+        replace_worst(heap, k, item);
+      } else {
+        sift_down(heap, k, 0, item);
       }
     }
   }
@@ -156,21 +201,32 @@ static gf_status run_ranking(const gf_kernel_call *call) {
 }
 
 // A row with anything but finite predictions, or with a target out of range, is a miss.
-static gf_status run_in_top_k(const gf_kernel_call *call) {
+GF_WIDE_VECTORS static void judge_rows(void *argument, int64_t begin, int64_t end,
+                                       __attribute__((unused)) int thread) {
+  const gf_kernel_call *call = argument;
   const int64_t k =
       call->input_count > 2 ? gf_tensor_int(&call->inputs[2], 0) : gf_attr_int(call->node, "k");
   const int64_t classes = call->inputs->shape.dims[1];
-  for (int64_t row = 0; row < call->inputs->shape.dims[0]; row++) {
+  for (int64_t row = begin; row < end; row++) {
     const float *predictions = (const float *)call->inputs->data + row * classes;
     int64_t target = gf_tensor_int(&call->inputs[1], row), better = 0;
-    bool valid = target >= 0 && target < classes;
-    for (int64_t i = 0; valid && i < classes; i++) {
-      valid = isfinite(predictions[i]);
-      better += predictions[i] > predictions[target];
+    int32_t missed = target < 0 || target >= classes;
+    for (int64_t at = 0; !missed && at < classes && better < k; at += BLOCK) {
+      int32_t more = 0;
+      const float bar = predictions[target];
+      for (int64_t i = at, stop = GF_MIN(at + BLOCK, classes); i < stop; i++) {
+        missed |= !(fabsf(predictions[i]) < INFINITY);
+        more += predictions[i] > bar;
+      }
+      better += more;
     }
-    ((uint8_t *)call->outputs->data)[row] = valid && better < k;
+    ((uint8_t *)call->outputs->data)[row] = !missed && better < k;
   }
-  return GF_OK;
+}
+
+static gf_status run_in_top_k(const gf_kernel_call *call) {
+  const int64_t *sizes = call->inputs->shape.dims;
+  return gf_parallel_for(call->context, sizes[0], gf_grain_for(sizes[1]), judge_rows, (void *)call);
 }
 
 typedef struct search {
@@ -190,15 +246,15 @@ static void search_range(void *argument, int64_t begin, int64_t end,
     count = GF_MIN(GF_MIN(BLOCK, end - at), job->columns - at % job->columns);
     const uint64_t *sorted = job->sorted + at / job->columns * job->length;
     order_keys(job->values, at, count, keys);
-    for (int64_t i = 0; i < count; i++) {
-      int64_t low = 0;
-      for (int64_t left = job->length; left > 0; left /= 2) {
-        uint64_t middle = sorted[low + left / 2];
-        bool is_before =
-            (middle < keys[i]) | ((middle == keys[i]) & (job->bound == GF_UPPER_BOUND));
-        low += is_before * (left - left / 2);
+    // All the searches take each step together, so that none waits for its last load.
+    memset(positions, 0, count * sizeof *positions);
+    const bool passes_equals = job->bound == GF_UPPER_BOUND;
+    for (int64_t left = job->length; left > 0; left /= 2) {
+      for (int64_t i = 0; i < count; i++) {
+        const uint64_t middle = sorted[positions[i] + left / 2];
+        positions[i] +=
+            (left - left / 2) & -(int64_t)(passes_equals ? middle <= keys[i] : middle < keys[i]);
       }
-      positions[i] = low;
     }
     store_indices(job->output, at, positions, count);
   }

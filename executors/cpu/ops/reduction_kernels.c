@@ -1,6 +1,9 @@
 #include "core/ops/reduction.h"
 #include "executors/cpu/ops/reduce.h"
+#include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
+
+enum { EXTREME_BLOCK = 128, EXTREME_LANES = 8 };
 
 #define GF_TEMPLATE "executors/cpu/ops/arg_extreme_template.h"
 #define GF_TEMPLATE_KINDS GF_REAL_KINDS

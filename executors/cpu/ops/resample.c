@@ -34,6 +34,17 @@ GF_WIDE_VECTORS static void blend_rows(const resampler *r, int64_t row, float *r
   int64_t length = r->columns.input * r->channels, first = row % axis->output * axis->span;
   size_t row_bytes = length * gf_dtype_size(r->image->dtype);
   const char *image = (const char *)r->image->data + row / axis->output * axis->input * row_bytes;
+  const float *weights = axis->weights + first;
+  if (axis->span == 2 && r->image->dtype == GF_FLOAT && weights[0] != 0 && weights[1] != 0) {
+    const float *above = (const float *)(image + axis->positions[first] * row_bytes),
+                up = weights[0];
+    const float *below = (const float *)(image + axis->positions[first + 1] * row_bytes),
+                down = weights[1];
+    for (int64_t i = 0; i < length; i++) {
+      blend[i] = up * above[i] + down * below[i];
+    }
+    return;
+  }
   memset(blend, 0, length * sizeof *blend);
   for (int64_t t = first; t < first + axis->span; t++) {
     const void *source = image + axis->positions[t] * row_bytes;

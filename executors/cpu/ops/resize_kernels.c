@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "executors/cpu/ops/indexed.h"
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/resample.h"
 

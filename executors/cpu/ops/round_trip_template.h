@@ -11,15 +11,14 @@ static inline void TYPED(widen_ranges)(const T *lows, const T *highs, int64_t co
   }
 }
 
-GF_WIDE_VECTORS static void TYPED(measure_ranges)(const round_trip *trip, int64_t total) {
+// A thread's minima are followed by its maxima.
+GF_WIDE_VECTORS static void TYPED(measure_part)(void *argument, int64_t begin, int64_t end,
+                                                int thread) {
   enum { LANES = 32 };
+  const round_trip *trip = argument;
   const gf_round_trip_params *params = trip->params;
-  T *min = trip->min, *max = trip->max;
-  for (int64_t c = 0; c < params->channels; c++) {
-    min[c] = INFINITY;
-    max[c] = -INFINITY;
-  }
-  GF_FOR_EACH_CHANNEL_RUN(run, 0, total, params->channels, params->inner) {
+  T *min = gf_thread_scratch_of(&trip->ranges, thread), *max = min + params->channels;
+  GF_FOR_EACH_CHANNEL_RUN(run, begin, end, params->channels, params->inner) {
     const T *x = (const T *)trip->x + run.first;
     if (params->inner == 1) {
       TYPED(widen_ranges)(x, x, run.count, min + run.channel, max + run.channel);
@@ -31,13 +30,38 @@ GF_WIDE_VECTORS static void TYPED(measure_ranges)(const round_trip *trip, int64_
       lows[i] = INFINITY;
       highs[i] = -INFINITY;
     }
-    for (int64_t i = 0; i < run.count; i += LANES) {
-      TYPED(widen_ranges)(x + i, x + i, GF_MIN(LANES, run.count - i), lows, highs);
+    const int64_t whole = run.count / LANES * LANES;
+    for (int64_t i = 0; i < whole; i += LANES) {
+      TYPED(widen_ranges)(x + i, x + i, LANES, lows, highs);
     }
+    TYPED(widen_ranges)(x + whole, x + whole, run.count - whole, lows, highs);
     for (int64_t i = 0; i < lanes; i++) {
       TYPED(widen_ranges)(lows + i, highs + i, 1, min + run.channel, max + run.channel);
     }
   }
+}
+
+static gf_status TYPED(measure_ranges)(const gf_kernel_call *call, round_trip *trip) {
+  const int64_t channels = trip->params->channels;
+  GF_TRY(gf_thread_scratch_create(call, 2 * channels, sizeof(T), &trip->ranges));
+  for (int thread = 0; thread < GF_MAX(call->context->threads, 1); thread++) {
+    T *own = gf_thread_scratch_of(&trip->ranges, thread);
+    for (int64_t c = 0; c < channels; c++) {
+      ((T *)trip->min)[c] = own[c] = INFINITY;
+      ((T *)trip->max)[c] = own[channels + c] = -INFINITY;
+    }
+  }
+  GF_TRY(gf_parallel_for(call->context, gf_tensor_elements(call->inputs), gf_grain_for(1),
+                         TYPED(measure_part), trip));
+  for (int thread = 0; thread < GF_MAX(call->context->threads, 1); thread++) {
+    const T *own = gf_thread_scratch_of(&trip->ranges, thread);
+    TYPED(widen_ranges)(own, own + channels, channels, trip->min, trip->max);
+  }
+  for (int64_t c = 0; c < channels; c++) {  // Which of two zeros came first depends on the threads.
+    ((T *)trip->min)[c] += 0;
+    ((T *)trip->max)[c] += 0;
+  }
+  return GF_OK;
 }
 
 // Takes the larger scale that keeps both ends within the levels, and moves the other end out.
@@ -90,9 +114,7 @@ GF_WIDE_VECTORS static void TYPED(round_range)(void *argument, int64_t begin, in
 static gf_status TYPED(make_round_trip)(const gf_kernel_call *call, round_trip *trip) {
   const gf_round_trip_params *params = trip->params;
   int64_t total = gf_tensor_elements(call->inputs);
-  if (!params->range_given) {
-    TYPED(measure_ranges)(trip, total);
-  }
+  GF_TRY(params->range_given ? GF_OK : TYPED(measure_ranges)(call, trip));
   for (int64_t c = 0; c < params->channels; c++) {
     if (params->range_given) {
       T min = ((T *)trip->min)[c] = (T)bound_of(call, 1, "input_min", c);

@@ -133,6 +133,31 @@ gf_status gf_map_binary(const gf_context *context, gf_binary_op op, const gf_ten
   return gf_map(context, gf_binary_function(op, x->dtype), NULL, (gf_tensor[]){*x, *y}, 2, output);
 }
 
+typedef struct shared_combination {
+  gf_combining *function;
+  gf_combination job;
+} shared_combination;
+
+static void combine_share(void *argument, int64_t share, __attribute__((unused)) int64_t end,
+                          __attribute__((unused)) int thread) {
+  shared_combination own = *(const shared_combination *)argument;
+  own.job.residue = share;
+  own.function(&own.job);
+}
+
+gf_status gf_combine_all(const gf_context *context, gf_combining *function, gf_combination job) {
+  enum { WIDE_ROW = 64 };  // Each thread reads all positions, and mispredicts which are its own.
+  if (!function) {
+    return gf_unimplemented("there is no kernel for its type");
+  }
+  while (job.width >= WIDE_ROW && job.count * job.width > 2 * GF_CHEAP_GRAIN &&
+         2 * (job.mask + 1) <= context->threads) {
+    job.mask = 2 * job.mask + 1;
+  }
+  return gf_parallel_for(context, job.mask + 1, 1, combine_share,
+                         &(shared_combination){function, job});
+}
+
 #define COPY_FUNCTION(size)                                                           \
   static void copy_##size(const gf_row *row) {                                        \
     char *out = row->out;                                                             \

@@ -38,6 +38,24 @@ static inline void gf_accumulate(gf_row_function *function, void *total, const v
   function(&(gf_row){count, total, {total, next}, 1, {1, 1}});
 }
 
+// out[positions[i]] = op(out[positions[i]], in[sources[i]]) for each i in order, on rows of `width`
+// elements. Negative positions are skipped.
+typedef struct gf_combination {
+  void *out;
+  const void *in;
+  const int64_t *positions, *sources;  // Null sources count up from zero.
+  int64_t count, width;
+  int64_t mask, residue;  // Only positions that have these bits are taken.
+} gf_combination;
+
+typedef void gf_combining(const gf_combination *job);
+
+// For sums, differences, products and extremes, of the types that gf_binary_function has them for.
+gf_combining *gf_combining_function(gf_binary_op op, gf_dtype dtype);
+
+// Shares the output's rows among the threads, which leaves each one's order as it is.
+gf_status gf_combine_all(const gf_context *context, gf_combining *function, gf_combination job);
+
 // What a reduction by `op` gives for no elements, as a `computed` that stands for a `stored`.
 // The extremes of floats are infinite unless `finite`.
 gf_element gf_identity(gf_binary_op op, gf_dtype stored, gf_dtype computed, bool finite);

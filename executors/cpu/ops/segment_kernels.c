@@ -2,9 +2,11 @@
 #include <math.h>
 
 #include "core/ops/segment.h"
+#include "executors/cpu/ops/indexed.h"
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/rows.h"
+#include "executors/cpu/team.h"
 
 typedef struct segments {
   int64_t length;  // Of `ids` and `rows`.
@@ -25,17 +27,16 @@ static gf_status read_segments(const gf_kernel_call *call, segments *groups) {
   } else if (length > 0) {
     groups->count = gf_saturating_add(ids[length - 1], 1);
   }
-  for (int64_t i = 0; i < length; i++) {
-    GF_REQUIRE(!sorted || i == 0 || ids[i] >= ids[i - 1],
-               "segment ids must be sorted, but %" PRId64 " follows %" PRId64, ids[i], ids[i - 1]);
+  for (int64_t i = 1; sorted && i < length; i++) {
+    GF_REQUIRE(ids[i] >= ids[i - 1], "segment ids must be sorted, but %" PRId64 " follows %" PRId64,
+               ids[i], ids[i - 1]);
   }
-  for (int64_t i = 0; i < length; i++) {
-    GF_REQUIRE(ids[i] < groups->count && (!sorted || ids[i] >= 0),
-               "segment id %" PRId64 " is outside [0, %" PRId64 ")", ids[i], groups->count);
-    GF_REQUIRE(!sparse || (groups->rows[i] >= 0 && groups->rows[i] < call->inputs->shape.dims[0]),
-               "index %" PRId64 " is outside [0, %" PRId64 ")", groups->rows[i],
-               call->inputs->shape.dims[0]);
-  }
+  int64_t bad = gf_first_outside(ids, length, sorted ? 0 : INT64_MIN, groups->count);
+  GF_REQUIRE(bad == length, "segment id %" PRId64 " is outside [0, %" PRId64 ")", ids[bad],
+             groups->count);
+  bad = sparse ? gf_first_outside(groups->rows, length, 0, call->inputs->shape.dims[0]) : length;
+  GF_REQUIRE(bad == length, "index %" PRId64 " is outside [0, %" PRId64 ")", groups->rows[bad],
+             call->inputs->shape.dims[0]);
   return GF_OK;
 }
 
@@ -50,38 +51,65 @@ static void finish_segment(int variant, gf_dtype dtype, void *total, int64_t wid
   }
 }
 
+typedef struct sorted_job {
+  const gf_kernel_call *call;
+  gf_combining *combine;
+  gf_combination all;
+} sorted_job;
+
+static void combine_segment(const sorted_job *job, int64_t first, int64_t end) {
+  const gf_combination *all = &job->all;
+  const gf_dtype dtype = job->call->outputs->dtype;
+  const size_t row_size = (size_t)all->width * gf_dtype_size(dtype);
+  char *total = (char *)all->out + all->positions[first] * row_size;
+  memcpy(total, (const char *)all->in + (all->sources ? all->sources[first] : first) * row_size,
+         row_size);
+  const int64_t stretch = gf_ceil_div(32 * GF_CHEAP_GRAIN, all->width);
+  for (int64_t at = first + 1;
+       at < end && (at == first + 1 || !gf_context_stopped(job->call->context)); at += stretch) {
+    job->combine(&(gf_combination){
+        all->out, (const char *)all->in + (all->sources ? 0 : at * row_size), all->positions + at,
+        all->sources ? all->sources + at : NULL, GF_MIN(stretch, end - at), all->width});
+  }
+  finish_segment(job->call->variant, dtype, total, all->width, end - first);
+}
+
+// Takes the segments that start in the range.
+static void combine_sorted(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const sorted_job *job = argument;
+  const int64_t *ids = job->all.positions;
+  for (int64_t first = begin, next; first < end; first = next) {
+    const bool starts = first == 0 || ids[first - 1] != ids[first];
+    for (next = first + 1; next < (starts ? job->all.count : end) && ids[next] == ids[first];) {
+      next++;
+    }
+    if (starts) {
+      combine_segment(job, first, next);
+    }
+  }
+}
+
 static gf_status combine_segments(const gf_kernel_call *call, const segments *groups) {
   const gf_tensor *output = call->outputs;
   const gf_binary_op op = call->variant & GF_SEGMENT_OP_MASK;
   const int64_t width = gf_tensor_elements(output) / groups->count;
-  const size_t row_size = (size_t)width * gf_dtype_size(output->dtype);
   // The first SegmentMax and SegmentMin give zero for an empty segment.
   gf_element empty = {0};
   if (op == GF_BINARY_MUL || (call->variant & GF_SEGMENT_COUNTED)) {
     empty = gf_identity(op, gf_attr_type(call->node, "T"), output->dtype, true);
   }
   GF_TRY(gf_fill_tensor(call->context, output, &(gf_tensor){output->dtype, .data = &empty}));
-  gf_row_function *combine = gf_binary_function(op, output->dtype);
-  const bool sorted = !(call->variant & GF_SEGMENT_UNSORTED);
-  for (int64_t i = 0, members = 0; i < groups->length; i++) {
-    GF_TRY(gf_context_poll_every(call->context, i));
-    if (groups->ids[i] < 0) {
-      continue;
-    }
-    char *total = (char *)output->data + groups->ids[i] * row_size;
-    const char *row =
-        (const char *)call->inputs->data + (groups->rows ? groups->rows[i] : i) * row_size;
-    if (sorted && members++ == 0) {
-      memcpy(total, row, row_size);
-    } else {
-      gf_accumulate(combine, total, row, width);
-    }
-    if (sorted && (i + 1 == groups->length || groups->ids[i + 1] != groups->ids[i])) {
-      finish_segment(call->variant, output->dtype, total, width, members);
-      members = 0;
-    }
+  sorted_job job = {
+      call,
+      gf_combining_function(op, output->dtype),
+      {output->data, call->inputs->data, groups->ids, groups->rows, groups->length, width}};
+  if (!job.combine || call->variant & GF_SEGMENT_UNSORTED) {
+    return gf_combine_all(call->context, job.combine, job.all);
   }
-  return GF_OK;
+  GF_TRY(gf_parallel_for(call->context, groups->length, gf_grain_for(width + 8), combine_sorted,
+                         &job));
+  return gf_context_poll(call->context);  // A segment may have been left unfinished.
 }
 
 static gf_status run_segments(const gf_kernel_call *call) {
@@ -93,53 +121,6 @@ static gf_status run_segments(const gf_kernel_call *call) {
     GF_TRY(gf_kernel_allocate(call, 0, &shape));
   }
   return gf_tensor_elements(call->outputs) == 0 ? GF_OK : combine_segments(call, &groups);
-}
-
-// For doubles and 64-bit integers.
-static gf_status run_bincount(const gf_kernel_call *call) {
-  const gf_tensor *output = call->outputs, *weights = &call->inputs[2];
-  const bool binary = gf_attr_bool(call->node, "binary_output");
-  const bool weighted = !binary && gf_tensor_elements(weights) > 0;
-  const int64_t size = gf_shape_dim(&output->shape, -1), rows = gf_tensor_elements(output) / size;
-  const int64_t columns = gf_tensor_elements(call->inputs) / rows, *values;
-  GF_TRY(gf_operand_indices(call, 0, &values));
-  memset(output->data, 0, gf_tensor_bytes(output));
-  for (int64_t row = 0, i = 0; row < rows; row++) {
-    for (; i < (row + 1) * columns; i++) {
-      GF_REQUIRE(values[i] >= 0, "it counts no negative values, but got %" PRId64, values[i]);
-      if (values[i] >= size) {
-        continue;
-      }
-      if (output->dtype == GF_DOUBLE) {
-        double *bin = (double *)output->data + row * size + values[i];
-        *bin = binary ? 1 : *bin + (weighted ? ((const double *)weights->data)[i] : 1);
-      } else {
-        int64_t *bin = (int64_t *)output->data + row * size + values[i];
-        *bin = binary ? 1 : *bin + (weighted ? ((const int64_t *)weights->data)[i] : 1);
-      }
-    }
-  }
-  return GF_OK;
-}
-
-// Values on the edge of a bin fall as they do in TensorFlow, which subtracts in their own type.
-static gf_status run_histogram(const gf_kernel_call *call) {
-  const double low = gf_tensor_real(&call->inputs[1], 0),
-               high = gf_tensor_real(&call->inputs[1], 1);
-  GF_REQUIRE(low < high, "value_range is [%g, %g], but must rise", low, high);
-  const bool single = gf_attr_type(call->node, "T") == GF_FLOAT;
-  const int64_t bins = gf_tensor_elements(call->outputs);
-  const double step = (single ? (float)(high - low) : high - low) / (double)bins;
-  int64_t *counts;
-  GF_NEW(counts, call->scratch, bins);
-  const double *values = call->inputs->data;
-  for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
-    GF_REQUIRE(!isnan(values[i]), "the values must not be NaN");
-    double position = (single ? (float)(values[i] - low) : values[i] - low) / step;
-    counts[position >= (double)bins ? bins - 1 : position > 0 ? (int64_t)position : 0]++;
-  }
-  return gf_convert_tensor(call->context, &(gf_tensor){GF_INT64, GF_SHAPE(bins), counts},
-                           call->outputs);
 }
 
 #define SEGMENTS(op) \
@@ -165,9 +146,6 @@ static const gf_kernel kernels[] = {
     SEGMENTS("SparseSegmentSumWithNumSegments"),
     SEGMENTS("SparseSegmentMeanWithNumSegments"),
     SEGMENTS("SparseSegmentSqrtNWithNumSegments"),
-    {"Bincount", run_bincount, GF_TYPE(DOUBLE) | GF_TYPE(INT64)},
-    {"DenseBincount", run_bincount, GF_TYPE(DOUBLE) | GF_TYPE(INT64)},
-    {"HistogramFixedWidth", run_histogram, GF_TYPE(DOUBLE)},
 };
 
 GF_KERNEL_FAMILY(segment, kernels);

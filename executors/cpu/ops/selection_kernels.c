@@ -3,8 +3,11 @@
 #include <math.h>
 
 #include "core/base/strmap.h"
+#include "executors/cpu/ops/conversion.h"
+#include "executors/cpu/ops/indexed.h"
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
+#include "executors/cpu/team.h"
 
 // One byte an element, which is one if the element is not zero.
 static gf_status flag_nonzero(const gf_kernel_call *call, const uint8_t **flags) {
@@ -164,18 +167,22 @@ static gf_status number_rows(const gf_kernel_call *call, row_set *set, int64_t r
   set->seed = gf_hash(0, "", 0);  // Secret, so that nobody can choose keys that collide.
   GF_TRY_ALLOC(set->firsts =
                    gf_arena_alloc(call->scratch, gf_saturating_mul(rows, sizeof(int64_t))));
-  GF_TRY(resize_set(call->scratch, set, 64));
+  // A nearly empty table saves mispredicted probes where few rows repeat many times.
+  GF_TRY(resize_set(call->scratch, set, rows < 1 << 15 ? 256 : 2048));
+  row_set own = *set;  // No store can change a copy.
   for (int64_t row = 0; row < rows; row++) {
-    struct slot *slot = find_slot(set, set->keys + row * set->length);
-    if (slot->number == 0) {
+    struct slot *slot = find_slot(&own, own.keys + row * own.length);
+    const bool is_new = slot->number == 0;
+    if (is_new) {
       set->firsts[set->count] = row;
       slot->number = ++set->count;
     }
     if (numbers) {
       numbers[row] = slot->number - 1;
     }
-    if ((uint64_t)set->count * 2 > set->mask) {
+    if (is_new && (uint64_t)set->count * 2 > set->mask) {
       GF_TRY(resize_set(call->scratch, set, 4 * (int64_t)(set->mask + 1)));
+      own = *set;
     }
     GF_TRY(gf_context_poll_every(call->context, row));
   }
@@ -185,8 +192,8 @@ static gf_status number_rows(const gf_kernel_call *call, row_set *set, int64_t r
 static gf_status output_numbers(const gf_kernel_call *call, int output, int64_t *numbers,
                                 int64_t count) {
   GF_TRY(gf_kernel_allocate(call, output, &GF_SHAPE(count)));
-  gf_result_store(&call->outputs[output], &(gf_tensor){GF_INT64, GF_SHAPE(count), numbers});
-  return GF_OK;
+  return gf_convert_tensor(call->context, &(gf_tensor){GF_INT64, GF_SHAPE(count), numbers},
+                           &call->outputs[output]);
 }
 
 // Outputs the slices of `source` at those positions along an axis.
@@ -256,28 +263,63 @@ static gf_tensor as_rows(const gf_tensor *data, const gf_tensor *indices) {
   return rows;
 }
 
+// Each stretch of rows is counted, and then dealt out, by one task.
+typedef struct dealing {
+  const gf_kernel_call *call;
+  int64_t stretch, pitch;
+  size_t row_bytes;
+  int64_t *counts;  // By stretch and part. One more part stands for those that do not exist.
+  char **ends;
+} dealing;
+
+static void count_parts(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const dealing *job = argument;
+  const uint32_t *parts = job->call->inputs[1].data, none = (uint32_t)job->call->output_count;
+  int64_t *counts = job->counts + begin / job->stretch * job->pitch;
+  for (int64_t i = begin; i < end; i++) {
+    counts[GF_MIN(parts[i], none)]++;
+  }
+}
+
+static void deal_parts(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const dealing *job = argument;
+  const gf_tensor *inputs = job->call->inputs;
+  gf_deal_rows(job->ends + begin / job->stretch * job->pitch,
+               (const int32_t *)inputs[1].data + begin,
+               (const char *)inputs->data + begin * job->row_bytes, end - begin, job->row_bytes);
+}
+
 static gf_status partition(const gf_kernel_call *call) {
-  gf_tensor rows = as_rows(&call->inputs[0], &call->inputs[1]);
+  gf_shape shape = as_rows(&call->inputs[0], &call->inputs[1]).shape;
   const int32_t *parts = call->inputs[1].data;
-  int64_t count = rows.shape.dims[0], *starts, *order;
-  GF_NEW(starts, call->scratch, call->output_count + 1);
-  GF_TRY_ALLOC(order = gf_arena_alloc(call->scratch, (size_t)count * sizeof *order));
-  for (int64_t i = 0; i < count; i++) {
+  const int64_t count = shape.dims[0], length = gf_shape_product(&shape, 1, shape.rank);
+  dealing job = {call, .pitch = call->output_count + 1 + GF_ALIGNMENT / sizeof(int64_t),
+                 .row_bytes = length * gf_dtype_size(call->inputs->dtype)};
+  job.stretch = GF_MAX(gf_grain_for(length), 4 * job.pitch);
+  const int64_t cells = gf_ceil_div(count, job.stretch) * job.pitch;
+  GF_NEW(job.counts, call->scratch, cells);
+  GF_NEW(job.ends, call->scratch, cells);
+  GF_TRY(gf_parallel_for(call->context, count, job.stretch, count_parts, &job));
+  for (int64_t i = 0; i < count;
+       i += job.counts[i / job.stretch * job.pitch + call->output_count] ? 1 : job.stretch) {
     GF_REQUIRE(parts[i] >= 0 && parts[i] < call->output_count, "partition %d is outside [0, %d)",
                parts[i], call->output_count);
-    starts[parts[i]]++;
   }
   for (int part = 0; part < call->output_count; part++) {
-    starts[part + 1] += starts[part];
+    shape.dims[0] = 0;
+    for (int64_t cell = part; cell < cells; cell += job.pitch) {
+      shape.dims[0] += job.counts[cell];
+    }
+    GF_TRY(gf_kernel_allocate(call, part, &shape));
+    for (int64_t cell = part, row = 0; cell < cells; row += job.counts[cell], cell += job.pitch) {
+      job.ends[cell] = job.counts[cell] && length
+                           ? (char *)call->outputs[part].data + row * job.row_bytes
+                           : NULL;
+    }
   }
-  for (int64_t i = count - 1; i >= 0; i--) {
-    order[--starts[parts[i]]] = i;
-  }
-  for (int part = 0; part < call->output_count; part++) {
-    GF_TRY(
-        output_slices(call, part, &rows, 0, order + starts[part], starts[part + 1] - starts[part]));
-  }
-  return GF_OK;
+  return gf_parallel_for(call->context, length ? count : 0, job.stretch, deal_parts, &job);
 }
 
 static gf_status stitch(const gf_kernel_call *call) {
@@ -286,19 +328,24 @@ static gf_status stitch(const gf_kernel_call *call) {
   shape.dims[0] = 0;
   for (int part = 0; part < count; part++) {
     const int32_t *indices = call->inputs[part].data;
+    int32_t least = 0, most = -1;
     for (int64_t i = 0, rows = gf_tensor_elements(&call->inputs[part]); i < rows; i++) {
-      GF_REQUIRE(indices[i] >= 0, "index %d is negative", indices[i]);
-      shape.dims[0] = GF_MAX(shape.dims[0], (int64_t)indices[i] + 1);
+      least = GF_MIN(least, indices[i]);
+      most = GF_MAX(most, indices[i]);
     }
+    GF_REQUIRE(least == 0, "index %d is negative", least);
+    shape.dims[0] = GF_MAX(shape.dims[0], (int64_t)most + 1);
   }
   GF_TRY(gf_kernel_allocate(call, 0, &shape));
   GF_TRY(gf_fill_tensor(call->context, call->outputs, NULL));
   size_t bytes = gf_shape_product(&shape, 1, shape.rank) * gf_dtype_size(call->outputs->dtype);
   for (int part = 0; part < count; part++) {
-    const int32_t *indices = call->inputs[part].data;
     const char *data = call->inputs[count + part].data;
-    for (int64_t i = 0, rows = gf_tensor_elements(&call->inputs[part]); i < rows; i++) {
-      memcpy((char *)call->outputs->data + indices[i] * bytes, data + i * bytes, bytes);
+    for (int64_t at = 0, rows = gf_tensor_elements(&call->inputs[part]); bytes && at < rows;
+         at += GF_INDEX_BLOCK) {
+      int64_t room[GF_INDEX_BLOCK], some = GF_MIN(GF_INDEX_BLOCK, rows - at);
+      gf_place_rows(call->outputs->data, gf_index_block(&call->inputs[part], at, some, room),
+                    data + at * bytes, 1, some, bytes);
     }
   }
   return GF_OK;

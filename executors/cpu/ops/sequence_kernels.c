@@ -1,4 +1,5 @@
 #include "executors/cpu/ops/rows.h"
+#include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
 
 typedef struct sequence {
@@ -7,8 +8,8 @@ typedef struct sequence {
   int64_t integer_start, integer_delta;
 } sequence;
 
-static void count_range(void *argument, int64_t begin, int64_t end,
-                        __attribute__((unused)) int thread) {
+GF_WIDE_VECTORS static void count_range(void *argument, int64_t begin, int64_t end,
+                                        __attribute__((unused)) int thread) {
   enum { BLOCK = 256 };
   const sequence *job = argument;
   const gf_dtype stored = job->output->dtype;
@@ -17,14 +18,15 @@ static void count_range(void *argument, int64_t begin, int64_t end,
     void *out = (char *)job->output->data + at * gf_dtype_size(stored);
     if (gf_dtype_in(stored, GF_INTEGER_TYPES)) {
       int64_t values[BLOCK];
-      for (int64_t i = 0; i < count; i++) {
-        values[i] = job->integer_start + (at + i) * job->integer_delta;
+      const int64_t delta = job->integer_delta;
+      for (int64_t i = 0, value = job->integer_start + at * delta; i < count; i++, value += delta) {
+        values[i] = value;
       }
       gf_convert_aligned(stored, out, GF_INT64, values, count);
     } else {
       double values[BLOCK];
-      for (int64_t i = 0; i < count; i++) {
-        double offset = (double)(at + i) * job->delta;
+      for (int i = 0; i < (int)count; i++) {
+        double offset = ((double)at + i) * job->delta;
         values[i] = job->start + (stored == GF_DOUBLE ? offset : (float)offset);
       }
       gf_convert_aligned(stored, out, GF_DOUBLE, values, count);

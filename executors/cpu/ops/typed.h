@@ -16,14 +16,15 @@
 #define GF_NATIVE_FLOATS (GF_TYPE(FLOAT) | GF_TYPE(DOUBLE))
 #define GF_NATIVE_REALS \
   (GF_NATIVE_FLOATS | GF_INDEX_TYPES | GF_TYPE(UINT8) | GF_TYPE(BOOL) | GF_TYPE(UINT64))
-#define GF_NATIVE_NUMBERS (GF_NATIVE_REALS | GF_TYPE(COMPLEX128))
+#define GF_NATIVE_NUMBERS (GF_NATIVE_REALS | GF_COMPLEX_TYPES)
 
 #define GF_FOR_FLOATS(name) [GF_FLOAT] = name##_float, [GF_DOUBLE] = name##_double
 #define GF_FOR_REALS(name)                                                   \
   GF_FOR_FLOATS(name), [GF_INT32] = name##_int32, [GF_INT64] = name##_int64, \
                        [GF_UINT8] = name##_uint8, [GF_BOOL] = name##_uint8,  \
                        [GF_UINT64] = name##_uint64
-#define GF_FOR_NUMBERS(name) GF_FOR_REALS(name), [GF_COMPLEX128] = name##_complex
+#define GF_FOR_NUMBERS(name) \
+  GF_FOR_REALS(name), [GF_COMPLEX64] = name##_complex64, [GF_COMPLEX128] = name##_complex128
 
 // Room for one element of any type.
 typedef struct gf_element {

@@ -5,7 +5,7 @@
 #define SELU_ALPHA 1.6732632423543772
 
 #define DEFINE_FUNCTION(op, result, expression)                  \
-  ATTRIBUTES static void TYPED(op)(const gf_row *row) {          \
+  GF_WIDE_VECTORS static void TYPED(op)(const gf_row *row) {     \
     __attribute__((unused)) const gf_elementwise_params params = \
         row->params ? *row->params : (gf_elementwise_params){0}; \
     const T *in = row->in[0];                                    \

@@ -1,5 +1,13 @@
 // The unary functions on type T, as a list of X(op, result type, expression of x). See each_type.h.
 
+#if GF_KIND == GF_FLOAT_KIND
+// rint, in a form that compilers vectorise.
+static inline T TYPED(nearest_even)(T x) {
+  const T whole = sizeof(T) == 4 ? 0x1p23 : 0x1p52;
+  return copysign(fabs(x) < whole ? (fabs(x) + whole) - whole : x, x);
+}
+#endif
+
 // clang-format off
 #define FOR_NUMBERS(X) \
   X(NEG, T, -x) \
@@ -40,11 +48,12 @@
   X(SIGN, T, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x) \
   X(EXPM1, T, expm1(x)) \
   X(LOG1P, T, log1p(x)) \
+  X(LGAMMA, T, lgamma_r(x, &(int){0})) \
   X(ERF, T, erf(x)) \
   X(ERFC, T, erfc(x)) \
   X(FLOOR, T, floor(x)) \
   X(CEIL, T, ceil(x)) \
-  X(ROUND, T, rint(x)) \
+  X(ROUND, T, TYPED(nearest_even)(x)) \
   X(IS_NAN, uint8_t, isnan(x) != 0) \
   X(IS_INF, uint8_t, fabs(x) == (T)INFINITY) \
   X(IS_FINITE, uint8_t, fabs(x) < (T)INFINITY) \
@@ -69,12 +78,6 @@
 #endif
 // clang-format on
 
-#if GF_KIND == GF_FLOAT_KIND
-#define ATTRIBUTES GF_WIDE_VECTORS
-#else
-#define ATTRIBUTES
-#endif
 FUNCTIONS(DEFINE_FUNCTION)
 static gf_row_function *const TYPED(functions)[GF_UNARY_COUNT] = {FUNCTIONS(LIST_FUNCTION)};
-#undef ATTRIBUTES
 #undef FUNCTIONS

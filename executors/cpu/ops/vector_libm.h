@@ -4,11 +4,21 @@
 
 #include <math.h>
 
+// Before a loop: no turn reads what another writes.
+#if defined(__clang__)
+#define GF_INDEPENDENT
+#else
+#define GF_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 #if defined(__x86_64__) && __GLIBC__ == 2 && __GLIBC_MINOR__ >= 35 && !defined(__clang__) && \
     !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 
 // For a function with such a loop: adds a copy for AVX2, which the loader chooses where it can.
 #define GF_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+
+// The same with fused multiply-adds, for sums of floats whose last bits may vary.
+#define GF_FUSED_VECTORS __attribute__((target_clones("fma", "default")))
 
 #define GF_VECTOR_FUNCTION(name)                            \
   __attribute__((simd("notinbranch"))) double name(double); \
@@ -35,4 +45,5 @@ __attribute__((simd("notinbranch"))) float atan2f(float, float);
 
 #else
 #define GF_WIDE_VECTORS
+#define GF_FUSED_VECTORS
 #endif

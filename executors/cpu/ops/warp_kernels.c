@@ -5,6 +5,7 @@
 #include "core/ops/image_params.h"
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
+#include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
 
 enum { RUN = 64 };
@@ -69,10 +70,38 @@ static inline __attribute__((always_inline)) void sample(const warp *w, int64_t 
   }
 }
 
-static void warp_rows(void *argument, int64_t begin, int64_t end, int thread) {
+// The usual case of `sample`, for a run: each point's four neighbours are inside the image, and not
+// at its very end, so three channels can be taken as a vector of four. Gives how far it got.
+static inline __attribute__((always_inline)) int64_t sample_colours(const warp *w,
+                                                                    const sample_run *run,
+                                                                    int64_t first, int64_t count,
+                                                                    float *restrict result) {
+  typedef float four_floats __attribute__((vector_size(16), aligned(4), may_alias));
+  const int64_t *sizes = w->image.shape.dims, pitch = 3 * sizes[2];
+  const float *image = (const float *)w->image.data + run->image * sizes[1] * pitch;
+  const float last_y = (float)(sizes[1] - 1), last_x = (float)(sizes[2] - 2);
+  int64_t i = first;
+  for (; i < count - 1 && run->y[i] >= 0 && run->y[i] < last_y && run->x[i] >= 0 &&
+         run->x[i] < last_x;
+       i++) {
+    const float y = floorf(run->y[i]), x = floorf(run->x[i]), down = run->y[i] - y,
+                across = run->x[i] - x;
+    const float up = y + 1 - run->y[i], back = x + 1 - run->x[i];
+    const float *a = image + (int64_t)y * pitch + 3 * (int64_t)x, *c = a + (down > 0) * pitch;
+    const int64_t right = across > 0 ? 3 : 0;
+    *(four_floats *)(result + 3 * i) =
+        up * (back * *(const four_floats *)a + across * *(const four_floats *)(a + right)) +
+        down * (back * *(const four_floats *)c + across * *(const four_floats *)(c + right));
+  }
+  return i;
+}
+
+GF_WIDE_VECTORS static void warp_rows(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const warp own = *(const warp *)argument, *w = &own;  // No store can change a copy.
   const int64_t channels = w->image.shape.dims[3];
+  const bool colours = channels == 3 && !((const gf_warp_params *)w->call->params)->nearest &&
+                       GF_MAX(w->image.shape.dims[1], w->image.shape.dims[2]) < 1 << 24;
   int64_t height = w->result.shape.dims[1], width = w->result.shape.dims[2];
   char *result = (char *)w->result.data + begin * width * w->pixel_bytes;
   for (int64_t row = begin; row < end; row++) {
@@ -80,10 +109,12 @@ static void warp_rows(void *argument, int64_t begin, int64_t end, int thread) {
     for (int64_t x = 0; x < width; x += RUN) {
       sample_run run;
       w->locate(w->call, item, y, x, &run);
-      for (int64_t i = 0; i < GF_MIN(RUN, width - x); i++, result += w->pixel_bytes) {
-        channels == 3 ? sample(w, run.image, run.y[i], run.x[i], 3, result)
-                      : sample(w, run.image, run.y[i], run.x[i], channels, result);
+      const int64_t count = GF_MIN(RUN, width - x);
+      for (int64_t i = 0; i < count; i++) {
+        i = colours ? sample_colours(w, &run, i, count, (float *)result) : i;
+        sample(w, run.image, run.y[i], run.x[i], channels, result + i * w->pixel_bytes);
       }
+      result += count * w->pixel_bytes;
     }
   }
 }
@@ -109,8 +140,8 @@ static gf_status run_warp(warp w, float fill_value) {
 }
 
 // Lists the coordinates of output positions first + i * step along an axis.
-static void crop_coordinates(const gf_kernel_call *call, const float *box, int axis, int64_t first,
-                             int step, float *restrict coordinates) {
+GF_WIDE_VECTORS static void crop_coordinates(const gf_kernel_call *call, const float *box, int axis,
+                                             int64_t first, int step, float *restrict coordinates) {
   float last = (float)(call->inputs->shape.dims[1 + axis] - 1);
   float steps = (float)(call->outputs->shape.dims[1 + axis] - 1);
   float low = box[axis], high = box[axis + 2];

@@ -2,7 +2,12 @@
 
 #include "executors/cpu/steps/gemm_model.h"
 
-enum { BLOCK_ROWS = 120 };
+enum { BLOCK_ROWS = 120, THIN_COLUMNS = 2048 };
+
+// With so few rows for each B, packing it does not pay.
+static bool is_thin(const gf_product *product) {
+  return product->rows.size <= 2;
+}
 
 static gf_product_axis batch_offsets(const gf_product *product, int64_t batch) {
   gf_product_axis offsets = {0};
@@ -24,16 +29,18 @@ static void multiply(const gf_step *step, const gf_tile *tile, int64_t pixel, in
   const gf_product_axis at = batch_offsets(product, pixel / product->rows.size);
   const bool plain_a = step->inputs[0].reach == GF_REACH_SAME;
   const bool plain_c = step->outputs[0].reach == GF_REACH_SAME;
-  tile->kernels->pack(
-      &(gf_pack_job){.from = tile->inputs[1].data + at.b + column * product->columns.b,
-                     .row_stride = product->terms.b,
-                     .column_stride = product->columns.b,
-                     .scale = step->finish.scale ? step->finish.scale + column : NULL,
-                     .to = tile->scratch,
-                     .depth = product->terms.size,
-                     .columns = columns,
-                     .panel_columns = product->panel_columns,
-                     .end_row = product->terms.size});
+  const gf_pack_job b = {.from = tile->inputs[1].data + at.b + column * product->columns.b,
+                         .row_stride = product->terms.b,
+                         .column_stride = product->columns.b,
+                         .scale = step->finish.scale ? step->finish.scale + column : NULL,
+                         .to = tile->scratch,
+                         .depth = product->terms.size,
+                         .columns = columns,
+                         .panel_columns = product->panel_columns,
+                         .end_row = product->terms.size};
+  if (!is_thin(product)) {
+    tile->kernels->pack(&b);
+  }
   gf_gemm_job job = {.columns = columns,
                      .segments = 1,
                      .depth = product->terms.size,
@@ -43,13 +50,20 @@ static void multiply(const gf_step *step, const gf_tile *tile, int64_t pixel, in
                      .c_stride = plain_c ? tile->output.stride : (size_t)product->rows.c};
   for (; pixel < end; pixel += (int64_t)job.rows) {
     const int64_t row = pixel % product->rows.size;
-    job.rows = gf_ceil_div(end - pixel, gf_ceil_div(end - pixel, BLOCK_ROWS));
+    job.rows =
+        is_thin(product) ? 1 : gf_ceil_div(end - pixel, gf_ceil_div(end - pixel, BLOCK_ROWS));
     job.a = plain_a ? gf_matrix_at(&tile->inputs[0], pixel, 0)
                     : tile->inputs[0].data + at.a + row * product->rows.a;
     job.c = plain_c ? gf_matrix_at(&tile->output, pixel, column)
                     : tile->output.data + at.c + row * product->rows.c + column;
     job.epilogue = gf_tile_epilogue(step, tile, pixel, column);
-    tile->kernels->gemm(&job);
+    if (is_thin(product)) {
+      tile->kernels->thin_product(&(gf_thin_job){columns, b.depth, job.a, b.from, b.row_stride,
+                                                 b.column_stride, b.scale, job.c, tile->scratch,
+                                                 job.epilogue});
+    } else {
+      tile->kernels->gemm(&job);
+    }
   }
 }
 
@@ -69,6 +83,12 @@ static void compute_product(const gf_step *step, const gf_tile *tile) {
 static double product_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                              int64_t channels) {
   const gf_product *product = step->state;
+  if (is_thin(product)) {
+    const double lanes = (double)machine->kernels->lanes, depth = (double)product->terms.size;
+    return (double)pixels *
+           (60 + (product->columns.b == 1 ? depth * (4 + 2 * (double)channels / lanes)
+                                          : (double)channels * (4 + 2 * depth / lanes)));
+  }
   const int64_t batches = gf_ceil_div(pixels, product->rows.size);
   const double packing = (double)(product->terms.size * channels) *
                          (product->columns.b == 1 ? 3 / (double)machine->kernels->lanes : 0.7);
@@ -88,6 +108,10 @@ static gf_status prepare_product(gf_step *step, const gf_preparation *preparatio
       GF_MIN(GF_MAX(panels, 1), gf_ceil_div(product->columns.size, panel)) * panel;
   step->channel_granule = panel;
   step->scratch_bytes = (size_t)(depth * product->block_columns) * sizeof(float);
+  if (is_thin(product)) {
+    product->block_columns = THIN_COLUMNS;
+    step->scratch_bytes = THIN_COLUMNS * sizeof(float);
+  }
   step->macs = gf_saturating_mul(step->outputs[0].pixels * step->outputs[0].channels, depth);
   return GF_OK;
 }

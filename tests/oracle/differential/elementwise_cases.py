@@ -18,6 +18,7 @@ def operand(draw: Draw, dtype: np.dtype[np.generic], shape: tuple[int, ...]) -> 
 @generator(
     "Abs Neg Sign Square Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan",
     "Sinh Cosh Tanh Asinh Acosh Atanh Sigmoid Erf Erfc Floor Ceil Round Rint Invert IsNan IsInf",
+    "Lgamma",
     "IsFinite Relu Relu6 Elu Selu Softplus Softsign LeakyRelu PopulationCount Conj",
     "CheckNumerics CheckNumericsV2 Real Imag Angle ComplexAbs",
 )
