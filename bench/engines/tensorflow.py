@@ -7,7 +7,20 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from bench.case import Case
 from bench.engines.engine import Engine, Runner, library_runner
 from bench.graphdefs import load_with_static_shapes
-from bench.tensors import with_port
+from bench.tensors import Array, with_port
+
+ALIGNMENT = 64
+
+
+def aligned(array: Array) -> Array:
+    """TensorFlow copies any other feed in each run."""
+    if array.dtype == object:
+        return array
+    room = np.empty(array.nbytes + ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % ALIGNMENT
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 class TensorFlow(Engine):
@@ -25,7 +38,7 @@ class TensorFlow(Engine):
         )
 
     def runner(self, case: Case) -> Runner:
-        inputs = list(case.inputs.values())
+        inputs = list(map(aligned, case.inputs.values()))
         return library_runner(case, lambda: list(map(np.asarray, self._callable(*inputs))))
 
 

@@ -4,43 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from bench.case import Case
-from bench.tensors import Array, Tensors
+from bench.models.feeds import Feeds
+from bench.models.op_variants import VARIANTS
 
 ops = tf.raw_ops
-
-
-class Feeds:
-    """Makes placeholders, and keeps the seeded values to feed them."""
-
-    def __init__(self, side: int) -> None:
-        self.side = side
-        self.values: Tensors = {}
-        self.random = np.random.default_rng(0)
-
-    def feed(self, value: Array) -> Any:
-        name = f"x{len(self.values)}"
-        self.values[name] = value
-        return tf.compat.v1.placeholder(value.dtype, value.shape, name)
-
-    def floats(self, *shape: int, dtype: str = "float32") -> Any:
-        return self.feed(self.random.uniform(0.1, 1, shape or (self.side,) * 2).astype(dtype))
-
-    def integers(self, *shape: int, dtype: str = "int32") -> Any:
-        values = self.random.integers(1, min(self.side, 100), shape or (self.side,) * 2)
-        return self.feed(values.astype(dtype))
-
-    def mask(self) -> Any:
-        return self.feed(self.random.random((self.side,) * 2) < 0.5)
-
-    def image(self, channels: int = 16) -> Any:
-        return self.floats(1, self.side // 4, self.side // 4, channels)
-
-    def weights(self, *shape: int) -> Any:
-        return self.random.uniform(-0.1, 0.1, shape).astype("float32")
 
 
 def lstm(x: Feeds) -> Any:
@@ -140,12 +110,13 @@ GRAPHS: dict[str, Callable[[Feeds], Any]] = {
     ),
     "while_loop": lambda x: tf.scan(lambda sum, row: tf.tanh(sum + row), x.floats()),
 }
+ALL_GRAPHS = GRAPHS | VARIANTS
 
 
 def build(name: str, side: int, folder: Path) -> Case:
     feeds = Feeds(side)
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
-        result = tf.identity(GRAPHS[name](feeds), "y")
+        result = tf.identity(ALL_GRAPHS[name](feeds), "y")
         expected = session.run(result, {f"{key}:0": value for key, value in feeds.values.items()})
     path = folder / f"{name}_{side}.pb"
     path.write_bytes(graph.as_graph_def().SerializeToString())
@@ -153,4 +124,4 @@ def build(name: str, side: int, folder: Path) -> Case:
 
 
 def build_all(wanted: list[str] | None, side: int, folder: Path) -> list[Case]:
-    return [build(name, side, folder) for name in GRAPHS if not wanted or name in wanted]
+    return [build(name, side, folder) for name in ALL_GRAPHS if not wanted or name in wanted]

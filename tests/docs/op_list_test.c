@@ -18,6 +18,7 @@ static const char introduction[] =
     "transformed. Training ops, factorisations and most special functions are out of scope. "
     "Tensors\n"
     "have at most 12 axes. `Print` passes its input on and prints nothing.\n"
+    "A seeded random op gives what the first run of a one-threaded TensorFlow session gives.\n"
     "`LookupTableFind` and its V2 run, as `_ListLookup`, on a `HashTable` that one node of the "
     "graph\n"
     "fills. Picture files may be JPEG or PNG. `DecodeGif` and `DecodeBmp` refuse every file, and "

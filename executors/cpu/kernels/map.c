@@ -176,15 +176,6 @@ static bool is_one_run(const gf_map_operand *operand, size_t columns) {
   return !operand->data || operand->stride == (operand->splat ? 0 : columns);
 }
 
-// One channel into or out of an image, which masked vectors would make slow.
-static void copy_column(float *to, size_t to_stride, const float *from, size_t from_stride,
-                        size_t rows) {
-#pragma GCC unroll 4
-  for (size_t r = 0; r < rows; r++) {
-    memcpy(to + r * to_stride, from + r * from_stride, sizeof *to);
-  }
-}
-
 void GF_KERNEL(map)(const gf_map_job *job) {
   gf_map_job flat;
   if (job->out_stride == job->columns && is_one_run(&job->x, job->columns) &&
@@ -195,7 +186,7 @@ void GF_KERNEL(map)(const gf_map_job *job) {
     job = &flat;
   }
   if (job->function.op == GF_MAP_COPY && job->columns == 1) {
-    copy_column(job->out, job->out_stride, job->x.data, job->x.stride, job->rows);
+    gf_copy_column(job->out, job->out_stride, job->x.data, job->x.stride, job->rows);
     return;
   }
   variants[job->function.op][job->x.splat || job->y.splat](job);

@@ -56,10 +56,45 @@ GF_INLINE gf_vec exponentiate(const float *in, float *out, size_t columns, gf_ve
   return sum;
 }
 
+enum { NARROW_ROW = GF_LANES / 2 };
+
+// Rows that would leave most of a vector empty take a lane each.
+static void softmax_across(const gf_rows_job *job) {
+  enum { BLOCK = 8 * GF_LANES };
+  float columns[NARROW_ROW][BLOCK] = {0};
+  for (size_t first = 0; first < job->rows; first += BLOCK) {
+    const size_t rows = gf_least(BLOCK, job->rows - first);
+    for (size_t c = 0; c < job->columns; c++) {
+      gf_copy_column(columns[c], 1, job->in + first * job->in_stride + c, job->in_stride, rows);
+    }
+    for (size_t r = 0; r < rows; r += GF_LANES) {
+      gf_vec peak = gf_splat(-INFINITY), total = gf_splat(0);
+      for (size_t c = 0; c < job->columns; c++) {
+        peak = gf_max(gf_load(columns[c] + r), peak);
+      }
+      for (size_t c = 0; c < job->columns; c++) {
+        const gf_vec power = gf_exp_inner(gf_load(columns[c] + r) - peak);
+        gf_store(columns[c] + r, power);
+        total += power;
+      }
+      for (size_t c = 0; c < job->columns; c++) {
+        gf_store(columns[c] + r, gf_load(columns[c] + r) / total);
+      }
+    }
+    for (size_t c = 0; c < job->columns; c++) {
+      gf_copy_column(job->out + first * job->out_stride + c, job->out_stride, columns[c], 1, rows);
+    }
+  }
+}
+
 // Each pass takes several rows, so that one row's sums across lanes overlap the next row's work.
 void GF_KERNEL(softmax)(const gf_rows_job *job) {
   enum { ROWS = 8 };
   const size_t columns = job->columns;
+  if (columns <= NARROW_ROW) {
+    softmax_across(job);
+    return;
+  }
   for (size_t first = 0; first < job->rows; first += ROWS) {
     const size_t rows = gf_least(ROWS, job->rows - first);
     const float *in = job->in + first * job->in_stride;

@@ -59,3 +59,12 @@ static inline void gf_activate_stored(const gf_map_function *activation, float *
                    .columns = columns});
   }
 }
+
+// One channel into or out of an image, which masked vectors would make slow.
+static inline void gf_copy_column(float *to, size_t to_stride, const float *from,
+                                  size_t from_stride, size_t rows) {
+#pragma GCC unroll 4
+  for (size_t r = 0; r < rows; r++) {
+    memcpy(to + r * to_stride, from + r * from_stride, sizeof *to);
+  }
+}

@@ -14,21 +14,28 @@ static gf_window_axis axis_of_phases(const gf_window_axis *axis) {
       axis->output, count, taps, 1, 1, before, GF_MAX(count + taps - 1 - before - axis->output, 0)};
 }
 
-// From [tap][result channel][source channel] to [tap][source channel][phase][result channel].
+// From [tap][result channel][source channel] to [tap of a plane][plane][source
+// channel][phase][result channel].
 static gf_status arrange_filter(const gf_context *context, const gf_conv_params *transposed,
-                                const gf_conv_params *phases, const void *filter, float *arranged) {
-  const gf_window_axis *y = &transposed->window.height, *x = &transposed->window.width;
-  const int64_t results = transposed->window.channels, sources = transposed->out_channels;
-  const int64_t rows = phases->window.height.size, columns = phases->window.width.size;
-  for (int64_t tap = 0; tap < y->size * x->size; tap++) {
-    const int64_t tap_y = tap / x->size, tap_x = tap % x->size;
-    const int64_t place =
-        (rows - 1 - tap_y / y->stride) * columns + columns - 1 - tap_x / x->stride;
-    const int64_t phase = tap_y % y->stride * x->stride + tap_x % x->stride;
+                                const gf_conv_params *planes, const void *filter, float *arranged) {
+  const gf_window *window = &transposed->window;
+  const int64_t results = window->channels, sources = transposed->out_channels;
+  const int64_t depth = planes->window.channels / sources, columns = planes->window.width.size;
+  const int64_t place_strides[] = {1, columns * depth, depth};
+  for (int64_t tap = 0; tap < gf_window_taps(window); tap++) {
+    int64_t place = 0, phase = 0, phases = 1, rest = tap;
+    for (int i = GF_WINDOW_AXES - 1; i >= 0; i--) {
+      const gf_window_axis *axis = &window->axes[i];
+      const int64_t at = rest % axis->size;
+      place += (gf_ceil_div(axis->size, axis->stride) - 1 - at / axis->stride) * place_strides[i];
+      phase += at % axis->stride * phases;
+      phases *= axis->stride;
+      rest /= axis->size;
+    }
     gf_move move = {sizeof(float), arranged, (void *)filter,
-                    place * sources * phases->out_channels + phase * results,
+                    place * sources * planes->out_channels + phase * results,
                     tap * results * sources};
-    gf_move_along(&move, sources, phases->out_channels, 1);
+    gf_move_along(&move, sources, planes->out_channels, 1);
     gf_move_along(&move, results, 1, sources);
     GF_TRY(gf_move_run(context, &move));
   }
@@ -48,53 +55,72 @@ static void move_phase(const gf_window_axis *axis, int64_t phase, int64_t to, in
 static gf_status interleave_phases(gf_lowering *lowering, const gf_node *node,
                                    const gf_conv_params *phases, gf_value *from, gf_value *to) {
   const gf_window *window = &((const gf_conv_params *)gf_lower_params(lowering, node))->window;
-  const gf_window_axis *y = &window->height, *x = &window->width;
-  const int64_t channels = window->channels,
-                row = phases->window.width.output * phases->out_channels;
+  // Of an image, and then of a position along each axis.
+  int64_t to_strides[GF_WINDOW_AXES + 1], from_strides[GF_WINDOW_AXES + 1];
+  to_strides[GF_WINDOW_AXES] = window->channels;
+  from_strides[GF_WINDOW_AXES] = phases->out_channels;
+  for (int i = GF_WINDOW_AXES - 1; i >= 0; i--) {
+    to_strides[i] = to_strides[i + 1] * window->axes[i].input;
+    from_strides[i] = from_strides[i + 1] * phases->window.axes[i].output;
+  }
   gf_moves *moves;
   GF_TRY(gf_lower_moves(lowering, node, from, to, &moves));
-  for (int64_t phase = 0; phase < y->stride * x->stride; phase++) {
-    gf_move move = {sizeof(float), .from_offset = phase * channels};
-    gf_move_along(&move, window->batch, y->input * x->input * channels,
-                  phases->window.height.output * row);
-    move_phase(y, phase / x->stride, x->input * channels, row, &move);
-    move_phase(x, phase % x->stride, channels, phases->out_channels, &move);
-    gf_move_along(&move, channels, 1, 1);
+  for (int64_t phase = 0, count = phases->out_channels / window->channels; phase < count; phase++) {
+    gf_move move = {sizeof(float), .from_offset = phase * window->channels};
+    gf_move_along(&move, window->batch, to_strides[0], from_strides[0]);
+    for (int64_t i = 0, later = count; i < GF_WINDOW_AXES; i++) {
+      const gf_window_axis *axis = &window->axes[i];
+      later /= axis->stride;
+      move_phase(axis, phase / later % axis->stride, to_strides[i + 1], from_strides[i + 1], &move);
+    }
+    gf_move_along(&move, window->channels, 1, 1);
     GF_PUSH(lowering->arena, *moves, move);
   }
   return GF_OK;
 }
 
+// False if that would be too large, or mostly zeros.
+static bool as_phases(const gf_conv_params *transposed, gf_conv_params *phases) {
+  const gf_window *window = &transposed->window;
+  gf_window plane = *window;
+  plane.rank = 2;
+  *phases = (gf_conv_params){*window, .groups = 1};
+  int64_t count = 1;
+  for (int i = 0; i < GF_WINDOW_AXES; i++) {
+    const gf_window_axis *axis = &window->axes[i];
+    count = gf_saturating_mul(count, axis->stride);
+    if (count > MOST_PHASES || axis->dilation > 1 || axis->before >= axis->size) {
+      return false;
+    }
+    phases->window.axes[i] = axis_of_phases(axis);
+  }
+  phases->window.channels = transposed->out_channels;
+  phases->out_channels = count * window->channels;
+  return transposed->groups == 1 && gf_is_plain_window(&plane) &&
+         gf_window_taps(&phases->window) * count <= MOST_ZERO_PADDING * gf_window_taps(window);
+}
+
 gf_status gf_transposed_convolution_rule(gf_lowering *lowering, const gf_node *node) {
   const gf_conv_params *params = gf_lower_params(lowering, node);
-  const gf_window *window = &params->window;
-  const gf_window_axis *y = &window->height, *x = &window->width;
-  const int64_t count = y->stride * x->stride;
-  if (!gf_is_plain_window(window) || window->channels_first || params->groups > 1 ||
-      y->dilation * x->dilation > 1 || count > MOST_PHASES || y->before >= y->size ||
-      x->before >= x->size) {
+  gf_conv_params phases, planes;
+  if (!as_phases(params, &phases) || !gf_volume_as_planes(&phases, &planes)) {
     return GF_OK;
   }
-  gf_conv_params phases = {*window, count * window->channels, 1};
-  phases.window.channels = params->out_channels;
-  phases.window.height = axis_of_phases(y);
-  phases.window.width = axis_of_phases(x);
   gf_filter filter = {.row_stride = phases.out_channels, .column_stride = 1, .groups = 1};
   GF_TRY(gf_lower_constant(lowering, node->inputs[1], &filter.data, &filter.lasting));
-  if (!filter.data ||
-      gf_window_taps(&phases.window) * count > MOST_ZERO_PADDING * gf_window_taps(window)) {
+  if (!filter.data) {
     return GF_OK;
   }
   gf_value *source, *result, *stacked;
-  GF_TRY(gf_lower_arranged_filter(lowering, node, &phases, arrange_filter, &filter));
+  GF_TRY(gf_lower_arranged_filter(lowering, node, &planes, arrange_filter, &filter));
   GF_TRY(gf_lower_value(lowering, node->inputs[2], &source));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &result));
-  if (count == 1) {
-    return gf_lower_convolution(lowering, node, &phases, filter, source, result);
+  if (phases.out_channels == params->window.channels) {
+    return gf_lower_volume_convolution(lowering, node, &phases, filter, source, result);
   }
   const gf_shape shape = gf_window_output_shape(&phases.window, phases.out_channels);
   GF_TRY(gf_value_create(lowering->arena, GF_FLOAT, &shape, &stacked));
-  GF_TRY(gf_lower_convolution(lowering, node, &phases, filter, source, stacked));
+  GF_TRY(gf_lower_volume_convolution(lowering, node, &phases, filter, source, stacked));
   return interleave_phases(lowering, node, &phases, stacked, result);
 }
 

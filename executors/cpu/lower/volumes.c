@@ -1,8 +1,10 @@
-// A convolution over volumes as one over planes, whose channels are the planes under the window.
+// Windows over volumes, as windows over planes.
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/lower/windows.h"
 
 enum { MOST_PLANES = 11 };  // The stacked input is that many times the volume's size.
+
+static const gf_window_axis flat_axis = {1, 1, 1, 1, 1};
 
 // From [plane][tap][channel][output] to [tap][plane][channel][output].
 static gf_status arrange_filter(const gf_context *context, const gf_conv_params *volume,
@@ -49,29 +51,71 @@ static gf_status stack_planes(gf_lowering *lowering, const gf_node *node, const 
   return GF_OK;
 }
 
-gf_status gf_volume_convolution_rule(gf_lowering *lowering, const gf_node *node) {
-  const gf_conv_params *volume = gf_lower_params(lowering, node);
+bool gf_volume_as_planes(const gf_conv_params *volume, gf_conv_params *planes) {
   const gf_window_axis *z = &volume->window.depth;
-  gf_conv_params planes = *volume;
-  gf_window *window = &planes.window;
+  *planes = *volume;
+  gf_window *window = &planes->window;
   window->rank = 2;
-  window->depth = (gf_window_axis){1, 1, 1, 1, 1};
+  window->depth = flat_axis;
   window->batch *= z->output;
   window->channels *= z->size;
-  gf_filter filter = {.row_stride = planes.out_channels, .column_stride = 1, .groups = 1};
+  return volume->groups == 1 && !window->channels_first && z->size <= MOST_PLANES &&
+         GF_MAX(z->stride, z->dilation) <= z->input && gf_is_plain_window(window);
+}
+
+gf_status gf_lower_volume_convolution(gf_lowering *lowering, const gf_node *node,
+                                      const gf_conv_params *volume, gf_filter filter,
+                                      gf_value *input, gf_value *output) {
+  gf_conv_params planes;
+  gf_volume_as_planes(volume, &planes);
+  const gf_window *window = &planes.window;
+  const gf_window_axis *z = &volume->window.depth;
+  gf_value *stacked = input;
+  if (z->size > 1 || z->stride > 1 || z->before != 0 || z->output != z->input) {
+    GF_TRY(gf_value_create(
+        lowering->arena, GF_FLOAT,
+        &GF_SHAPE(window->batch, window->height.input, window->width.input, window->channels),
+        &stacked));
+    GF_TRY(stack_planes(lowering, node, &volume->window, input, stacked));
+  }
+  return gf_lower_convolution(lowering, node, &planes, filter, stacked, output);
+}
+
+gf_status gf_volume_convolution_rule(gf_lowering *lowering, const gf_node *node) {
+  const gf_conv_params *volume = gf_lower_params(lowering, node);
+  gf_conv_params planes;
+  gf_filter filter = {.row_stride = volume->out_channels, .column_stride = 1, .groups = 1};
   GF_TRY(gf_lower_constant(lowering, node->inputs[1], &filter.data, &filter.lasting));
-  if (!filter.data || volume->groups > 1 || window->channels_first || z->size > MOST_PLANES ||
-      GF_MAX(z->stride, z->dilation) > z->input || !gf_is_plain_window(window)) {
+  if (!filter.data || !gf_volume_as_planes(volume, &planes)) {
     return GF_OK;
   }
-  gf_value *input, *stacked, *output;
+  gf_value *input, *output;
   GF_TRY(gf_lower_arranged_filter(lowering, node, &planes, arrange_filter, &filter));
   GF_TRY(gf_lower_value(lowering, node->inputs[0], &input));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &output));
-  GF_TRY(gf_value_create(
-      lowering->arena, GF_FLOAT,
-      &GF_SHAPE(window->batch, window->height.input, window->width.input, window->channels),
-      &stacked));
-  GF_TRY(stack_planes(lowering, node, &volume->window, input, stacked));
-  return gf_lower_convolution(lowering, node, &planes, filter, stacked, output);
+  return gf_lower_volume_convolution(lowering, node, volume, filter, input, output);
+}
+
+// Each plane is pooled, and then the image whose rows are those planes.
+gf_status gf_volume_pool_rule(gf_lowering *lowering, const gf_node *node) {
+  const gf_pool_params *params = gf_lower_params(lowering, node);
+  const gf_window *volume = &params->window;
+  gf_window within = *volume, across = *volume;
+  within.rank = across.rank = 2;
+  within.depth = across.depth = across.width = flat_axis;
+  within.batch *= volume->depth.input;
+  across.height = volume->depth;
+  across.width.input = across.width.output = volume->height.output * volume->width.output;
+  if (params->channel_window > 1 || volume->channels_first || !gf_is_plain_window(&within) ||
+      !gf_is_plain_window(&across)) {
+    return GF_OK;
+  }
+  const gf_pool pool = {gf_node_is(node, "AvgPool3D") ? GF_WINDOW_AVERAGE : GF_WINDOW_MAX};
+  const gf_shape shape = gf_window_output_shape(&within, within.channels);
+  gf_value *input, *planes, *output;
+  GF_TRY(gf_lower_value(lowering, node->inputs[0], &input));
+  GF_TRY(gf_lower_value(lowering, gf_output_of(node), &output));
+  GF_TRY(gf_value_create(lowering->arena, GF_FLOAT, &shape, &planes));
+  GF_TRY(gf_lower_pool(lowering, node, &within, pool, input, planes));
+  return gf_lower_pool(lowering, node, &across, pool, planes, output);
 }

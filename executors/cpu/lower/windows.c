@@ -117,6 +117,12 @@ gf_status gf_lower_convolution(gf_lowering *lowering, const gf_node *node,
                          (gf_bytes){(const uint8_t *)&filter, sizeof filter}, input, output);
 }
 
+gf_status gf_lower_pool(gf_lowering *lowering, const gf_node *node, const gf_window *window,
+                        gf_pool pool, gf_value *input, gf_value *output) {
+  return add_window_step(lowering, &gf_pool_step, node, window, window->channels,
+                         (gf_bytes){(const uint8_t *)&pool, sizeof pool}, input, output);
+}
+
 // The arrangement does not depend on the image's size, so a program keeps it for all its plans.
 gf_status gf_lower_arranged_filter(gf_lowering *lowering, const gf_node *node,
                                    const gf_conv_params *plain, gf_filter_arranger *arrange,
@@ -165,8 +171,7 @@ gf_status gf_pool_rule(gf_lowering *lowering, const gf_node *node) {
   gf_value *from, *to;
   GF_TRY(gf_lower_value(lowering, input, &from));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &to));
-  return add_window_step(lowering, &gf_pool_step, node, &window, window.channels,
-                         (gf_bytes){(const uint8_t *)&pool, sizeof pool}, from, to);
+  return gf_lower_pool(lowering, node, &window, pool, from, to);
 }
 
 // Averages each run of `count` pixels of the input.

@@ -5,6 +5,7 @@
 #include "executors/cpu/lower/lower.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/moves.h"
+#include "executors/cpu/steps/window.h"
 
 // Whether the window steps can take it: at most two axes, of sizes that real networks have.
 bool gf_is_plain_window(const gf_window *window);
@@ -13,6 +14,18 @@ bool gf_is_plain_window(const gf_window *window);
 gf_status gf_lower_convolution(gf_lowering *lowering, const gf_node *node,
                                const gf_conv_params *conv, gf_filter filter, gf_value *input,
                                gf_value *output);
+
+gf_status gf_lower_pool(gf_lowering *lowering, const gf_node *node, const gf_window *window,
+                        gf_pool pool, gf_value *input, gf_value *output);
+
+// A convolution over volumes is one over planes, whose channels are the planes under the window.
+// False if the steps cannot take that.
+bool gf_volume_as_planes(const gf_conv_params *volume, gf_conv_params *planes);
+
+// The filter is that of the planes.
+gf_status gf_lower_volume_convolution(gf_lowering *lowering, const gf_node *node,
+                                      const gf_conv_params *volume, gf_filter filter,
+                                      gf_value *input, gf_value *output);
 
 // Copies the filter of the node's `own` convolution into zeros, as that of a `plain` one.
 typedef gf_status gf_filter_arranger(const gf_context *context, const gf_conv_params *own,

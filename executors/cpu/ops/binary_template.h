@@ -5,11 +5,13 @@
 #if GF_KIND & GF_INTEGER_KINDS
 // Dividing the least integer by -1 would trap, like dividing by zero.
 static inline T TYPED(quotient)(T x, T y) {
-  const bool negates = GF_KIND == GF_SIGNED_KIND && y == (T)-1;
-  const T divisor = (y == 0) | negates ? 1 : y;
-  // Doubles divide 32-bit integers exactly, and as vectors.
-  const T result = sizeof(T) <= 4 ? (T)((double)x / (double)divisor) : x / divisor;
-  return y == 0 ? 0 : negates ? -x : result;
+  const T negates = -(T)(GF_KIND == GF_SIGNED_KIND && y == (T)-1), vanishes = -(T)(y == 0);
+  if (sizeof(T) > 4) {
+    return vanishes ? 0 : negates ? -x : x / y;
+  }
+  // Doubles divide narrower integers exactly, and as vectors.
+  const T divisor = y - vanishes - 2 * negates, result = (T)((double)x / (double)divisor);
+  return ((result ^ negates) - negates) & ~vanishes;
 }
 
 static inline T TYPED(power)(T base, T exponent) {
@@ -47,7 +49,8 @@ static inline bool TYPED(rounded_up)(T rest, T y) {
 
 static inline T TYPED(floor_modulo)(T x, T y) {
   T rest = TYPED(modulo)(x, y);
-  return TYPED(rounded_up)(rest, y) ? rest + y : rest;
+  const T moved = rest + y;
+  return TYPED(rounded_up)(rest, y) ? moved : rest;
 }
 #endif
 

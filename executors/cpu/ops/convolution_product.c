@@ -89,9 +89,13 @@ static void pack_phase(const product *p, const gf_window *window, const float *f
   }
 }
 
-// Lists what each tap of a pixel reads, `stride` entries apart, and gives where its result goes.
-static float *list_sources(const product *p, int64_t pixel, const float **table, int64_t stride) {
+// Lists what each tap reads, `stride` entries apart, for some pixels of a row; and where their
+// results go.
+static void list_sources(const product *p, int64_t pixel, int64_t count, const float **table,
+                         int64_t stride, float **targets) {
   const phase_axis *axes = p->axes;
+  const float *source = p->source, *zeros = p->zeros;
+  const int64_t channels = p->groups * p->inputs;
   int64_t origins[GF_WINDOW_AXES], target = 0, target_stride = 1, image = pixel;
   for (int i = GF_WINDOW_AXES - 1; i >= 0; i--) {
     int64_t at = image % axes[i].count;
@@ -107,14 +111,18 @@ static float *list_sources(const product *p, int64_t pixel, const float **table,
       uint64_t row =
           ((image * axes[0].source_size + z) * axes[1].source_size + y) * axes[2].source_size;
       for (int64_t i = 0; i < axes[2].taps; i++, table += stride) {
+        const uint64_t width = inside ? axes[2].source_size : 0, step = axes[2].source_step;
         uint64_t x = origins[2] + axes[2].offsets[i];
-        *table = inside && x < (uint64_t)axes[2].source_size
-                     ? p->source + (row + x) * p->groups * p->inputs
-                     : p->zeros;
+        for (int64_t r = 0; r < count; r++, x += step) {
+          table[r] = x < width ? source + (row + x) * channels : zeros;
+        }
       }
     }
   }
-  return p->result + (image * target_stride + target) * p->groups * p->outputs;
+  for (int64_t r = 0; r < count; r++) {
+    targets[r] =
+        p->result + (image * target_stride + target + r * axes[2].step) * p->groups * p->outputs;
+  }
 }
 
 static void multiply_pixels(void *argument, int64_t begin, int64_t end, int thread) {
@@ -124,8 +132,9 @@ static void multiply_pixels(void *argument, int64_t begin, int64_t end, int thre
   for (int64_t first = begin; first < end; first += BLOCK_PIXELS) {
     int64_t rows = GF_MIN(BLOCK_PIXELS, end - first);
     float *targets[BLOCK_PIXELS];
-    for (int64_t r = 0; r < rows; r++) {
-      targets[r] = list_sources(p, first + r, table + r, rows);
+    for (int64_t r = 0, count; r < rows; r += count) {
+      count = GF_MIN(rows - r, p->axes[2].count - (first + r) % p->axes[2].count);
+      list_sources(p, first + r, count, table + r, rows, targets + r);
     }
     float *block =
         p->transposed ? gf_thread_scratch_of(&p->blocks, thread) : p->result + first * channels;

@@ -3,6 +3,7 @@
 #include "executors/cpu/ops/fft.h"
 #include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/reduce.h"
+#include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
 
 // Either tensor may be real, in which case the other has only the non-negative frequencies. The
@@ -31,14 +32,40 @@ static gf_move group_move(const axis_pass *job, const gf_tensor *tensor, int64_t
   return move;
 }
 
+// A whole group of neighbouring complex numbers has its parts sorted out, or interleaved again, in
+// vectors. gf_move would take them one by one.
+GF_WIDE_VECTORS static void move_group(gf_move move, bool back) {
+  const gf_move_axis points = move.axes[0], lanes = move.axes[2];
+  if (move.axes[1].size != 2 || lanes.size != GF_FFT_LANES || lanes.from != 2) {
+    if (back) {
+      gf_move_turn_round(&move);
+    }
+    gf_move_here(&move);
+    return;
+  }
+  for (int64_t i = 0; i < points.size; i++) {
+    float *restrict parts = (float *)move.to + i * points.to, *restrict pairs = (float *)move.from +
+                                                                                move.from_offset +
+                                                                                i * points.from;
+    if (back) {
+      GF_INDEPENDENT for (int lane = 0; lane < GF_FFT_LANES; lane++) {
+        pairs[2 * lane] = parts[lane];
+        pairs[2 * lane + 1] = parts[GF_FFT_LANES + lane];
+      }
+      continue;
+    }
+    GF_INDEPENDENT for (int lane = 0; lane < GF_FFT_LANES; lane++) {
+      parts[lane] = pairs[2 * lane];
+      parts[GF_FFT_LANES + lane] = pairs[2 * lane + 1];
+    }
+  }
+}
+
 static void transform_groups(void *argument, int64_t begin, int64_t end, int thread) {
   const axis_pass *job = argument;
   for (int64_t task = begin; task < end; task++) {
-    gf_move move = group_move(job, &job->input, task, gf_fft_input(&job->fft, thread));
-    gf_move_here(&move);
-    move = group_move(job, &job->output, task, gf_fft_run(&job->fft, thread));
-    gf_move_turn_round(&move);
-    gf_move_here(&move);
+    move_group(group_move(job, &job->input, task, gf_fft_input(&job->fft, thread)), false);
+    move_group(group_move(job, &job->output, task, gf_fft_run(&job->fft, thread)), true);
   }
 }
 

@@ -103,7 +103,6 @@ static gf_status run_bincount(const gf_kernel_call *call) {
   return GF_OK;
 }
 
-// Values on the edge of a bin fall as they do in TensorFlow, which subtracts in their own type.
 GF_WIDE_VECTORS static const int64_t *even_bins(const tally *job, int64_t first, int64_t count,
                                                 int64_t *room) {
   const gf_dtype dtype = job->values->dtype;
@@ -111,14 +110,10 @@ GF_WIDE_VECTORS static const int64_t *even_bins(const tally *job, int64_t first,
   double values[GF_INDEX_BLOCK];
   gf_convert_aligned(GF_DOUBLE, values, dtype,
                      (const char *)job->values->data + first * gf_dtype_size(dtype), count);
-  for (int64_t i = 0; dtype == GF_FLOAT && i < count; i++) {
-    values[i] = (float)(values[i] - low);
-  }
-  const double left = dtype == GF_FLOAT ? 0 : low;
   for (int64_t i = 0; i < count; i++) {
-    const double position = (values[i] - left) / step, inside = position >= last ? last
-                                                                : position > 0   ? position
-                                                                                 : 0;
+    const double position = (values[i] - low) / step, inside = position >= last ? last
+                                                               : position > 0   ? position
+                                                                                : 0;
     room[i] = (int32_t)(isnan(values[i]) ? -1 : inside);
   }
   return room;
@@ -130,9 +125,9 @@ static gf_status run_histogram(const gf_kernel_call *call) {
   GF_REQUIRE(low < high, "value_range is [%g, %g], but must rise", low, high);
   const int64_t bins = gf_tensor_elements(call->outputs);
   GF_REQUIRE(bins <= INT32_MAX, "it takes fewer than 2^31 bins");
-  const double width = call->inputs->dtype == GF_FLOAT ? (float)(high - low) : high - low;
-  tally job = {call->inputs, even_bins,           bins, gf_tensor_elements(call->inputs),
-               low,          width / (double)bins};
+  // Rounded as in TensorFlow, so that values on the edge of a bin fall on the same side.
+  const double step = high / (double)bins - low / (double)bins;
+  tally job = {call->inputs, even_bins, bins, gf_tensor_elements(call->inputs), low, step};
   GF_TRY(count_values(call, &job, false));
   GF_REQUIRE(!job.failed, "the values must not be NaN");
   return GF_OK;

@@ -1,5 +1,5 @@
 // Random numbers from Philox 4x32-10 (Salmon et al., 2011), used as TensorFlow uses it: a seeded op
-// gives what the first run of a TensorFlow session gives.
+// gives what the first run of a one-threaded TensorFlow session gives.
 #include <math.h>
 #include <sys/random.h>
 

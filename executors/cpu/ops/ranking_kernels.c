@@ -59,21 +59,19 @@ enum { FIRST_RUN = 32 };
 
 // Puts each of a few candidates after those that are better. Counting them takes no branch.
 GF_WIDE_VECTORS static void sort_few(const candidate *from, candidate *to, int64_t count) {
+  typedef int64_t four __attribute__((vector_size(32), aligned(8), may_alias));
   int64_t keys[FIRST_RUN] = {0}, indices[FIRST_RUN] = {0};
   for (int64_t i = 0; i < count; i++) {
     keys[i] = (int64_t)(from[i].key ^ 1ULL << 63);
     indices[i] = from[i].index;
   }
-  for (int64_t first = 0; first < count; first += 8) {
-    int64_t places[8] = {0};
+  for (int64_t first = 0; first < count; first += 4) {
+    const four key = *(const four *)(keys + first), index = *(const four *)(indices + first);
+    four places = {0};
     for (int64_t j = 0; j < count; j++) {
-#pragma GCC unroll 2
-      for (int64_t i = 0; i < 8; i++) {
-        places[i] += (keys[j] > keys[first + i]) |
-                     ((keys[j] == keys[first + i]) & (indices[j] < indices[first + i]));
-      }
+      places -= (keys[j] > key) | ((keys[j] == key) & (indices[j] < index));
     }
-    for (int64_t i = first; i < GF_MIN(first + 8, count); i++) {
+    for (int64_t i = first; i < GF_MIN(first + 4, count); i++) {
       to[places[i - first]] = from[i];
     }
   }

@@ -106,6 +106,43 @@ TEST(volumes_run_as_stacked_planes) {
   }
 }
 
+TEST(transposed_volumes_run_as_phases) {
+  uint64_t seed = 3;
+  for (int turn = 0; turn < 30; turn++) {
+    const bool same = turn % 2;
+    int taps[3], strides[3], sizes[3], sources[3];
+    for (int i = 0; i < 3; i++) {
+      strides[i] = between(&seed, 1, 2);
+      taps[i] = between(&seed, strides[i], 4);
+      sizes[i] = between(&seed, 1, 9) + (same ? 0 : taps[i] - 1);
+      sources[i] = (sizes[i] - (same ? 1 : taps[i])) / strides[i] + 1;
+    }
+    const int batch = between(&seed, 1, 2), from = between(&seed, 1, 9), to = between(&seed, 1, 9);
+    check("Conv3DBackpropInputV2", turn,
+          test_module(INPUT
+                      "[%d,%d,%d,%d,%d]; w = Const() float[%d,%d,%d,%d,%d] random;"
+                      "sizes = Const() int32[5] %d %d %d %d %d;"
+                      "y = Conv3DBackpropInputV2(sizes, w, x) strides=[1,%d,%d,%d,1] padding='%s'",
+                      batch, sources[0], sources[1], sources[2], from, taps[0], taps[1], taps[2],
+                      to, from, batch, sizes[0], sizes[1], sizes[2], to, strides[0], strides[1],
+                      strides[2], same ? "SAME" : "VALID"));
+  }
+}
+
+TEST(volumes_are_pooled_in_two_passes) {
+  uint64_t seed = 4;
+  for (int turn = 0; turn < 24; turn++) {
+    const int depth = between(&seed, 1, 4), height = between(&seed, 1, 3),
+              stride = between(&seed, 1, 3);
+    check(
+        "Pool3D", turn,
+        test_module(INPUT "[%d,%d,7,10,%d]; r = Tanh(x);"
+                          "y = %sPool3D(r) ksize=[1,%d,%d,2,1] strides=[1,%d,1,%d,1] padding='%s'",
+                    1 + turn % 3, 4 + turn % 5, 1 + turn, turn % 2 ? "Max" : "Avg", depth, height,
+                    stride, stride, turn % 4 < 2 ? "SAME" : "VALID"));
+  }
+}
+
 // The weights are a variable of the loop, as TensorFlow 2 lowers it. It runs twice.
 static gf_module *loop_with_weights(const char *next_weights) {
   return test_module(
@@ -128,6 +165,8 @@ TEST(weights_that_a_loop_passes_on_unchanged_are_packed) {
 }
 
 RUN_TESTS(cmocka_unit_test(weights_that_a_loop_passes_on_unchanged_are_packed),
+          cmocka_unit_test(transposed_volumes_run_as_phases),
+          cmocka_unit_test(volumes_are_pooled_in_two_passes),
           cmocka_unit_test(volumes_run_as_stacked_planes),
           cmocka_unit_test(transposed_convolutions_run_as_phases),
           cmocka_unit_test(blocks_around_a_convolution_are_a_dilation),

@@ -143,6 +143,28 @@ TEST(products_take_any_arrangement) {
   }
 }
 
+TEST(products_of_few_rows_finish_their_sums) {
+  static const int widths[] = {1, 7, 37, 2101};
+  for (int turn = 0; turn < 16; turn++) {
+    const int rows = 1 + turn % 2, columns = widths[turn / 4], depth = turn % 3 ? 41 : 1;
+    const bool turned = turn / 2 % 2;
+    check("a b r", "product",
+          test_module(INPUT("a", "%d,%d") INPUT("b", "%d,%d")
+                          INPUT("r", "%d,%d") "k = Const() float[%d] random; m = MatMul(a, b) "
+                                              "transpose_b=%s; s = Mul(m, k);"
+                                              "t = BiasAdd(s, k); u = AddV2(t, r); y = %s(u)",
+                      rows, depth, turned ? columns : depth, turned ? depth : columns, rows,
+                      columns, columns, turned ? "true" : "false", turn % 5 < 3 ? "Relu" : "Tanh"));
+  }
+}
+
+TEST(softmax_takes_narrow_rows) {
+  for (int columns = 1; columns < 10; columns++) {
+    check("x", "softmax",
+          test_module(INPUT("x", "%d,%d") "y = Softmax(x)", 40 * columns + 1, columns));
+  }
+}
+
 TEST(broadcasting_follows_the_generic_kernels) {
   uint64_t seed = 11;
   for (int trial = 0; trial < 150; trial++) {
@@ -250,6 +272,8 @@ RUN_TESTS(cmocka_unit_test(functions_hold_over_the_whole_range_of_floats),
           cmocka_unit_test(narrow_groups_share_a_vector),
           cmocka_unit_test(deep_products_go_in_blocks),
           cmocka_unit_test(products_take_any_arrangement),
+          cmocka_unit_test(products_of_few_rows_finish_their_sums),
+          cmocka_unit_test(softmax_takes_narrow_rows),
           cmocka_unit_test(broadcasting_follows_the_generic_kernels),
           cmocka_unit_test(attention_is_one_stage), cmocka_unit_test(layer_norm_is_one_step),
           cmocka_unit_test(an_inverted_residual_block_stays_in_cache),

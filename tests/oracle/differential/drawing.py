@@ -36,8 +36,10 @@ def is_inexact(dtype: Any) -> bool:
 class Draw:
     """Seeded random choices."""
 
-    def __init__(self, seed: Sequence[int]) -> None:
+    def __init__(self, seed: Sequence[int], room: int = 1) -> None:
+        """The case's sizes together may be up to `room` times the usual."""
         self.rng = np.random.default_rng(seed)
+        self.room = room
 
     def integer(self, least: int, most: int) -> int:
         return int(self.rng.integers(least, most + 1))
@@ -61,7 +63,9 @@ class Draw:
         return self.choice([np.int32, np.int64])
 
     def size(self, most: int = 5) -> int:
-        return 0 if self.flip(0.03) else self.integer(1, most)
+        factor = int(self.room ** (self.rng.random() ** 0.5)) if self.room > 1 else 1
+        self.room //= factor
+        return 0 if self.flip(0.03) else self.integer(1, most * factor)
 
     def shape(self, least_rank: int = 0, most_rank: int = 5, large: float = 0.15) -> Shape:
         """Now and then one or two axes are long enough for vector loops and threads."""
@@ -70,7 +74,7 @@ class Draw:
             for _ in range(2):
                 axis = self.integer(0, len(sizes) - 1)
                 sizes[axis] = 1
-                room = 150_000 // int(np.prod(np.maximum(sizes, 1)))
+                room = max(150_000 // int(np.prod(np.maximum(sizes, 1))), 1)
                 sizes[axis] = max(int(room ** self.rng.random()), 1)
         return tuple(sizes)
 

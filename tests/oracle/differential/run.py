@@ -161,7 +161,7 @@ def check(client: Client, case: Case, expected: list[Array] | None) -> str | Non
 def try_op(options: argparse.Namespace, op: str) -> None:
     client, counts = Client(options.url), Counter[str]()
     for number in range(options.cases):
-        draw = Draw([options.seed, zlib.crc32(op.encode()), number])
+        draw = Draw([options.seed, zlib.crc32(op.encode()), number], options.room)
         arguments = GENERATORS[op].make(draw, op)
         damaged = draw.flip(0.25)
         if damaged:
@@ -185,6 +185,7 @@ def main() -> int:
     parser.add_argument("url")
     parser.add_argument("patterns", nargs="*", help="ops, or generator files, with wildcards")
     parser.add_argument("--cases", type=int, default=50, help="for each op")
+    parser.add_argument("--room", type=int, default=1, help="makes tensors up to so much larger")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--show", type=int, default=3, help="failures to print for each op")
     options = parser.parse_intermixed_args()
@@ -205,5 +206,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # Which numbers Multinomial draws depends on how its rows are shared out.
+    tf.config.threading.set_intra_op_parallelism_threads(1)
     np.seterr(all="ignore")
     sys.exit(main())

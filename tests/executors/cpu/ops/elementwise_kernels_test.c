@@ -11,6 +11,7 @@ TEST(unary_functions_take_extreme_values) {
   assert_op("Selu(float[3] -1 0 2)", "float[3] -1.111331 0 2.101402");
   assert_op("Softplus(float[4] -100 -1 1 100)", "float[4] 0 0.3132617 1.313262 100");
   assert_op("Sigmoid(half[3] -20 0 1)", "half[3] 0 0.5 0.7309570312");
+  assert_op("Lgamma(double[3] 5 0.5 -1.5)", "double[3] 3.178053830 0.5723649429 0.8600470154");
   assert_op("Erfc(double[2] -1 0.5)", "double[2] 1.842700793 0.4795001222");
   assert_op("IsInf(half[3] inf nan 1)", "bool[3] 1 0 0");
   assert_op("Abs(int8[2] -128 -3)", "int8[2] -128 3");

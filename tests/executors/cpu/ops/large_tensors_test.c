@@ -2,31 +2,7 @@
 #include <complex.h>
 #include <math.h>
 
-#include "executors/cpu/ops/dispatch.h"
-#include "tests/support/graph_builder.h"
-
-// Runs `line`, whose inputs are a and b, with one thread and with three.
-static gf_tensor run(gf_arena *arena, const char *line, gf_tensor a, gf_tensor b) {
-  GF_AUTO_MODULE(module);
-  module = test_module("a = Placeholder() dtype=%s; b = Placeholder() dtype=%s; y = %s",
-                       gf_dtype_name(a.dtype), gf_dtype_name(b.dtype), line);
-  gf_tensor *results = gf_tensors_in_arena(arena, 2);
-  gf_context context = *test_context();
-  for (int i = 0; i < 2; i++) {
-    context.threads = 1 + 2 * i;
-    assert_ok(gf_cpu_evaluator.evaluate(&context, module->graph->nodes[2], (gf_tensor[]){a, b},
-                                        &results[i]));
-  }
-  assert_true(gf_tensor_equal(&results[0], &results[1]));
-  return results[0];
-}
-
-static gf_tensor zeros(gf_arena *arena, gf_dtype dtype, gf_shape shape) {
-  gf_tensor tensor;
-  assert_ok(gf_tensor_in_arena(arena, dtype, &shape, &tensor));
-  memset(tensor.data, 0, gf_tensor_bytes(&tensor));
-  return tensor;
-}
+#include "tests/executors/cpu/ops/threaded_op.h"
 
 // Short and long axes, with up to about 100,000 elements.
 static gf_shape random_shape(uint64_t *seed) {
@@ -133,25 +109,99 @@ TEST(products_cross_block_edges) {
   }
 }
 
+static double complex element_of(const gf_tensor *tensor, int64_t index) {
+  return tensor->dtype == GF_FLOAT ? gf_tensor_real(tensor, index)
+                                   : ((float complex *)tensor->data)[index];
+}
+
+// One frequency of the last matrix.
+static double complex frequency_of(const gf_tensor *signal, int rows, int columns, int y, int x) {
+  double complex sum = 0;
+  for (int i = 0; i < rows * columns; i++) {
+    const int row = i / columns, column = i % columns;
+    sum += element_of(signal, gf_tensor_elements(signal) - rows * columns + i) *
+           cexp(-2 * M_PI * I * ((double)y * row / rows + (double)x * column / columns));
+  }
+  return sum;
+}
+
 TEST(fourier_transforms_of_any_length_match_the_definition) {
-  static const int lengths[] = {1, 2, 4, 6, 15, 14, 97, 400};
-  for (uint64_t trial = 0; trial < GF_COUNT_OF(lengths); trial++) {
+  static const int lengths[] = {1, 2, 4, 6, 15, 14, 22, 97, 400, 441};
+  for (uint64_t trial = 0; trial < 2 * GF_COUNT_OF(lengths); trial++) {
     GF_SCRATCH(arena, test_context());
     uint64_t seed = trial;
-    const int length = lengths[trial], bins = length / 2 + 1, lines = 30;
+    const int length = lengths[trial / 2], bins = length / 2 + 1, lines = trial % 2 ? 30 : 2;
     gf_tensor signal = test_random_tensor(&arena, &seed, GF_FLOAT, GF_SHAPE(lines, length), -1, 1);
     gf_tensor fft_length = TEST_TENSOR(&arena, GF_INT32, GF_SHAPE(1), length);
     gf_tensor spectrum = run(&arena, "RFFT(a, b)", signal, fft_length);
     for (int bin = 0; bin < bins; bin++) {
-      double complex sum = 0;
-      for (int i = 0; i < length; i++) {
-        sum += gf_tensor_real(&signal, (lines - 1) * length + i) *
-               cexp(-2 * M_PI * I * bin * i / length);
-      }
-      assert_true(cabs(sum - ((float complex *)spectrum.data)[(lines - 1) * bins + bin]) < 1e-4);
+      assert_true(cabs(frequency_of(&signal, 1, length, 0, bin) -
+                       element_of(&spectrum, (lines - 1) * bins + bin)) < 1e-4);
     }
     gf_tensor restored = run(&arena, "IRFFT(a, b)", spectrum, fft_length);
     assert_tensors_close(&restored, &signal, 1e-5);
+  }
+}
+
+TEST(fourier_transforms_take_columns_in_groups) {
+  static const int sizes[][3] = {{2, 12, 19}, {11, 13, 2}, {1, 70, 16}};
+  for (uint64_t trial = 0; trial < GF_COUNT_OF(sizes); trial++) {
+    GF_SCRATCH(arena, test_context());
+    uint64_t seed = trial;
+    const int batch = sizes[trial][0], rows = sizes[trial][1], columns = sizes[trial][2];
+    gf_tensor parts =
+        test_random_tensor(&arena, &seed, GF_FLOAT, GF_SHAPE(2 * batch, rows, columns), -1, 1);
+    const gf_tensor signal = {GF_COMPLEX64, GF_SHAPE(batch, rows, columns), parts.data};
+    gf_tensor spectrum = run(&arena, "FFT2D(a)", signal, signal);
+    for (int i = 0; i < rows * columns; i += 5) {
+      assert_true(cabs(frequency_of(&signal, rows, columns, i / columns, i % columns) -
+                       element_of(&spectrum, (batch - 1) * rows * columns + i)) < 1e-4);
+    }
+    gf_tensor restored = run(&arena, "IFFT2D(a)", spectrum, spectrum);
+    const gf_tensor restored_parts = {GF_FLOAT, parts.shape, restored.data};
+    assert_tensors_close(&restored_parts, &parts, 1e-5);
+  }
+}
+
+TEST(integers_divide_exactly) {
+  GF_SCRATCH(arena, test_context());
+  uint64_t seed = 1;
+  gf_tensor a = test_random_tensor(&arena, &seed, GF_INT32, GF_SHAPE(200, 1), INT32_MIN, INT32_MAX);
+  gf_tensor b = TEST_TENSOR(&arena, GF_INT32, GF_SHAPE(10), 1, -1, 2, -3, 7, 65537, -99991, 1 << 30,
+                            INT32_MAX, INT32_MIN);
+  memcpy(a.data, (int32_t[]){INT32_MIN, INT32_MAX, 0, -6}, 4 * sizeof(int32_t));
+  gf_tensor quotients = run(&arena, "FloorDiv(a, b)", a, b),
+            rests = run(&arena, "FloorMod(a, b)", a, b);
+  for (int i = 0; i < 2000; i++) {
+    const int64_t x = gf_tensor_int(&a, i / 10), y = gf_tensor_int(&b, i % 10);
+    const int64_t rest = (x % y + y) % y;
+    assert_int_equal(gf_tensor_int(&rests, i), rest);
+    assert_int_equal(gf_tensor_int(&quotients, i), (int32_t)((x - rest) / y));
+  }
+}
+
+TEST(codes_follow_each_channel_of_a_large_tensor) {
+  enum { CHANNELS = 7, COUNT = CHANNELS * 5003 };
+  for (int axis = 0; axis < 2; axis++) {
+    GF_SCRATCH(arena, test_context());
+    uint64_t seed = axis;
+    const gf_shape shape =
+        axis ? GF_SHAPE(COUNT / CHANNELS, CHANNELS) : GF_SHAPE(CHANNELS, COUNT / CHANNELS);
+    gf_tensor x = test_random_tensor(&arena, &seed, GF_FLOAT, shape, -8, 8);
+    gf_tensor low = TEST_TENSOR(&arena, GF_FLOAT, GF_SHAPE(CHANNELS), -1, -2, -3, -4, -5, -6, -7);
+    gf_tensor high = TEST_TENSOR(&arena, GF_FLOAT, GF_SHAPE(CHANNELS), 7, 6, 5, 4, 3, 2, 1);
+    gf_tensor codes =
+        *run_on(&arena, gf_arena_printf(&arena, "QuantizeV2(a, b, c) T=quint8 axis=%d", axis), x,
+                low, high);
+    gf_tensor back = *run_on(&arena, gf_arena_printf(&arena, "Dequantize(a, b, c) axis=%d", axis),
+                             codes, low, high);
+    for (int i = 0; i < COUNT; i++) {
+      const int least = -1 - (axis ? i % CHANNELS : i / (COUNT / CHANNELS));
+      const double level = fmin(fmax(gf_tensor_real(&x, i) - least, 0), 8) * 255 / 8,
+                   code = (double)gf_tensor_int(&codes, i);
+      assert_true(fabs(code - level) < 0.5001);
+      assert_true(fabs(gf_tensor_real(&back, i) - (least + code * 8 / 255)) < 1e-5);
+    }
   }
 }
 
@@ -172,4 +222,7 @@ RUN_TESTS(cmocka_unit_test(broadcasting_pairs_the_right_elements),
           cmocka_unit_test(long_float_sums_keep_their_precision),
           cmocka_unit_test(products_cross_block_edges),
           cmocka_unit_test(fourier_transforms_of_any_length_match_the_definition),
+          cmocka_unit_test(fourier_transforms_take_columns_in_groups),
+          cmocka_unit_test(integers_divide_exactly),
+          cmocka_unit_test(codes_follow_each_channel_of_a_large_tensor),
           cmocka_unit_test(random_numbers_do_not_depend_on_threads))

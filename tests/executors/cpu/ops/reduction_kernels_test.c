@@ -57,6 +57,8 @@ TEST(segments_are_combined) {
             "int32[2,3] 0 1 0 1 0 1");
   assert_op("HistogramFixedWidth(float[5] -9 0 1 2.5 9; float[2] 0 3; int32[] 3)",
             "int32[3] 2 1 2");
+  assert_op("HistogramFixedWidth(int32[2] 0 1; int32[2] -5 6; int32[] 33)",
+            "int32[33] 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0");
   assert_op_refused("SegmentSum(float[2] 0; int32[2] 1 0)", "must be sorted");
   assert_op_refused("UnsortedSegmentSum(float[1] 0; int32[1] 2; int32[] 2)", "id 2 is outside");
   assert_op_refused("SparseSegmentSum(float[1] 0; int32[1] 1; int32[1] 0)", "index 1 is outside");
