@@ -7,6 +7,7 @@ import numpy as np
 from keras import layers
 
 from bench.models.catalog import VOCABULARY, Model
+from bench.models.varied import NETWORKS
 
 
 def transformer(shape: tuple[int, ...]) -> keras.Model:
@@ -47,5 +48,8 @@ def create(model: Model) -> keras.Model:
     own = {"transformer": transformer, "unet": unet}
     if model.architecture in own:
         return own[model.architecture](model.shape)
+    if model.architecture in NETWORKS:
+        given = keras.Input(model.shape)
+        return keras.Model(given, NETWORKS[model.architecture](given))
     application = getattr(keras.applications, model.architecture)
     return application(weights=None, input_shape=model.shape, include_top=model.include_top)

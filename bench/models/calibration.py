@@ -19,7 +19,9 @@ from bench.tensors import Array
 
 Call = Callable[..., Any]
 LINEAR_LAYERS = (
+    layers.Conv1D,
     layers.Conv2D,
+    layers.Conv3D,
     layers.Conv2DTranspose,
     layers.DepthwiseConv2D,
     layers.SeparableConv2D,
@@ -29,9 +31,11 @@ LINEAR_LAYERS = (
 
 
 def sample_inputs(model: Model, count: int, rng: np.random.Generator) -> Array:
-    """Token ids, or pictures with detail at every scale, as photographs have."""
-    if len(model.shape) == 1:
+    """Token ids, noise, or pictures with detail at every scale, as photographs have."""
+    if model.architecture == "transformer":
         return rng.integers(VOCABULARY, size=(count, *model.shape), dtype=np.int32)
+    if len(model.shape) != 3:
+        return rng.normal(size=(count, *model.shape)).astype(np.float32)
     height, width, channels = model.shape
     pictures = np.zeros((count, *model.shape), np.float32)
     for cells in (2, 4, 8, 16, 32, 64, 128):

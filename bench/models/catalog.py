@@ -9,7 +9,7 @@ VOCABULARY = 8000
 @dataclass(frozen=True)
 class Model:
     name: str
-    architecture: str  # A name in keras.applications or in architectures.py.
+    architecture: str  # A name in keras.applications, architectures.py or varied.py.
     shape: tuple[int, ...]  # Of one input, without the batch axis.
     pixel_range: tuple[float, float] = (-1, 1)
     include_top: bool = True
@@ -27,6 +27,25 @@ CLASSIFIERS = [
     Model("inception_v3", "InceptionV3", (299, 299, 3)),
 ]
 
+VARIED_SHAPES = {
+    "shufflenet": (217, 233, 3),
+    "squeezenet": (227, 199, 3),
+    "ghostnet": (190, 210, 3),
+    "resnext": (157, 183, 3),
+    "yolo": (288, 352, 3),
+    "deeplab": (257, 201, 3),
+    "stylizer": (148, 180, 3),
+    "denoiser": (36, 44, 4),
+    "generator": (100,),
+    "mixer": (176, 208, 3),
+    "wavenet": (3001, 1),
+    "conformer": (301, 80),
+    "pointnet": (1500, 3),
+    "unet_3d": (20, 28, 36, 1),
+    "lenet": (30, 34, 1),
+    "reader": (32, 200, 1),
+}
+
 SETS = {
     "main": [*CLASSIFIERS, Model("transformer", "transformer", (TOKENS,))],
     "tf1": [replace(model, name=f"tf1_{model.name}", tf1_style=True) for model in CLASSIFIERS],
@@ -41,6 +60,7 @@ SETS = {
         Model("vgg_16_features", "VGG16", (115, 149, 3), include_top=False),
         Model("unet", "unet", (104, 152, 3)),
     ],
+    "varied": [Model(name, name, shape) for name, shape in VARIED_SHAPES.items()],
 }
 
 QUANTIZED = ("mobilenet_v2", "resnet_50", "inception_v3")  # What the eight-bit suites take.

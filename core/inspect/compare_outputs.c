@@ -3,6 +3,7 @@
 
 #include "core/base/report.h"
 #include "core/inspect/compare.h"
+#include "core/tensor/convert.h"
 
 // Equal infinities, and two NaNs, are no error.
 static double distance(const gf_tensor *a, const gf_tensor *b, int64_t index, double x, double y) {
@@ -23,10 +24,19 @@ static void measure_row(const gf_tensor *a, const gf_tensor *b, int64_t start, i
                         gf_errors *found) {
   int64_t top[2] = {start, start};
   double best[2] = {-INFINITY, -INFINITY};
+  enum { BLOCK = 256 };
+  double blocks[2][BLOCK];
   for (int64_t i = start; i < start + width; i++) {
-    double values[2] = {gf_tensor_real(a, i), gf_tensor_real(b, i)};
+    const int64_t at = (i - start) % BLOCK;
+    for (int side = 0; at == 0 && side < 2; side++) {
+      const gf_tensor *tensor = side ? b : a;
+      gf_convert(GF_DOUBLE, blocks[side], tensor->dtype,
+                 (const char *)tensor->data + i * gf_dtype_size(tensor->dtype),
+                 GF_MIN(BLOCK, start + width - i));
+    }
+    const double values[2] = {blocks[0][at], blocks[1][at]};
     double error = distance(a, b, i, values[0], values[1]);
-    found->largest = fmax(found->largest, error);
+    found->largest = GF_MAX(found->largest, error);
     found->signal += isfinite(values[0]) ? values[0] * values[0] : 0;
     found->noise += error * error;
     for (int side = 0; side < 2; side++) {
