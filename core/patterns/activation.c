@@ -161,6 +161,11 @@ static bool match_gate(gf_view *view, gf_edge x, linear gate, gf_activation *act
     return gf_edge_equal(activation->input, x);
   }
   gf_match m;
+  if (gf_match_edge(view, gate.tensor, "Tanh(Softplus(y))", &m)) {
+    *activation = (gf_activation){GF_ACTIVATION_MISH, x};
+    return gf_nearly(gate.scale, 1) && gate.shift == 0 &&
+           gf_edge_equal(gf_matched_edge(&m, 'y'), x);
+  }
   if (!gf_match_edge(view, gate.tensor, "g=Sigmoid|Erf|Erfc|Tanh(y)", &m)) {
     return false;
   }

@@ -16,6 +16,7 @@ typedef enum gf_activation_kind {
   GF_ACTIVATION_HARD_SWISH,    // x * clamp(alpha * x + beta, low, high)
   GF_ACTIVATION_GELU,          // x / 2 * (1 + erf(x / sqrt(2)))
   GF_ACTIVATION_GELU_TANH,     // x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))
+  GF_ACTIVATION_MISH,          // x * tanh(softplus(x))
 } gf_activation_kind;
 
 typedef struct gf_activation {

@@ -34,6 +34,7 @@ typedef enum gf_map_op {
   GF_MAP_TANH,
   GF_MAP_GELU,
   GF_MAP_GELU_TANH,
+  GF_MAP_MISH,
   GF_MAP_SOFTPLUS,
   GF_MAP_EXP,
   GF_MAP_ERF,

@@ -35,6 +35,8 @@ GF_INLINE gf_vec unary(gf_map_op op, const parameters *p, gf_vec x) {
       return gf_gelu(x);
     case GF_MAP_GELU_TANH:
       return gf_gelu_tanh(x);
+    case GF_MAP_MISH:
+      return gf_mish(x);
     case GF_MAP_SOFTPLUS:
       return gf_softplus(x);
     case GF_MAP_EXP:
@@ -159,7 +161,7 @@ GF_INLINE void map_rows(gf_map_op op, bool splat, const gf_map_job *shared) {
 #define PLAIN_OPS(X) \
   X(CLAMP) X(LEAKY) X(ELU) X(HARD_SIGMOID) X(HARD_SWISH) X(SIGMOID) X(SWISH) X(TANH) X(GELU) \
   X(GELU_TANH) X(SOFTPLUS) X(EXP) X(ERF) X(SQRT) X(RSQRT) X(RECIPROCAL) X(SQUARE) X(NEGATE) \
-  X(ABS) X(PAIR_BF16) X(AFFINE)
+  X(MISH) X(ABS) X(PAIR_BF16) X(AFFINE)
 #define SPLAT_OPS(X) \
   X(COPY) X(ADD) X(SUBTRACT) X(SUBTRACT_FROM) X(MULTIPLY) X(DIVIDE) X(DIVIDE_INTO) X(MAXIMUM) \
   X(MINIMUM) X(SQUARED_DIFFERENCE) X(PRELU)

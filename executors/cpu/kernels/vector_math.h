@@ -109,3 +109,9 @@ GF_INLINE gf_vec gf_softplus(gf_vec x) {
   gf_vec s = t / gf_fma(t, gf_splat(0.5F), gf_splat(1.0F));
   return gf_fma(s, gf_polynomial(s * s * 0.25F, taylor, 7), gf_max(gf_splat(0), x));
 }
+
+// tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2). From x = 20 on that is one.
+GF_INLINE gf_vec gf_mish(gf_vec x) {
+  const gf_vec e = gf_exp_inner(gf_min(gf_splat(20.0F), x)), n = e * (e + 2.0F);
+  return x * (n / (n + 2.0F));
+}

@@ -4,6 +4,7 @@
 #include "core/ops/elementwise.h"
 #include "core/patterns/activation.h"
 #include "executors/cpu/lower/rules.h"
+#include "executors/cpu/lower/windows.h"
 #include "executors/cpu/steps/map.h"
 
 static int64_t last_size(const gf_shape *shape) {
@@ -154,6 +155,40 @@ static gf_status constant_term(gf_lowering *lowering, const gf_shape *tensor, in
   return GF_OK;
 }
 
+// A term such as [batch, 1, 1, groups, 1] would cut the rows as short as a group. If it is small,
+// it is first repeated along its last axes.
+static gf_status spread_over_channels(gf_lowering *lowering, const gf_node *node,
+                                      const gf_shape *output, term *small) {
+  enum { SHORT_ROW = 32, LEAST_REUSE = 8 };
+  const int skipped = output->rank - small->shape.rank;
+  int last = small->shape.rank - 1;
+  while (last >= 0 && small->shape.dims[last] == 1) {
+    last--;
+  }
+  const int64_t count = gf_shape_elements(&small->shape),
+                repeats = gf_shape_product(output, skipped + last + 1, output->rank);
+  if (last < 0 || repeats == 1 || repeats >= SHORT_ROW ||
+      count * repeats > gf_shape_elements(output) / LEAST_REUSE) {
+    return GF_OK;
+  }
+  term spread = *small;
+  for (int axis = last + 1; axis < spread.shape.rank; axis++) {
+    spread.shape.dims[axis] = output->dims[skipped + axis];
+  }
+  if (choose_split((term[]){{.shape = *output}, spread}, output, (cover[2]){0}) < 0) {
+    return GF_OK;
+  }
+  gf_move move = {sizeof(float)};
+  gf_move_along(&move, count, repeats, 1);
+  gf_move_along(&move, repeats, 1, 0);
+  gf_moves *moves;
+  GF_TRY(gf_value_create(lowering->arena, GF_FLOAT, &spread.shape, &spread.value));
+  GF_TRY(gf_lower_moves(lowering, node, small->value, spread.value, &moves));
+  GF_PUSH(lowering->arena, *moves, move);
+  *small = spread;
+  return GF_OK;
+}
+
 // ---- Rules ----
 
 gf_status gf_binary_rule(gf_lowering *lowering, const gf_node *node) {
@@ -174,6 +209,11 @@ gf_status gf_binary_rule(gf_lowering *lowering, const gf_node *node) {
     const gf_elementwise_params *params = gf_lower_params(lowering, node);
     terms[1].shape = along_axis(&result.shape, params->axis, terms[1].shape.dims[0]);
     return combine(lowering, node, GF_MAP_ADD, terms, &result);
+  }
+  for (int i = 0; i < 2; i++) {
+    GF_TRY(gf_shape_equal(&terms[1 - i].shape, &result.shape)
+               ? spread_over_channels(lowering, node, &result.shape, &terms[i])
+               : GF_OK);
   }
   return combine(lowering, node, ops[node->def->variant], terms, &result);
 }
@@ -227,7 +267,8 @@ gf_status gf_activation_rule(gf_lowering *lowering, const gf_node *node) {
                                   [GF_ACTIVATION_HARD_SIGMOID] = GF_MAP_HARD_SIGMOID,
                                   [GF_ACTIVATION_HARD_SWISH] = GF_MAP_HARD_SWISH,
                                   [GF_ACTIVATION_GELU] = GF_MAP_GELU,
-                                  [GF_ACTIVATION_GELU_TANH] = GF_MAP_GELU_TANH};
+                                  [GF_ACTIVATION_GELU_TANH] = GF_MAP_GELU_TANH,
+                                  [GF_ACTIVATION_MISH] = GF_MAP_MISH};
   gf_activation found;
   if (!gf_recognise_activation(lowering->view, node, &found)) {
     return GF_OK;

@@ -124,13 +124,18 @@ gf_status gf_transposed_convolution_rule(gf_lowering *lowering, const gf_node *n
   return interleave_phases(lowering, node, &phases, stacked, result);
 }
 
-// The convolution over the image, if the one over its blocks only dilates it.
+// The convolution over the image, if the one over its blocks only dilates it. A sequence is an
+// image of one row.
 static bool undo_blocks(const gf_block_params *split, const gf_block_params *join,
                         const gf_shape *input, const gf_shape *output, gf_window *window) {
-  bool plain = split->count == 2 && join->count == 2 && !window->channels_first;
+  const int count = input->rank - 2;
+  bool plain =
+      split->count == count && join->count == count && output->rank == input->rank &&
+      !window->channels_first &&
+      (count == 2 || (count == 1 && window->height.input == 1 && window->height.output == 1));
   window->batch = input->dims[0];
-  for (int i = 0; plain && i < 2; i++) {
-    gf_window_axis *axis = &window->axes[i + 1];
+  for (int i = 0; plain && i < count; i++) {
+    gf_window_axis *axis = &window->axes[GF_WINDOW_AXES - count + i];
     plain = split->block[i] == join->block[i] && axis->stride == 1 && axis->dilation == 1 &&
             axis->before + axis->after == 0 && split->before[i] >= join->before[i];
     *axis = (gf_window_axis){input->dims[i + 1],
@@ -146,11 +151,11 @@ static bool undo_blocks(const gf_block_params *split, const gf_block_params *joi
 
 gf_status gf_dilated_convolution_rule(gf_lowering *lowering, const gf_node *node) {
   const gf_view *view = lowering->view;
-  const gf_node *inner = gf_view_producer(view, node->inputs[0]);
+  const gf_node *inner = gf_view_producer(view, gf_behind_row_reshape(lowering, node->inputs[0]));
   if (!gf_view_is(view, inner, "Conv2D|DepthwiseConv2dNative")) {
     return GF_OK;
   }
-  const gf_node *split = gf_view_producer(view, inner->inputs[0]);
+  const gf_node *split = gf_view_producer(view, gf_behind_row_reshape(lowering, inner->inputs[0]));
   gf_conv_params conv = *(const gf_conv_params *)gf_lower_params(lowering, inner);
   gf_filter filter = {.row_stride = conv.out_channels, .column_stride = 1, .groups = conv.groups};
   GF_TRY(gf_lower_constant(lowering, inner->inputs[1], &filter.data, &filter.lasting));
@@ -160,8 +165,10 @@ gf_status gf_dilated_convolution_rule(gf_lowering *lowering, const gf_node *node
                    gf_lower_shape(lowering, gf_output_of(node)), &conv.window)) {
     return GF_OK;
   }
+  gf_edge source = split->inputs[0];
+  gf_absorb_padding(lowering, &source, &conv.window);
   gf_value *input, *output;
-  GF_TRY(gf_lower_value(lowering, split->inputs[0], &input));
+  GF_TRY(gf_lower_value(lowering, source, &input));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &output));
   return gf_lower_convolution(lowering, node, &conv, filter, input, output);
 }

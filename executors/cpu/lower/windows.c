@@ -35,21 +35,37 @@ static gf_sweep sweep_of(const gf_window_axis *axis) {
                     axis->before};
 }
 
-// If the input is padded with zeros along its height and width alone, moves that into the window.
-static bool absorb_padding(gf_lowering *lowering, gf_edge *input, gf_window *window) {
+gf_edge gf_behind_row_reshape(const gf_lowering *lowering, gf_edge edge) {
+  const gf_node *node = gf_view_producer(lowering->view, edge);
+  if (!gf_view_is(lowering->view, node, "ExpandDims|Squeeze|Reshape")) {
+    return edge;
+  }
+  const gf_shape *from = gf_lower_shape(lowering, node->inputs[0]),
+                 *to = gf_lower_shape(lowering, edge);
+  const gf_shape *sequence = from->rank == 3 ? from : to, *image = from->rank == 3 ? to : from;
+  const int64_t *sizes = sequence->dims;
+  return sequence->rank == 3 && gf_shape_equal(image, &GF_SHAPE(sizes[0], 1, sizes[1], sizes[2]))
+             ? node->inputs[0]
+             : edge;
+}
+
+bool gf_absorb_padding(gf_lowering *lowering, gf_edge *input, gf_window *window) {
+  const gf_edge whole = gf_behind_row_reshape(lowering, *input);
+  const int last = gf_lower_shape(lowering, whole)->rank - 1;
   gf_zero_padding padding;
-  if (!gf_recognise_zero_padding(lowering->view, gf_view_producer(lowering->view, *input),
+  if (!gf_recognise_zero_padding(lowering->view, gf_view_producer(lowering->view, whole),
                                  &padding) ||
       window->rank != 2 || window->channels_first || padding.before[0] || padding.after[0] ||
-      padding.before[3] || padding.after[3] ||
+      padding.before[last] || padding.after[last] ||
       gf_shape_elements(gf_lower_shape(lowering, padding.input)) == 0) {
     return false;
   }
   gf_window padded = *window;
-  for (int i = 1; i <= 2; i++) {
-    padded.axes[i].input -= padding.before[i] + padding.after[i];
-    padded.axes[i].before += padding.before[i];
-    padded.axes[i].after += padding.after[i];
+  for (int i = 1; i < last; i++) {
+    gf_window_axis *axis = &padded.axes[GF_WINDOW_AXES - last + i];
+    axis->input -= padding.before[i] + padding.after[i];
+    axis->before += padding.before[i];
+    axis->after += padding.after[i];
   }
   if (!gf_is_plain_window(&padded)) {
     return false;
@@ -150,7 +166,7 @@ gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
     return GF_OK;
   }
   gf_edge source = node->inputs[0];
-  absorb_padding(lowering, &source, &conv.window);
+  gf_absorb_padding(lowering, &source, &conv.window);
   gf_value *input, *output;
   GF_TRY(gf_lower_value(lowering, source, &input));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &output));
@@ -167,7 +183,7 @@ gf_status gf_pool_rule(gf_lowering *lowering, const gf_node *node) {
   gf_pool pool = {gf_node_is(node, "AvgPool") ? GF_WINDOW_AVERAGE : GF_WINDOW_MAX};
   pool.pads_with_zeros =
       window.height.before + window.height.after + window.width.before + window.width.after == 0 &&
-      absorb_padding(lowering, &input, &window);
+      gf_absorb_padding(lowering, &input, &window);
   gf_value *from, *to;
   GF_TRY(gf_lower_value(lowering, input, &from));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &to));

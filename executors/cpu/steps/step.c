@@ -48,7 +48,7 @@ gf_epilogue gf_tile_epilogue(const gf_step *step, const gf_tile *tile, int64_t p
 double gf_map_cycles(gf_map_op op) {
   switch (op) {
     case GF_MAP_GELU:
-    case GF_MAP_ERF:
+    case GF_MAP_MISH:
     case GF_MAP_SOFTPLUS:
       return 16;
     case GF_MAP_ELU:
@@ -56,6 +56,7 @@ double gf_map_cycles(gf_map_op op) {
     case GF_MAP_SWISH:
     case GF_MAP_TANH:
     case GF_MAP_GELU_TANH:
+    case GF_MAP_ERF:
     case GF_MAP_EXP:
     case GF_MAP_RSQRT:
       return 8;

@@ -33,6 +33,8 @@ static double activate(const gf_activation *a, double x, int64_t channel) {
       return 1 / (1 + exp(-x));
     case GF_ACTIVATION_TANH:
       return tanh(x);
+    case GF_ACTIVATION_MISH:
+      return x * tanh(log1p(exp(x)));
     case GF_ACTIVATION_SWISH:
       return x / (1 + exp(-a->beta * x));
     case GF_ACTIVATION_HARD_SIGMOID:
@@ -98,6 +100,8 @@ static const struct {
      "p = Mul(c, x); q = Mul(p, x); s = AddV2(one, q); l = Mul(x, k);"
      "m = Mul(l, s); t = Tanh(m); a = AddV2(t, one); h = Mul(half, x);"
      "y = Mul(h, a)"},
+    {GF_ACTIVATION_MISH, "s = Softplus(x); t = Tanh(s); y = Mul(t, x)"},
+    {NO_ACTIVATION, "n = Neg(x); s = Softplus(n); t = Tanh(s); y = Mul(t, x)"},
     {NO_ACTIVATION, "m = Mul(x, steep); y = Maximum(x, m)"},
     {NO_ACTIVATION, "n = Abs(x); s = Sigmoid(n); y = Mul(x, s)"},
     {NO_ACTIVATION, "s = Sigmoid(x); m = Mul(x, s); y = Mul(m, half)"},

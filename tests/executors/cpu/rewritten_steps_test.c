@@ -56,6 +56,49 @@ TEST(blocks_around_a_convolution_are_a_dilation) {
   }
 }
 
+TEST(blocks_around_a_sequence_are_a_dilation) {
+  for (int block = 2; block < 40; block *= 3) {
+    const int extra = block - 50 % block;
+    check("Batch", block,
+          test_module(INPUT
+                      "[2,50,5]; w = Const() float[1,3,5,7] random; axis = Const() int32[] -3;"
+                      "block = Const() int32[1] %d; pads = Const() int32[1,2] %d %d;"
+                      "crops = Const() int32[1,2] 0 %d; s = SpaceToBatchND(x, block, pads);"
+                      "e = ExpandDims(s, axis); c = Conv2D(e, w) strides=[1,1,1,1] padding='VALID';"
+                      "q = Squeeze(c) squeeze_dims=[-3]; y = BatchToSpaceND(q, block, crops)",
+                      block, 2 * block, extra, extra));
+  }
+}
+
+TEST(a_padded_sequence_is_read_where_it_lies) {
+  static const char *const tails[] = {
+      "e = ExpandDims(p, axis); y = Conv2D(e, w) strides=[1,1,1,1] padding='VALID'",
+      "e = ExpandDims(p, axis); y = MaxPool(e) ksize=[1,1,3,1] strides=[1,1,2,1] padding='VALID'",
+      "block = Const() int32[1] 4; none = Const() int32[1,2] 0 0; s = SpaceToBatchND(p, block, "
+      "none);"
+      "e = ExpandDims(s, axis); c = Conv2D(e, w) strides=[1,1,1,1] padding='VALID';"
+      "q = Squeeze(c) squeeze_dims=[1]; y = BatchToSpaceND(q, block, none)"};
+  for (size_t i = 0; i < GF_COUNT_OF(tails); i++) {
+    check("Pad", i,
+          test_module(INPUT "[2,31,5]; w = Const() float[1,3,5,7] random; axis = Const() int32[] 1;"
+                            "pads = Const() int32[3,2] 0 0 8 1 0 0; p = Pad(x, pads); %s",
+                      tails[i]));
+  }
+}
+
+TEST(a_value_for_each_group_is_spread_over_its_channels) {
+  for (int batch = 1; batch < 3; batch++) {
+    gf_module *module =
+        test_module(INPUT
+                    "[%d,5,7,4,3]; axes = Const() int32[3] 1 2 4; m = Mean(x, axes) keep_dims=true;"
+                    "k = Const() float[4,1] random; d = Sub(m, x); y = Mul(d, k)",
+                    batch);
+    assert_non_null(strstr(planned_stages(module, "x", "y"), "rearrange"));
+    check_executor(module, "x", "y", batch, false);
+    gf_module_release(module);
+  }
+}
+
 #define FIRST " padding='SAME' data_format='NCHW';"
 
 TEST(channels_first_images_are_transposed) {
@@ -167,6 +210,9 @@ TEST(weights_that_a_loop_passes_on_unchanged_are_packed) {
 RUN_TESTS(cmocka_unit_test(weights_that_a_loop_passes_on_unchanged_are_packed),
           cmocka_unit_test(transposed_volumes_run_as_phases),
           cmocka_unit_test(volumes_are_pooled_in_two_passes),
+          cmocka_unit_test(blocks_around_a_sequence_are_a_dilation),
+          cmocka_unit_test(a_value_for_each_group_is_spread_over_its_channels),
+          cmocka_unit_test(a_padded_sequence_is_read_where_it_lies),
           cmocka_unit_test(volumes_run_as_stacked_planes),
           cmocka_unit_test(transposed_convolutions_run_as_phases),
           cmocka_unit_test(blocks_around_a_convolution_are_a_dilation),

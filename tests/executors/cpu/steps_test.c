@@ -40,6 +40,18 @@ TEST(functions_hold_over_the_whole_range_of_floats) {
   }
 }
 
+TEST(mish_holds_wherever_its_softplus_is_a_normal_number) {
+  static const double values[] = {-80, -17, -2.5, -0.3, 0,    1e-6,     1,
+                                  7,   19,  21,   89,   3e37, INFINITY, NAN};
+  GF_SCRATCH(arena, test_context());
+  GF_AUTO_MODULE(module);
+  module = test_module(INPUT("x", "") "s = Softplus(x); t = Tanh(s); y = Mul(x, t)");
+  for (size_t i = 0; i < GF_COUNT_OF(values); i++) {
+    const gf_tensor x = TEST_TENSOR(&arena, GF_FLOAT, GF_SCALAR_SHAPE, values[i]);
+    check_relative_error(module, &x, 2e-6);
+  }
+}
+
 TEST(nan_and_infinity_pass_through_layers) {
   GF_SCRATCH(arena, test_context());
   uint64_t seed = 5;
@@ -274,6 +286,7 @@ RUN_TESTS(cmocka_unit_test(functions_hold_over_the_whole_range_of_floats),
           cmocka_unit_test(products_take_any_arrangement),
           cmocka_unit_test(products_of_few_rows_finish_their_sums),
           cmocka_unit_test(softmax_takes_narrow_rows),
+          cmocka_unit_test(mish_holds_wherever_its_softplus_is_a_normal_number),
           cmocka_unit_test(broadcasting_follows_the_generic_kernels),
           cmocka_unit_test(attention_is_one_stage), cmocka_unit_test(layer_norm_is_one_step),
           cmocka_unit_test(an_inverted_residual_block_stays_in_cache),
