@@ -78,12 +78,19 @@ static gf_status admit(gf_request *request) {
   } else if (!(request->route->flags & GF_ROUTE_EAGER) || size > GF_LIGHT_BODY_SIZE) {
     GF_TRY(gf_workers_check_room(server->workers));
   }
+  if (size > GF_LIGHT_BODY_SIZE && size <= request->upload.limit) {
+    gf_request_expect_large_body(request);
+    request->upload.limit =
+        (size_t)gf_saturating_add((int64_t)request->upload.limit, (int64_t)request->margin);
+    size += request->margin;
+  }
   gf_buffer_reserve(&request->upload, size);
   if (gf_is_memory_shortage(request->upload.failure) &&
       gf_cache_forget(server->service->cache, "")) {
     gf_buffer_free(&request->upload);
     gf_buffer_reserve(&request->upload, size);
   }
+  gf_buffer_append(&request->upload, (char[GF_ALIGNMENT]){0}, request->margin);
   return gf_buffer_status(&request->upload);
 }
 
@@ -191,6 +198,8 @@ static enum MHD_Result receive(gf_request *request, const char *upload, size_t *
     gf_free(buffer->data);
     buffer->data = NULL;
     buffer->size = buffer->capacity = 0;
+  } else if (request->form.delimiter) {
+    gf_form_scan_continue(&request->form, (gf_bytes){buffer->data, buffer->size});
   }
   request->received += *size;
   *size = 0;

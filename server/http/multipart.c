@@ -57,20 +57,48 @@ static gf_status add_part(gf_call *call, gf_blob *body, gf_bytes bytes) {
   return GF_OK;
 }
 
-gf_status gf_multipart_split(gf_call *call, const char *content_type, gf_blob *body) {
-  char *header = gf_arena_text(&call->arena, gf_bytes_of(content_type));
+gf_status gf_form_scan_start(gf_arena *arena, const char *content_type, gf_form_scan *scan) {
+  *scan = (gf_form_scan){0};
+  char *header = gf_arena_text(arena, gf_bytes_of(content_type));
   GF_TRY_ALLOC(header);
   const char *boundary = find_parameter(header, "boundary");
   GF_REQUIRE(boundary && *boundary, "the form's Content-Type has no boundary");
-  const char *delimiter = gf_arena_printf(&call->arena, "\r\n--%s", boundary);
-  GF_TRY_ALLOC(delimiter);
+  GF_TRY_ALLOC(scan->delimiter = gf_arena_printf(arena, "\r\n--%s", boundary));
+  return GF_OK;
+}
+
+void gf_form_scan_continue(gf_form_scan *scan, gf_bytes body) {
+  const size_t length = strlen(scan->delimiter);
+  // Each search reads the last one's end again, so it waits for several times that much.
+  while (scan->count < GF_COUNT_OF(scan->found) && body.size - scan->searched > 4 * length) {
+    const uint8_t *next =
+        memmem(body.data + scan->searched, body.size - scan->searched, scan->delimiter, length);
+    if (next) {
+      scan->found[scan->count++] = (size_t)(next - body.data);
+    }
+    scan->searched = (next ? (size_t)(next - body.data) : body.size - length) + 1;
+  }
+}
+
+static const uint8_t *find_delimiter(const gf_form_scan *scan, const gf_blob *body, size_t from) {
+  for (size_t i = 0; i < scan->count; i++) {
+    if (scan->found[i] >= from) {
+      return body->data + scan->found[i];
+    }
+  }
+  from = GF_MAX(from, scan->searched);
+  return memmem(body->data + from, body->size - from, scan->delimiter, strlen(scan->delimiter));
+}
+
+gf_status gf_multipart_split(gf_call *call, const gf_form_scan *scan, gf_blob *body) {
+  const char *delimiter = scan->delimiter;
   size_t length = strlen(delimiter);
   const uint8_t *end = body->data + body->size;
   const uint8_t *at = memmem(body->data, body->size, delimiter + 2, length - 2);
   GF_REQUIRE(at, "the form does not hold the boundary that its Content-Type gives");
   for (at += length - 2; end - at < 2 || memcmp(at, "--", 2) != 0;) {
     GF_TRY(gf_context_poll(&call->context));
-    const uint8_t *next = memmem(at, (size_t)(end - at), delimiter, length);
+    const uint8_t *next = find_delimiter(scan, body, (size_t)(at - body->data));
     GF_REQUIRE(next, "the form is cut short: its closing boundary is missing");
     GF_TRY(add_part(call, body, (gf_bytes){at, (size_t)(next - at)}));
     at = next + length;

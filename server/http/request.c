@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "server/http/compression.h"
-#include "server/http/multipart.h"
 
 const char *gf_request_header(const gf_request *request, const char *name) {
   return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
@@ -31,6 +30,23 @@ bool gf_request_is_light(const gf_request *request) {
          !gf_request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING);
 }
 
+static gf_status start_scan(gf_request *request) {
+  return gf_form_scan_start(
+      &request->arena, gf_request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE), &request->form);
+}
+
+void gf_request_expect_large_body(gf_request *request) {
+  if (gf_request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING)) {
+    return;
+  }
+  const char *json_length = gf_request_header(request, GF_JSON_LENGTH_HEADER);
+  if (json_length) {
+    request->margin = -strtoull(json_length, NULL, 10) % GF_ALIGNMENT;
+  } else if (has_type(request, "multipart/form-data")) {
+    gf_status_free(start_scan(request));  // Reading the body tries again, and reports it.
+  }
+}
+
 static gf_status decode_body(gf_request *request, gf_blob **body) {
   const char *encoding = gf_request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING);
   if (!encoding || strcasecmp(encoding, "identity") == 0) {
@@ -44,7 +60,8 @@ static gf_status decode_body(gf_request *request, gf_blob **body) {
 
 static gf_status read_form(gf_request *request, gf_blob *body, gf_bytes *spec) {
   gf_call *call = &request->call;
-  GF_TRY(gf_multipart_split(call, gf_request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE), body));
+  GF_TRY(request->form.delimiter ? GF_OK : start_scan(request));
+  GF_TRY(gf_multipart_split(call, &request->form, body));
   const gf_part *part = gf_call_take_part(call, "spec");
   *spec = part ? part->bytes : (gf_bytes){0};
   GF_REQUIRE(!gf_call_take_part(call, "spec"), "the form has two parts named 'spec'");
@@ -62,12 +79,13 @@ gf_status gf_request_read_body(gf_request *request, const char *const *bulk_path
   GF_AUTO_BLOB(body);
   GF_TRY(decode_body(request, &body));
   GF_TRY(gf_arena_hold(&call->arena, body));
-  gf_bytes spec = gf_blob_bytes(body);
+  const gf_bytes whole = {body->data + request->margin, body->size - request->margin};
+  gf_bytes spec = whole;
   if (gf_request_header(request, GF_JSON_LENGTH_HEADER)) {
     GF_TRY(gf_request_size_header(request, GF_JSON_LENGTH_HEADER, &spec.size));
-    GF_REQUIRE(spec.size <= body->size, "%s is %zu, but the body has only %zu bytes",
-               GF_JSON_LENGTH_HEADER, spec.size, body->size);
-    call->raw_tensors = (gf_part){"", {body->data + spec.size, body->size - spec.size}, body};
+    GF_REQUIRE(spec.size <= whole.size, "%s is %zu, but the body has only %zu bytes",
+               GF_JSON_LENGTH_HEADER, spec.size, whole.size);
+    call->raw_tensors = (gf_part){"", {whole.data + spec.size, whole.size - spec.size}, body};
   } else if (has_type(request, "multipart/form-data")) {
     GF_TRY(read_form(request, body, &spec));
   } else if (is_bare_graph(request, spec)) {

@@ -5,6 +5,7 @@
 #include <microhttpd.h>
 #include <sys/queue.h>
 
+#include "server/http/multipart.h"
 #include "server/service/call.h"
 
 #define GF_JSON_LENGTH_HEADER "Inference-Header-Content-Length"
@@ -24,6 +25,8 @@ typedef struct gf_request {
   gf_arena arena;                         // For what must outlive gf_call_reset.
 
   gf_buffer upload;
+  size_t margin;  // Unused bytes before the body, which put its raw tensors on a cache line.
+  gf_form_scan form;
   gf_blob *body;  // The upload, once it is complete.
   size_t received;
 
@@ -43,6 +46,9 @@ typedef struct gf_request {
 
 // Null if the header is missing.
 const char *gf_request_header(const gf_request *request, const char *name);
+
+// Sets `margin` or starts `form`, either of which saves a pass over a body that is not compressed.
+void gf_request_expect_large_body(gf_request *request);
 
 // Fills in the call's spec, parts and raw tensors from the body.
 gf_status gf_request_read_body(gf_request *request, const char *const *bulk_paths);

@@ -86,7 +86,12 @@ static gf_status split_form(gf_bytes input, gf_call *call) {
   GF_AUTO_BLOB(body);
   GF_TRY_ALLOC(type && (body = gf_blob_copy_of(call->context.budget,
                                                (gf_bytes){end + 1, input.size - length - 1})));
-  return gf_multipart_split(call, type, body);
+  gf_form_scan scan;
+  GF_TRY(gf_form_scan_start(&call->arena, type, &scan));
+  for (size_t arrived = 0; arrived < body->size; arrived += 1 + input.size % 97) {
+    gf_form_scan_continue(&scan, (gf_bytes){body->data, arrived});
+  }
+  return gf_multipart_split(call, &scan, body);
 }
 
 static void read_form(gf_bytes input) {

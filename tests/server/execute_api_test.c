@@ -47,6 +47,30 @@ TEST(keeps_numbers_and_strings_exact) {
       200, "'shape':[],'data':['a\\u000d\\u000a--b']");
 }
 
+TEST(large_raw_tensors_may_follow_json_of_any_length) {
+  enum { ROWS = 3000, BYTES = 8 * ROWS };
+  const char *id =
+      test_store_graph(&server, test_graph_file("x = Placeholder() dtype=float; y = Neg(x)"));
+  for (int spaces = 0; spaces < 64; spaces += 7) {
+    const char *json = test_format(
+        "{\"graph\":\"%s\",\"inputs\":[{\"name\":\"x\",\"datatype\":\"FP32\",\"shape\":[%d,2],"
+        "\"parameters\":{\"binary_data_size\":%d}}],\"parameters\":{\"binary_data_output\":true}}%*"
+        "s",
+        id, ROWS, BYTES, spaces, "");
+    const size_t size = strlen(json);
+    uint8_t *body = gf_arena_zeroed(test_arena(), size + BYTES, 1);
+    gf_copy(body, json, size);
+    gf_copy(body + size, (float[]){1, 2}, 8);
+    gf_copy(body + size + BYTES - 8, (float[]){3, 4}, 8);
+    test_reply reply =
+        TEST_HTTP(&server, "/v1/execute", .body = {body, size + BYTES},
+                  .headers = {test_format("Inference-Header-Content-Length: %zu", size)});
+    assert_int_equal(reply.status, 200);
+    assert_memory_equal(reply.body.data + reply.body.size - BYTES, ((float[]){-1, -2}), 8);
+    assert_memory_equal(reply.body.data + reply.body.size - 8, ((float[]){-3, -4}), 8);
+  }
+}
+
 TEST(speaks_the_binary_tensor_extension) {
   const char *json = test_format(
       "{\"graph\":\"%s\",\"inputs\":[{\"name\":\"x\",\"datatype\":\"FP32\",\"shape\":[1,2],"
@@ -154,6 +178,7 @@ RUN_TESTS_WITH_SERVER(NULL, cmocka_unit_test(runs_a_form_with_npy_inputs),
                       cmocka_unit_test(feeds_and_fetches_any_tensor_by_the_callers_spelling),
                       cmocka_unit_test(keeps_numbers_and_strings_exact),
                       cmocka_unit_test(speaks_the_binary_tensor_extension),
+                      cmocka_unit_test(large_raw_tensors_may_follow_json_of_any_length),
                       cmocka_unit_test(takes_a_graph_inside_the_spec),
                       cmocka_unit_test(profiles_on_request),
                       cmocka_unit_test(names_the_cause_of_a_bad_spec),
