@@ -49,8 +49,11 @@ static inline bool TYPED(rounded_up)(T rest, T y) {
 
 static inline T TYPED(floor_modulo)(T x, T y) {
   T rest = TYPED(modulo)(x, y);
-  const T moved = rest + y;
-  return TYPED(rounded_up)(rest, y) ? moved : rest;
+#if GF_KIND == GF_FLOAT_KIND
+  return TYPED(rounded_up)(rest, y) ? rest + y : rest;
+#else
+  return rest + (y & -(T)TYPED(rounded_up)(rest, y));  // A branch would be guessed wrong.
+#endif
 }
 #endif
 

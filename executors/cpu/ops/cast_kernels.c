@@ -79,7 +79,7 @@ static gf_status run_complex(const gf_kernel_call *call) {
 // In doubles the squares cannot overflow. Like hypot, it lets an infinite part outweigh a NaN.
 static inline float narrow_modulus(float real, float imaginary) {
   const float modulus = (float)sqrt((double)real * real + (double)imaginary * imaginary);
-  return (fabsf(real) == INFINITY) | (fabsf(imaginary) == INFINITY) ? INFINITY : modulus;
+  return ((fabsf(real) == INFINITY) | (fabsf(imaginary) == INFINITY)) ? INFINITY : modulus;
 }
 
 #define PART_FUNCTION(name, T, expression)                                    \

@@ -57,9 +57,39 @@ GF_WIDE_VECTORS static void convert(gf_dtype to_type, void *restrict to, gf_dtyp
   }
 }
 
+GF_WIDE_VECTORS static bool fits_int32(gf_dtype dtype, const void *values, int64_t count) {
+  int64_t wide_bits = 0;
+  int32_t large_floats = 0;
+  for (int64_t i = 0; dtype == GF_INT64 && i < count; i++) {
+    wide_bits |= ((const int64_t *)values)[i] - INT32_MIN;
+  }
+  for (int64_t i = 0; dtype == GF_FLOAT && i < count; i++) {
+    large_floats |= !(fabsf(((const float *)values)[i]) < 0x1p31f);
+  }
+  return wide_bits >> 32 == 0 && !large_floats;
+}
+
+// Between floats and 64-bit integers there are no vector instructions, but most of those are small.
+static void convert_by_int32(gf_dtype to_type, char *to, gf_dtype from_type, const char *from,
+                             int64_t count) {
+  enum { BLOCK = 1024 };
+  for (int64_t at = 0, some; at < count; at += some) {
+    int32_t narrow[BLOCK];
+    some = GF_MIN(BLOCK, count - at);
+    const void *source = from + at * gf_dtype_size(from_type);
+    const bool fits = fits_int32(from_type, source, some);
+    convert(GF_INT32, narrow, from_type, source, fits ? some : 0);
+    convert(to_type, to + at * gf_dtype_size(to_type), fits ? GF_INT32 : from_type,
+            fits ? narrow : source, some);
+  }
+}
+
 void gf_convert_aligned(gf_dtype to_type, void *to, gf_dtype from_type, const void *from,
                         int64_t count) {
-  if (gf_dtype_in(to_type, GF_PLAIN_TYPES) && gf_dtype_in(from_type, GF_PLAIN_TYPES)) {
+  if ((to_type == GF_FLOAT && from_type == GF_INT64) ||
+      (to_type == GF_INT64 && from_type == GF_FLOAT)) {
+    convert_by_int32(to_type, to, from_type, from, count);
+  } else if (gf_dtype_in(to_type, GF_PLAIN_TYPES) && gf_dtype_in(from_type, GF_PLAIN_TYPES)) {
     convert(gf_dtype_storage(to_type), to, gf_dtype_storage(from_type), from, count);
   }
 }

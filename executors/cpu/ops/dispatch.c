@@ -4,7 +4,7 @@
 
 #include "core/graph/signature.h"
 #include "core/ops/infer.h"
-#include "executors/cpu/ops/conversion.h"
+#include "executors/cpu/ops/widening.h"
 
 #define FAMILY(name) extern const gf_kernel_family gf_##name##_kernels;
 #include "kernel_families.inc"
@@ -43,93 +43,6 @@ const gf_kernel *gf_kernel_find(const char *op) {
   return index == GF_NOT_MAPPED ? NULL : kernels.items[index];
 }
 
-// The type in which a kernel computes elements of `stored`; unknown if it has none for them.
-static gf_dtype compute_type(const gf_kernel *kernel, gf_dtype stored) {
-  static const gf_dtype wider[GF_DTYPE_COUNT][8] = {
-      [GF_HALF] = {GF_FLOAT, GF_DOUBLE},
-      [GF_BFLOAT16] = {GF_FLOAT, GF_DOUBLE},
-      [GF_FLOAT] = {GF_DOUBLE},
-      [GF_COMPLEX64] = {GF_COMPLEX128},
-      [GF_BOOL] = {GF_UINT8, GF_INT32, GF_INT64, GF_FLOAT, GF_DOUBLE},
-      [GF_INT8] = {GF_INT8, GF_INT16, GF_INT32, GF_INT64, GF_FLOAT, GF_DOUBLE},
-      [GF_UINT8] = {GF_UINT8, GF_UINT16, GF_INT32, GF_UINT32, GF_INT64, GF_FLOAT, GF_DOUBLE},
-      [GF_INT16] = {GF_INT16, GF_INT32, GF_INT64, GF_FLOAT, GF_DOUBLE},
-      [GF_UINT16] = {GF_UINT16, GF_INT32, GF_UINT32, GF_INT64, GF_FLOAT, GF_DOUBLE},
-      [GF_INT32] = {GF_INT32, GF_INT64, GF_DOUBLE},
-      [GF_UINT32] = {GF_INT64, GF_UINT64, GF_DOUBLE},
-      [GF_INT64] = {GF_DOUBLE},
-      [GF_UINT64] = {GF_INT64, GF_DOUBLE},
-  };
-  if (!kernel->native || gf_dtype_in(stored, kernel->native)) {
-    return stored;
-  }
-  const gf_dtype *candidate =
-      wider[gf_dtype_in(stored, GF_PLAIN_TYPES) ? gf_dtype_storage(stored) : 0];
-  while (*candidate && !gf_dtype_in(*candidate, kernel->native)) {
-    candidate++;
-  }
-  return *candidate;
-}
-
-static bool is_typed_by_t(const gf_argument *argument) {
-  return argument && argument->type_attr && gf_streq(argument->type_attr, "T");
-}
-
-// The value of attribute T, from the tensors rather than the node, which may lack it.
-static gf_dtype type_of_t(const gf_kernel_call *call) {
-  int index;
-  for (int i = 0; i < call->input_count; i++) {
-    if (is_typed_by_t(gf_node_input_argument(call->node, i, &index))) {
-      return call->inputs[i].dtype;
-    }
-  }
-  return gf_attr_type(call->node, "T");
-}
-
-static gf_status widen_inputs(const gf_kernel_call *call, gf_dtype wide,
-                              const gf_tensor **widened) {
-  gf_tensor *inputs;
-  GF_NEW(inputs, call->scratch, call->input_count);
-  for (int i = 0, index; i < call->input_count; i++) {
-    const gf_tensor *input = &call->inputs[i];
-    inputs[i] = *input;
-    if (is_typed_by_t(gf_node_input_argument(call->node, i, &index))) {
-      GF_TRY(gf_tensor_in_arena(call->scratch, wide, &input->shape, &inputs[i]));
-      GF_TRY(gf_convert_tensor(call->context, input, &inputs[i]));
-    }
-  }
-  *widened = inputs;
-  return GF_OK;
-}
-
-static gf_status run_widened(const gf_kernel *kernel, const gf_kernel_call *call, gf_dtype wide) {
-  bool allocated = !gf_node_has(call->node, GF_OP_DATA_DEPENDENT);
-  gf_kernel_call inner = *call;
-  GF_TRY(widen_inputs(call, wide, &inner.inputs));
-  GF_TRY_ALLOC(inner.outputs = gf_tensors_in_arena(call->scratch, call->output_count));
-  for (int i = 0, index; i < call->output_count; i++) {
-    if (!is_typed_by_t(gf_node_output_argument(call->node, i, &index))) {
-      inner.outputs[i] = gf_tensor_retain(&call->outputs[i]);
-      continue;
-    }
-    inner.outputs[i].dtype = wide;
-    if (allocated) {
-      GF_TRY(gf_kernel_allocate(&inner, i, &call->outputs[i].shape));
-    }
-  }
-  GF_TRY(kernel->run(&inner));
-  for (int i = 0; i < call->output_count; i++) {
-    gf_tensor *output = &call->outputs[i], *result = &inner.outputs[i];
-    if (!allocated) {
-      GF_TRY(gf_kernel_allocate(call, i, &result->shape));
-    }
-    if (output->data != result->data) {
-      GF_TRY(gf_convert_tensor(call->context, result, output));
-    }
-  }
-  return GF_OK;
-}
-
 gf_status gf_kernel_allocate(const gf_kernel_call *call, int output, const gf_shape *shape) {
   gf_tensor *tensor = &call->outputs[output];
   gf_tensor_release(tensor);
@@ -162,12 +75,7 @@ static gf_status call_kernel(const gf_kernel *kernel, const gf_kernel_call *call
   if (!has_work(call)) {
     return GF_OK;
   }
-  gf_dtype stored = kernel->native ? type_of_t(call) : GF_UNKNOWN_TYPE;
-  gf_dtype computed = stored ? compute_type(kernel, stored) : stored;
-  if (stored && !computed) {
-    return gf_unimplemented("there is no kernel for type %s", gf_dtype_name(stored));
-  }
-  GF_TRY(computed == stored ? kernel->run(call) : run_widened(kernel, call, computed));
+  GF_TRY(gf_run_in_native_type(kernel, call));
   return detach_strings(call);
 }
 
@@ -194,7 +102,7 @@ static bool supports(const gf_node *node) {
   }
   const gf_kernel *kernel = gf_kernel_find(node->op);
   gf_dtype stored = gf_attr_type(node, "T");
-  return kernel && (!stored || compute_type(kernel, stored));
+  return kernel && (!stored || gf_compute_type(kernel, stored));
 }
 
 static gf_status produce_outputs(const gf_inference *inference, const gf_tensor *inputs,

@@ -183,11 +183,11 @@ static gf_status run_check_numerics(const gf_kernel_call *call) {
 }
 
 #define UNARY(op) \
-  { op, run_unary, GF_NATIVE_NUMBERS }
+  { op, run_unary, GF_NATIVE_NUMBERS, true }
 #define BINARY(op) \
-  { op, run_binary, GF_NATIVE_NUMBERS }
+  { op, run_binary, GF_NATIVE_NUMBERS, true }
 #define SIGNLESS(op) \
-  { op, run_binary, GF_NATIVE_NUMBERS | GF_TYPE(INT8) }
+  { op, run_binary, GF_NATIVE_NUMBERS | GF_TYPE(INT8), true }
 #define DIVISION(op) \
   { op, run_division, GF_NATIVE_NUMBERS }
 

@@ -29,6 +29,9 @@ typedef struct gf_kernel {
   // these types that holds it (half to float, int8 to int32, uint64 to int64 as a last resort),
   // and back afterwards.
   gf_dtypes native;
+  // It has one or two inputs of type T and one output, pairs their elements, and takes no scratch
+  // memory. It is then converted for a block at a time, which stays in cache.
+  bool by_element;
 } gf_kernel;
 
 typedef struct gf_kernel_family {

@@ -180,6 +180,35 @@ TEST(integers_divide_exactly) {
   }
 }
 
+TEST(narrow_types_are_converted_block_by_block) {
+  enum { COUNT = 70001 };
+  GF_SCRATCH(arena, test_context());
+  uint64_t seed = 1;
+  gf_tensor a = test_random_tensor(&arena, &seed, GF_INT16, GF_SHAPE(COUNT), -30000, 30000);
+  gf_tensor b = test_random_tensor(&arena, &seed, GF_INT16, GF_SHAPE(1, COUNT), -30000, 30000);
+  const gf_tensor sums = run(&arena, "AddV2(a, b)", a, b);
+  const gf_tensor above =
+      run(&arena, "Less(a, b)", TEST_TENSOR(&arena, GF_INT16, GF_SCALAR_SHAPE, -5), a);
+  for (int i = 0; i < COUNT; i++) {
+    assert_int_equal(gf_tensor_int(&sums, i),
+                     (int16_t)(gf_tensor_int(&a, i) + gf_tensor_int(&b, i)));
+    assert_int_equal(gf_tensor_int(&above, i), gf_tensor_int(&a, i) > -5);
+  }
+}
+
+TEST(a_few_large_integers_survive_a_cast) {
+  enum { COUNT = 5000 };
+  GF_SCRATCH(arena, test_context());
+  uint64_t seed = 1;
+  gf_tensor a = test_random_tensor(&arena, &seed, GF_INT64, GF_SHAPE(COUNT), -1e6, 1e6);
+  gf_tensor_set_int(&a, 1500, 1LL << 31);
+  gf_tensor_set_int(&a, 2500, INT32_MIN);
+  gf_tensor_set_int(&a, 4999, -(1LL << 50));
+  const gf_tensor floats = run(&arena, "Cast(a) DstT=float", a, a),
+                  back = run(&arena, "Cast(a) DstT=int64", floats, floats);
+  assert_true(gf_tensor_equal(&back, &a));
+}
+
 TEST(codes_follow_each_channel_of_a_large_tensor) {
   enum { CHANNELS = 7, COUNT = CHANNELS * 5003 };
   for (int axis = 0; axis < 2; axis++) {
@@ -224,5 +253,7 @@ RUN_TESTS(cmocka_unit_test(broadcasting_pairs_the_right_elements),
           cmocka_unit_test(fourier_transforms_of_any_length_match_the_definition),
           cmocka_unit_test(fourier_transforms_take_columns_in_groups),
           cmocka_unit_test(integers_divide_exactly),
+          cmocka_unit_test(narrow_types_are_converted_block_by_block),
+          cmocka_unit_test(a_few_large_integers_survive_a_cast),
           cmocka_unit_test(codes_follow_each_channel_of_a_large_tensor),
           cmocka_unit_test(random_numbers_do_not_depend_on_threads))
