@@ -144,13 +144,13 @@ FILTERS(DEFINE)
 static void (*const common_filters[MAX_WIDTH + 1][3][2])(const gf_window_job *) = {FILTERS(LIST)};
 // clang-format on
 
-static void grouped_row(const gf_window_job *job) {
-  if (job->stride == 1) {
-    convolve_row((variant){3, 1, MAX_SPAN, true}, job);
-  } else {
-    convolve_row((variant){3, 2, MAX_SPAN, true}, job);
-  }
-}
+// clang-format off
+#define DEFINE_GROUPED(W, S) \
+  static void grouped_##W##_##S(const gf_window_job *job) { convolve_row((variant){W, S, MAX_SPAN, true}, job); }
+#define LIST_GROUPED(W, S) [W][S] = grouped_##W##_##S,
+FILTERS(DEFINE_GROUPED)
+static void (*const grouped_filters[MAX_WIDTH + 1][3])(const gf_window_job *) = {FILTERS(LIST_GROUPED)};
+// clang-format on
 
 // ---- Any window: one output pixel at a time ----
 
@@ -166,10 +166,12 @@ GF_INLINE void reduce_vectors(gf_window_op op, int vectors, const gf_window_job 
   const size_t tap_stride = job->dilation * job->in_stride;
   const size_t inputs = op == GF_WINDOW_GROUPED ? job->group_inputs : 1;
   const size_t filter = job->height * job->width * inputs;
+  const bool weighs = op == GF_WINDOW_DEPTHWISE || op == GF_WINDOW_GROUPED;
   gf_vec totals[PIXEL_VECTORS];
   GF_UNROLL
   for (int v = 0; v < vectors; v++) {
-    totals[v] = gf_splat(p->start);
+    totals[v] = weighs && job->epilogue.bias ? gf_load(job->epilogue.bias + channel + v * GF_LANES)
+                                             : gf_splat(p->start);
   }
   for (size_t row = 0; row < job->rows; row++) {
     const float *in = p->in + row * job->in_row_stride;
@@ -181,7 +183,7 @@ GF_INLINE void reduce_vectors(gf_window_op op, int vectors, const gf_window_job 
         const sources from =
             sources_of(op == GF_WINDOW_GROUPED, job, channel + v * GF_LANES, lanes);
         gf_vec value = gf_load_upto(in + tap * tap_stride + from.channel, from.lanes);
-        if (op == GF_WINDOW_DEPTHWISE || op == GF_WINDOW_GROUPED) {
+        if (weighs) {
           for (size_t i = 0; i < inputs; i++) {
             totals[v] = gf_fma(
                 op == GF_WINDOW_GROUPED ? gf_permute(value, from.firsts + (int32_t)i) : value,
@@ -196,7 +198,7 @@ GF_INLINE void reduce_vectors(gf_window_op op, int vectors, const gf_window_job 
   GF_UNROLL
   for (int v = 0; v < vectors; v++, channel += GF_LANES) {
     gf_vec result = op == GF_WINDOW_AVERAGE ? totals[v] * p->factor : totals[v];
-    if (job->epilogue.bias) {
+    if (!weighs && job->epilogue.bias) {
       result += gf_load(job->epilogue.bias + channel);
     }
     gf_store_upto(p->out + channel, clamped(&job->epilogue.activation, result), lanes);
@@ -228,39 +230,94 @@ GF_INLINE pixel locate_pixel(gf_window_op op, const gf_window_job *job, size_t x
   return p;
 }
 
+GF_INLINE void reduce_channels(gf_window_op op, const gf_window_job *job, const pixel *p,
+                               size_t channels) {
+  size_t c = 0;
+  for (; c + PIXEL_VECTORS * GF_LANES <= channels; c += PIXEL_VECTORS * GF_LANES) {
+    reduce_vectors(op, PIXEL_VECTORS, job, p, c, GF_LANES);
+  }
+  if (c + 2 * GF_LANES <= channels) {
+    reduce_vectors(op, 2, job, p, c, GF_LANES);
+    c += 2 * GF_LANES;
+  }
+  for (; c < channels; c += GF_LANES) {
+    reduce_vectors(op, 1, job, p, c, gf_least(channels - c, GF_LANES));
+  }
+}
+
+// ---- Dense rows at a stride of one: a vector runs on from one pixel into the next ----
+
+static bool runs_on(const gf_window_job *job) {
+  return job->stride == 1 && job->in_stride == job->channels && job->out_stride == job->channels &&
+         (job->op == GF_WINDOW_DEPTHWISE ? 2 * job->channels <= GF_LANES
+                                         : job->op != GF_WINDOW_GROUPED && !job->epilogue.bias);
+}
+
+// Filters some of the `pixels` from `p` on, whose windows are whole, and gives how many. A vector
+// that does not end with a pixel spills into the next, which is written later.
+static size_t filter_run(const gf_window_job *job, const pixel *p, size_t pixels) {
+  const size_t channels = job->channels, abreast = GF_LANES / channels, step = abreast * channels;
+  const gf_ivec channel_of = gf_lane_numbers() % (int32_t)channels;
+  const gf_vec bias =
+      job->epilogue.bias ? gf_permute(gf_load(job->epilogue.bias), channel_of) : gf_splat(0);
+  size_t done = 0;
+  for (const size_t span = MAX_SPAN * abreast; pixels > span && done < pixels - 1; done += span) {
+    done = gf_least(done, pixels - 1 - span);  // The last span overlaps the one before it.
+    gf_vec sums[MAX_SPAN];
+    GF_UNROLL
+    for (int i = 0; i < MAX_SPAN; i++) {
+      sums[i] = bias;
+    }
+    const float *weights = job->weights + job->first_row * job->width * GF_LANES;
+    for (size_t row = 0; row < job->rows; row++) {
+      const float *in = p->in + row * job->in_row_stride + done * channels;
+      for (size_t tap = 0; tap < job->width;
+           tap++, weights += GF_LANES, in += job->dilation * channels) {
+        const gf_vec weight = gf_permute(gf_load(weights), channel_of);
+        GF_UNROLL
+        for (int i = 0; i < MAX_SPAN; i++) {
+          sums[i] = gf_fma(gf_load(in + i * step), weight, sums[i]);
+        }
+      }
+    }
+    GF_UNROLL
+    for (int i = 0; i < MAX_SPAN; i++) {
+      gf_store(p->out + done * channels + i * step, clamped(&job->epilogue.activation, sums[i]));
+    }
+  }
+  return done;
+}
+
 GF_INLINE void reduce_row(gf_window_op op, const gf_window_job *shared) {
   const gf_window_job job = *shared;
-  for (size_t x = 0; x < job.out_width; x++) {
+  const size_t reach = (job.width - 1) * job.dilation;
+  const bool has_run = runs_on(&job) && job.pad_left < job.out_width && reach < job.in_width;
+  for (size_t x = 0, done; x < job.out_width; x += done) {
     const pixel p = locate_pixel(op, &job, x);
-    size_t c = 0;
-    for (; c + PIXEL_VECTORS * GF_LANES <= job.channels; c += PIXEL_VECTORS * GF_LANES) {
-      reduce_vectors(op, PIXEL_VECTORS, &job, &p, c, GF_LANES);
-    }
-    if (c + 2 * GF_LANES <= job.channels) {
-      reduce_vectors(op, 2, &job, &p, c, GF_LANES);
-      c += 2 * GF_LANES;
-    }
-    for (; c < job.channels; c += GF_LANES) {
-      reduce_vectors(op, 1, &job, &p, c, gf_least(job.channels - c, GF_LANES));
+    const size_t run =
+        has_run && x == job.pad_left ? gf_least(job.in_width - reach, job.out_width - x) : 1;
+    done = op == GF_WINDOW_DEPTHWISE && run > 1 ? filter_run(&job, &p, run) : 0;
+    if (done == 0) {
+      done = op == GF_WINDOW_DEPTHWISE ? 1 : run;
+      reduce_channels(op, &job, &p, done * job.channels);
     }
   }
   gf_activate_stored(&shared->epilogue.activation, job.out, job.out_stride, job.out_width,
                      job.channels);
 }
 
+// Every way gives the same bits.
 void GF_KERNEL(window)(const gf_window_job *job) {
+  const bool common = job->dilation == 1 && job->width <= MAX_WIDTH && job->stride <= 2 &&
+                      job->out_width > 2 && grouped_filters[job->width][job->stride];
   if (job->op == GF_WINDOW_MAX) {
     reduce_row(GF_WINDOW_MAX, job);
   } else if (job->op == GF_WINDOW_AVERAGE) {
     reduce_row(GF_WINDOW_AVERAGE, job);
   } else if (job->op == GF_WINDOW_GROUPED) {
-    if (job->dilation == 1 && job->width == 3 && job->stride <= 2) {
-      grouped_row(job);
-    } else {
-      reduce_row(GF_WINDOW_GROUPED, job);
-    }
-  } else if (job->dilation == 1 && job->width <= MAX_WIDTH && job->stride <= 2 &&
-             job->out_width > 2 && common_filters[job->width][job->stride][0]) {
+    common ? grouped_filters[job->width][job->stride](job) : reduce_row(GF_WINDOW_GROUPED, job);
+  } else if (common &&
+             !(runs_on(job) && job->out_width * job->channels > 4 * MAX_SPAN * GF_LANES)) {
     bool eights_are_fewer = (job->out_width + 7) / 8 < (job->out_width + 6) / 7;
     common_filters[job->width][job->stride][eights_are_fewer](job);
   } else {

@@ -42,14 +42,19 @@ static gf_status arrange_filter(const gf_context *context, const gf_conv_params 
   return GF_OK;
 }
 
-// Adds one axis of the move that puts a phase in its place. The strides are of one position.
-static void move_phase(const gf_window_axis *axis, int64_t phase, int64_t to, int64_t from,
-                       gf_move *move) {
-  const int64_t first = phase - axis->before % axis->stride, skipped = first < 0;
-  move->to_offset += (first + skipped * axis->stride) * to;
-  move->from_offset += skipped * from;
-  gf_move_along(move, gf_ceil_div(axis->input - first, axis->stride) - skipped, axis->stride * to,
-                from);
+// Along one axis the result is a first block that lacks some phases, whole blocks, and a last one
+// that lacks some. Adds one of those three pieces to a move. The strides are of one position, and
+// of one phase.
+static void move_piece(const gf_window_axis *axis, int piece, int64_t to, int64_t from,
+                       int64_t phase, gf_move *move) {
+  const int64_t stride = axis->stride, cropped = axis->before % stride;
+  const int64_t head = GF_MIN((stride - cropped) % stride, axis->input),
+                whole = (axis->input - head) / stride;
+  const int64_t starts[] = {0, head, head + whole * stride, axis->input}, start = starts[piece];
+  move->to_offset += start * to;
+  move->from_offset += (start + cropped) / stride * from + (start + cropped) % stride * phase;
+  gf_move_along(move, piece == 1 ? whole : 1, stride * to, from);
+  gf_move_along(move, piece == 1 ? stride : starts[piece + 1] - start, to, phase);
 }
 
 static gf_status interleave_phases(gf_lowering *lowering, const gf_node *node,
@@ -65,16 +70,18 @@ static gf_status interleave_phases(gf_lowering *lowering, const gf_node *node,
   }
   gf_moves *moves;
   GF_TRY(gf_lower_moves(lowering, node, from, to, &moves));
-  for (int64_t phase = 0, count = phases->out_channels / window->channels; phase < count; phase++) {
-    gf_move move = {sizeof(float), .from_offset = phase * window->channels};
+  for (int pieces = 0; pieces < 3 * 3 * 3; pieces++) {
+    gf_move move = {sizeof(float)};
     gf_move_along(&move, window->batch, to_strides[0], from_strides[0]);
-    for (int64_t i = 0, later = count; i < GF_WINDOW_AXES; i++) {
-      const gf_window_axis *axis = &window->axes[i];
-      later /= axis->stride;
-      move_phase(axis, phase / later % axis->stride, to_strides[i + 1], from_strides[i + 1], &move);
+    int64_t phase = phases->out_channels;
+    for (int i = 0, rest = pieces; i < GF_WINDOW_AXES; i++, rest /= 3) {
+      phase /= window->axes[i].stride;
+      move_piece(&window->axes[i], rest % 3, to_strides[i + 1], from_strides[i + 1], phase, &move);
     }
     gf_move_along(&move, window->channels, 1, 1);
-    GF_PUSH(lowering->arena, *moves, move);
+    if (!gf_move_is_empty(&move)) {
+      GF_PUSH(lowering->arena, *moves, move);
+    }
   }
   return GF_OK;
 }

@@ -162,7 +162,9 @@ gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
   gf_conv_params conv = *(const gf_conv_params *)gf_lower_params(lowering, node);
   gf_filter filter = {.row_stride = conv.out_channels, .column_stride = 1, .groups = conv.groups};
   GF_TRY(gf_lower_constant(lowering, node->inputs[1], &filter.data, &filter.lasting));
-  if (!filter.data || !gf_is_plain_window(&conv.window)) {
+  const bool by_channel = conv.groups == conv.window.channels && conv.groups == conv.out_channels &&
+                          !conv.window.channels_first;
+  if (!(filter.data || by_channel) || !gf_is_plain_window(&conv.window)) {
     return GF_OK;
   }
   gf_edge source = node->inputs[0];
@@ -170,7 +172,16 @@ gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
   gf_value *input, *output;
   GF_TRY(gf_lower_value(lowering, source, &input));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &output));
-  return gf_lower_convolution(lowering, node, &conv, filter, input, output);
+  if (filter.data) {
+    return gf_lower_convolution(lowering, node, &conv, filter, input, output);
+  }
+  gf_operand taps;
+  GF_TRY(gf_lower_matrix(lowering, node->inputs[1], GF_REACH_ANYWHERE, false, conv.groups, &taps));
+  GF_TRY(add_window_step(lowering, &gf_fed_depthwise_step, node, &conv.window, conv.groups,
+                         (gf_bytes){0}, input, output));
+  gf_step *step = lowering->steps->items[lowering->steps->count - 1];
+  step->inputs[step->input_count++] = taps;
+  return GF_OK;
 }
 
 gf_status gf_pool_rule(gf_lowering *lowering, const gf_node *node) {

@@ -179,12 +179,18 @@ static void choose_tiles(tiled_move *move) {
   }
 }
 
+bool gf_move_is_empty(const gf_move *move) {
+  bool empty = false;
+  for (int i = 0; i < move->rank; i++) {
+    empty |= move->axes[i].size <= 0;
+  }
+  return empty;
+}
+
 // Gives the number of tiles that are left to copy: a single block is copied at once.
 static int64_t cut_into_tiles(const gf_move *move, tiled_move *tiled) {
-  for (int i = 0; i < move->rank; i++) {
-    if (move->axes[i].size <= 0) {
-      return 0;
-    }
+  if (gf_move_is_empty(move)) {
+    return 0;
   }
   tiled->to = (char *)move->to + move->to_offset * (int64_t)move->width;
   tiled->from = (const char *)move->from + move->from_offset * (int64_t)move->width;

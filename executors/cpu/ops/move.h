@@ -27,6 +27,8 @@ static inline void gf_move_along(gf_move *move, int64_t size, int64_t to, int64_
   move->axes[move->rank++] = (gf_move_axis){size, to, from};
 }
 
+bool gf_move_is_empty(const gf_move *move);
+
 // Swaps the source and the destination.
 void gf_move_turn_round(gf_move *move);
 

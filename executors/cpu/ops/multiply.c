@@ -21,7 +21,7 @@ typedef struct multiplication {
   const gf_context *context;
   const gf_tensor *a, *b, *product;
   block whole;
-  int64_t row_blocks, column_blocks;
+  int64_t row_blocks, block_columns, column_blocks;
 } multiplication;
 
 // Which of an operand's matrices belongs to one of the product's.
@@ -45,7 +45,7 @@ static void multiply_blocks(void *argument, int64_t begin, int64_t end,
   for (int64_t task = begin; task < end; task++) {
     int64_t batch = task / job->column_blocks / job->row_blocks;
     int64_t row = task / job->column_blocks % job->row_blocks * BLOCK_ROWS;
-    int64_t column = task % job->column_blocks * BLOCK_COLUMNS;
+    int64_t column = task % job->column_blocks * job->block_columns;
     int64_t a =
         matrix_index(&job->a->shape, &job->product->shape, batch) * whole->rows * whole->depth +
         row * whole->a_row;
@@ -54,7 +54,7 @@ static void multiply_blocks(void *argument, int64_t begin, int64_t end,
         column * whole->b_column;
     block part = *whole;
     part.rows = GF_MIN(BLOCK_ROWS, whole->rows - row);
-    part.columns = GF_MIN(BLOCK_COLUMNS, whole->columns - column);
+    part.columns = GF_MIN(job->block_columns, whole->columns - column);
     part.out =
         (char *)job->product->data + ((batch * whole->rows + row) * whole->columns + column) * size;
     for (int64_t k = 0; k < whole->depth && (k == 0 || !gf_context_stopped(job->context));
@@ -86,10 +86,14 @@ gf_status gf_multiply(const gf_context *context, const gf_matmul_params *sizes, 
                          .b_row = sizes->transpose_b ? 1 : columns,
                          .b_column = sizes->transpose_b ? depth : 1,
                          .out_row = columns},
-                        gf_ceil_div(rows, BLOCK_ROWS),
-                        gf_ceil_div(columns, BLOCK_COLUMNS)};
+                        gf_ceil_div(rows, BLOCK_ROWS)};
+  // A small result is cut into single panels, so that a deep product still has a task a thread.
+  const bool is_small = gf_tensor_elements(product) < 4 * BLOCK_ROWS * BLOCK_COLUMNS;
+  job.block_columns =
+      is_small ? TILE_BYTES / (int64_t)gf_dtype_size(product->dtype) : BLOCK_COLUMNS;
+  job.column_blocks = gf_ceil_div(columns, job.block_columns);
   int64_t batches = gf_tensor_elements(product) / (rows * columns);
-  int64_t work = GF_MIN(rows, BLOCK_ROWS) * GF_MIN(columns, BLOCK_COLUMNS) * depth;
+  int64_t work = GF_MIN(rows, BLOCK_ROWS) * GF_MIN(columns, job.block_columns) * depth;
   GF_TRY(gf_parallel_for(context, batches * job.row_blocks * job.column_blocks,
                          gf_ceil_div(4 * GF_CHEAP_GRAIN, work), multiply_blocks, &job));
   return gf_context_poll(context);  // A block may have been left unfinished.

@@ -44,6 +44,7 @@ static void widen_range(conversion *c, float least_share) {
 }
 
 enum { BLOCK = 1024 };
+#define ALMOST_HALF 0x1.fffffep-2f  // Adding it and truncating rounds halves away from zero.
 
 // Every mode is (x - shift) * scale + offset. To quantize, x is first held to [min, max], and the
 // result is rounded and counted from `origin`. Each vector has one element a channel.
@@ -109,17 +110,21 @@ static inline __attribute__((always_inline)) void quantize_run(const formula *f,
   const float lowest = (float)f->first.lowest,
               highest = (float)GF_MIN(f->first.highest, 0x1p31 - 128);
   const bool to_even = f->first.params->half_to_even && f->first.params->mode == GF_QUANTIZE_SCALED;
-  const float tie = to_even ? NAN : 0.5f;
+  const int32_t low_bits =
+      f->first.dtype == GF_QINT32 ? 127 : 0;  // Of the highest, which floats lack.
+  float levels[BLOCK];
   for (int64_t i = 0; i < run.count; i++) {
     const int64_t c = i * step;
     const float value = x[i], least = min[c], most = max[c], below = value < most ? value : most;
-    const float level = (GF_MAX(below, least) - shift[c]) * scale[c] + offset[c],
-                size = fabsf(level);
-    const float even = size < 0x1p23f ? (size + 0x1p23f) - 0x1p23f : size;
-    const float code = copysignf(even + (size - even == tie ? 1.0f : 0.0f), level) - origin[c];
+    levels[i] = (GF_MAX(below, least) - shift[c]) * scale[c] + offset[c];
+  }
+  for (int64_t i = 0; to_even && i < run.count; i++) {
+    levels[i] = nearbyintf(levels[i]);
+  }
+  for (int64_t i = 0; i < run.count; i++) {
+    const float code = truncf(levels[i] + copysignf(ALMOST_HALF, levels[i])) - origin[i * step];
     const float above = code > lowest ? code : lowest;
-    const int32_t whole = (int32_t)GF_MIN(above, highest);
-    codes[i] = above >= 0x1p31f && highest > 0x1p30f ? INT32_MAX : whole;
+    codes[i] = (int32_t)GF_MIN(above, highest) | (above >= 0x1p31f ? low_bits : 0);
   }
 }
 

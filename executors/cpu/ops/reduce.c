@@ -8,6 +8,7 @@ enum {
   LANES = 256,          // Narrow rows are laid side by side up to this many totals.
   RUN = 64,             // Values in one total. Longer sums become trees, which round less.
   SMALL_BLOCK = 48,     // Up to this many elements, it is faster to stride across the blocks.
+  SMALL_TASK = GF_CHEAP_GRAIN / 8,
 };
 
 // One pass turns [outer, length, inner] into [outer, chunks, inner].
@@ -30,6 +31,22 @@ static void reduce_small_blocks(void *argument, int64_t begin, int64_t end,
     const char *in = job->in + (begin * block + at) * job->size;
     (at < inner ? job->copy
                 : job->combine)(&(gf_row){end - begin, out, {in, out}, inner, {block, inner}});
+  }
+}
+
+// Short rows of four-byte elements are transposed, and then combined as vectors.
+static void reduce_short_rows(void *argument, int64_t begin, int64_t end,
+                              __attribute__((unused)) int thread) {
+  const pass *job = argument;
+  const int64_t length = job->view.length, count = end - begin;
+  uint32_t columns[SMALL_TASK], *out = (uint32_t *)job->out + begin;
+  gf_move move = {sizeof *columns, columns, (void *)job->in, 0, begin * length};
+  gf_move_along(&move, length, count, 1);
+  gf_move_along(&move, count, 1, length);
+  gf_move_here(&move);
+  memcpy(out, columns, count * sizeof *out);
+  for (int64_t at = 1; at < length; at++) {
+    job->combine(&(gf_row){count, out, {columns + at * count, out}, 1, {1, 1}});
   }
 }
 
@@ -59,8 +76,11 @@ static void reduce_strips(void *argument, int64_t begin, int64_t end,
 static gf_status run_pass(const gf_context *context, pass *job) {
   int64_t block = job->view.length * job->view.inner;
   if (block <= SMALL_BLOCK) {
-    return gf_parallel_for(context, job->view.outer, GF_CHEAP_GRAIN / 8 / block,
-                           reduce_small_blocks, job);
+    return gf_parallel_for(context, job->view.outer, SMALL_TASK / block,
+                           job->view.inner == 1 && job->size == 4 && block >= 4
+                               ? reduce_short_rows
+                               : reduce_small_blocks,
+                           job);
   }
   job->width = GF_MIN(job->view.inner, TOTALS_BYTES / job->size);
   job->strips = gf_ceil_div(job->view.inner, job->width);

@@ -61,6 +61,21 @@ static void compute_depthwise(const gf_step *step, const gf_tile *tile) {
                         .group_outputs = d->group_outputs});
 }
 
+static void compute_fed_depthwise(const gf_step *step, const gf_tile *tile) {
+  const int64_t channel = tile->rect.channel, taps = step->y.taps * step->x.taps;
+  tile->kernels->pack(
+      &(gf_pack_job){.from = tile->inputs[1].data + channel,
+                     .row_stride = step->outputs[0].channels,
+                     .column_stride = 1,
+                     .scale = step->finish.scale ? step->finish.scale + channel : NULL,
+                     .to = tile->scratch,
+                     .depth = taps,
+                     .columns = tile->rect.end_channel - channel,
+                     .panel_columns = tile->kernels->lanes,
+                     .end_row = taps});
+  slide(step, tile, (gf_window_job){.op = GF_WINDOW_DEPTHWISE, .weights = tile->scratch});
+}
+
 static void compute_pool(const gf_step *step, const gf_tile *tile) {
   const gf_pool *pool = step->state;
   slide(step, tile, (gf_window_job){.op = pool->op, .pads_with_zeros = pool->pads_with_zeros});
@@ -71,12 +86,9 @@ static double window_cycles(const gf_step *step, const gf_machine *machine, int6
   const double vectors = (double)gf_ceil_div(channels, (int64_t)machine->kernels->lanes);
   const double taps =
       (double)GF_MIN(step->y.taps, step->y.in) * (double)GF_MIN(step->x.taps, step->x.in);
-
-  const double each =
-      0.65 * taps *
-          (step->type == &gf_pool_step ? 1
-                                       : (double)((const depthwise *)step->state)->group_inputs) +
-      2;
+  const double inputs =
+      step->type == &gf_depthwise_step ? (double)((const depthwise *)step->state)->group_inputs : 1;
+  const double each = 0.65 * taps * inputs + 2;
   return (double)pixels *
              (vectors * each + (step->type == &gf_pool_step ? 15 : 3) + 60 / (double)step->x.out) +
          gf_activation_cycles(step, machine, pixels, channels);
@@ -113,6 +125,21 @@ static gf_status prepare_depthwise(gf_step *step, const gf_preparation *preparat
   GF_TRY(prepare_window(step, preparation));
   return gf_weights_request(preparation->weights, &packing, filter->lasting, &state->packed);
 }
+
+static gf_status prepare_fed_depthwise(gf_step *step, const gf_preparation *preparation) {
+  const int64_t taps = step->y.taps * step->x.taps, channels = step->outputs[0].channels;
+  step->scratch_bytes = (size_t)(taps * gf_round_up(channels, GF_MAX_LANES)) * sizeof(float);
+  step->macs = gf_saturating_mul(step->outputs[0].pixels * channels, taps);
+  return prepare_window(step, preparation);
+}
+
+const gf_step_type gf_fed_depthwise_step = {
+    .name = "depthwise",
+    .folds = GF_FOLDS_SCALE | GF_FOLDS_BIAS | GF_FOLDS_ACTIVATION,
+    .prepare = prepare_fed_depthwise,
+    .cycles = window_cycles,
+    .compute = compute_fed_depthwise,
+};
 
 const gf_step_type gf_depthwise_step = {
     .name = "depthwise",

@@ -7,11 +7,16 @@
 static inline bool gf_groups_are_narrow(const gf_kernels *kernels, int64_t groups,
                                         int64_t in_channels, int64_t out_channels) {
   const int64_t outputs = out_channels / groups;
-  return groups > 1 && in_channels <= out_channels && (int64_t)kernels->lanes % (2 * outputs) == 0;
+  return (groups > 1 || out_channels == 1) && in_channels <= out_channels &&
+         (int64_t)kernels->lanes % (2 * outputs) == 0;
 }
 
 // Its state starts as a gf_filter with narrow groups.
 extern const gf_step_type gf_depthwise_step;
+
+// The same with one input and one output a group, and no state. Its second input is the filter, as
+// a matrix of taps by channels, and each tile packs its part of that.
+extern const gf_step_type gf_fed_depthwise_step;
 
 typedef struct gf_pool {
   gf_window_op op;

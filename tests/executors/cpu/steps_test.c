@@ -112,6 +112,36 @@ TEST(narrow_groups_share_a_vector) {
   }
 }
 
+TEST(few_channels_run_on_along_the_row) {
+  static const char *const ops[] = {"DepthwiseConv2dNative(x, w) dilations=[1,1,2,1]",
+                                    "DepthwiseConv2dNative(x, w)", "MaxPool(x) ksize=[1,2,5,1]",
+                                    "AvgPool(x) ksize=[1,3,4,1]"};
+  for (int turn = 0; turn < 40; turn++) {
+    const int channels = 1 + turn % 5 + turn / 20 * 4, width = 3 + turn * 67 % 400;
+    check(
+        "x", turn % 4 < 2 ? "depthwise" : "pool",
+        test_module(
+            INPUT("x",
+                  "2,4,%d,%d") "w = Const() float[3,%d,%d,1] random; b = Const() float[%d] random;"
+                               "c = %s strides=[1,1,1,1] padding='%s'; a = BiasAdd(c, b); y = "
+                               "Relu(%s)",
+            width + 10, channels, 2 + turn % 3, channels, channels, ops[turn % 4],
+            turn % 3 ? "SAME" : "VALID", turn % 7 < 3 ? "a" : "c"));
+  }
+}
+
+TEST(a_depthwise_filter_may_be_computed) {
+  for (int channels = 1; channels < 200; channels = 3 * channels + 2) {
+    check("x w", "depthwise+bias+activation",
+          test_module(
+              INPUT("x", "2,21,23,%d") INPUT(
+                  "w", "5,3,%d,1") "k = Const() float[%d] random; t = Tanh(w);"
+                                   "c = DepthwiseConv2dNative(x, t) strides=[1,1,1,1] "
+                                   "padding='SAME'; m = Mul(c, k); a = AddV2(m, k); y = Relu(a)",
+              channels, channels, channels));
+  }
+}
+
 TEST(deep_products_go_in_blocks) {
   for (int rows = 1; rows < 20; rows += 6) {
     check_plan(
@@ -286,6 +316,8 @@ RUN_TESTS(cmocka_unit_test(functions_hold_over_the_whole_range_of_floats),
           cmocka_unit_test(products_take_any_arrangement),
           cmocka_unit_test(products_of_few_rows_finish_their_sums),
           cmocka_unit_test(softmax_takes_narrow_rows),
+          cmocka_unit_test(few_channels_run_on_along_the_row),
+          cmocka_unit_test(a_depthwise_filter_may_be_computed),
           cmocka_unit_test(mish_holds_wherever_its_softplus_is_a_normal_number),
           cmocka_unit_test(broadcasting_follows_the_generic_kernels),
           cmocka_unit_test(attention_is_one_stage), cmocka_unit_test(layer_norm_is_one_step),
