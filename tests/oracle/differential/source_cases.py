@@ -38,8 +38,9 @@ def seeds(draw: Draw, op: str) -> Arguments:
         for kind in ("RandomUniform", "RandomNormal", "TruncatedNormal")
     ),
     "StatelessRandomUniformInt StatelessRandomUniformIntV2",
-    "StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2",
+    "StatelessRandomUniformFullInt",
 )
+@generator("StatelessRandomUniformFullIntV2", checks_inputs=False)  # It takes a short counter.
 def numbers(draw: Draw, op: str) -> Arguments:
     dtype = draw.dtype(op, op_def_registry.get(op).output_arg[0].type_attr)
     arguments = seeds(draw, op) | {"shape": np.array(draw.shape(0, 3), draw.index_type())}
