@@ -1,6 +1,5 @@
 // Gives out offsets in a run's memory while it is planned. What is given back is reused lowest
-// first, which keeps a run within as little cache as possible. Freestanding, as the DSP uses it
-// too.
+// first, which keeps a run within as little cache as possible. It is freestanding, for the DSP.
 #pragma once
 
 #include <stdint.h>

@@ -14,8 +14,8 @@ static gf_window_axis axis_of_phases(const gf_window_axis *axis) {
       axis->output, count, taps, 1, 1, before, GF_MAX(count + taps - 1 - before - axis->output, 0)};
 }
 
-// From [tap][result channel][source channel] to [tap of a plane][plane][source
-// channel][phase][result channel].
+// From [tap][result channel][source channel]
+// to [tap of a plane][plane][source channel][phase][result channel].
 static gf_status arrange_filter(const gf_context *context, const gf_conv_params *transposed,
                                 const gf_conv_params *planes, const void *filter, float *arranged) {
   const gf_window *window = &transposed->window;
