@@ -4,7 +4,7 @@
 #include "core/ops/spectral.h"
 #include "core/ops/table.h"
 
-// One transform's tables, and each of its passes, are made without a look at the deadline.
+// A transform looks at the deadline only between its passes.
 enum { LONGEST_TRANSFORM = 1 << 26 };
 
 static gf_status attr_between(const gf_inference *inference, const char *name, int64_t least,

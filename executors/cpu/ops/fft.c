@@ -256,19 +256,22 @@ static bool has_small_factors(int64_t size) {
 }
 
 // Repeated rotation in double stays far within a float's precision.
-static gf_status list_roots(gf_arena *arena, int64_t order, int64_t count, float complex **roots) {
-  GF_NEW(*roots, arena, count);
+static gf_status list_roots(const gf_kernel_call *call, int64_t order, int64_t count,
+                            float complex **roots) {
+  GF_NEW(*roots, call->scratch, count);
   const double complex step = cexp(-2 * M_PI * I / (double)order);
   double complex turn = 1;
   for (int64_t k = 0; k < count; k++, turn *= step) {
     (*roots)[k] = (float complex)turn;
+    GF_TRY(gf_context_poll_every(call->context, k));
   }
   return GF_OK;
 }
 
-static gf_status plan_chirp(gf_arena *arena, gf_fft *fft) {
+static gf_status plan_chirp(const gf_kernel_call *call, gf_fft *fft) {
+  gf_arena *arena = call->scratch;
   float complex *turns, *kernel, *spare;
-  GF_TRY(list_roots(arena, 2 * fft->size, 2 * fft->size, &turns));
+  GF_TRY(list_roots(call, 2 * fft->size, 2 * fft->size, &turns));
   GF_NEW(fft->chirp, arena, fft->size);
   GF_NEW(kernel, arena, fft->padded);
   GF_NEW(spare, arena, fft->padded);
@@ -290,9 +293,9 @@ gf_status gf_fft_plan(const gf_kernel_call *call, int64_t abreast, bool alone, g
   while (!has_small_factors(fft->padded)) {
     fft->padded++;
   }
-  GF_TRY(list_roots(call->scratch, fft->padded, fft->padded, &fft->roots));
-  GF_TRY(halved ? list_roots(call->scratch, fft->length, fft->size + 1, &fft->half_turns) : GF_OK);
-  GF_TRY(fft->padded > fft->size ? plan_chirp(call->scratch, fft) : GF_OK);
+  GF_TRY(list_roots(call, fft->padded, fft->padded, &fft->roots));
+  GF_TRY(halved ? list_roots(call, fft->length, fft->size + 1, &fft->half_turns) : GF_OK);
+  GF_TRY(fft->padded > fft->size ? plan_chirp(call, fft) : GF_OK);
   return gf_thread_scratch_for(call, alone ? 1 : call->context->threads, 2 * buffer_floats(fft),
                                sizeof(float), &fft->buffers);
 }

@@ -150,21 +150,17 @@ static gf_status sparse_to_dense(const gf_kernel_call *call) {
   return GF_OK;
 }
 
-// Each task fills whole [depth, inner] blocks, and marks them while they are in cache.
+// Takes a range of the indices. The output is [outer, depth, inner].
 static void mark_range(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const gf_kernel_call *call = argument;
   const gf_shape *shape = &call->outputs->shape;
   const int axis = ((const gf_axis_params *)call->params)->axis;
   const int64_t depth = shape->dims[axis], inner = gf_shape_product(shape, axis + 1, shape->rank);
-  gf_move fill = gf_move_between(call->outputs, &call->inputs[3]);
-  fill.to_offset = begin * depth * inner;
-  gf_move_along(&fill, (end - begin) * depth * inner, 1, 0);
-  gf_move_here(&fill);
-  for (int64_t at = begin * inner, count, block = fill.to_offset, column = 0; at < end * inner;
-       at += count) {
+  int64_t block = begin / inner * depth * inner, column = begin % inner;
+  for (int64_t at = begin, count; at < end; at += count) {
     int64_t room[GF_INDEX_BLOCK];
-    count = GF_MIN(GF_INDEX_BLOCK, end * inner - at);
+    count = GF_MIN(GF_INDEX_BLOCK, end - at);
     const int64_t *indices = gf_index_block(call->inputs, at, count, room);
     for (int64_t i = 0; i < count; i++) {
       room[i] = (uint64_t)indices[i] < (uint64_t)depth ? block + indices[i] * inner + column : -1;
@@ -173,15 +169,15 @@ static void mark_range(void *argument, int64_t begin, int64_t end, int thread) {
         block += depth * inner;
       }
     }
-    gf_place_rows(call->outputs->data, room, call->inputs[2].data, 0, count, fill.width);
+    gf_place_rows(call->outputs->data, room, call->inputs[2].data, 0, count,
+                  gf_dtype_size(call->outputs->dtype));
   }
 }
 
 static gf_status one_hot(const gf_kernel_call *call) {
   GF_TRY(gf_require_integers(call, 0));
-  const gf_shape *shape = &call->outputs->shape;
-  const int64_t blocks = gf_shape_product(shape, 0, ((const gf_axis_params *)call->params)->axis);
-  return gf_parallel_for(call->context, blocks, gf_grain_for(gf_shape_elements(shape) / blocks),
+  GF_TRY(gf_fill_tensor(call->context, call->outputs, &call->inputs[3]));
+  return gf_parallel_for(call->context, gf_tensor_elements(call->inputs), gf_grain_for(4),
                          mark_range, (void *)call);
 }
 
