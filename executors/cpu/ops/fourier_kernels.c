@@ -44,9 +44,8 @@ GF_WIDE_VECTORS static void move_group(gf_move move, bool back) {
     return;
   }
   for (int64_t i = 0; i < points.size; i++) {
-    float *restrict parts = (float *)move.to + i * points.to, *restrict pairs = (float *)move.from +
-                                                                                move.from_offset +
-                                                                                i * points.from;
+    float *restrict parts = (float *)move.to + i * points.to;
+    float *restrict pairs = (float *)move.from + move.from_offset + i * points.from;
     if (back) {
       GF_INDEPENDENT for (int lane = 0; lane < GF_FFT_LANES; lane++) {
         pairs[2 * lane] = parts[lane];

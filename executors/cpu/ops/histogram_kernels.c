@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "executors/cpu/ops/indexed.h"
-#include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/rows.h"
 #include "executors/cpu/ops/vector_libm.h"
@@ -111,9 +110,8 @@ GF_WIDE_VECTORS static const int64_t *even_bins(const tally *job, int64_t first,
   gf_convert_aligned(GF_DOUBLE, values, dtype,
                      (const char *)job->values->data + first * gf_dtype_size(dtype), count);
   for (int64_t i = 0; i < count; i++) {
-    const double position = (values[i] - low) / step, inside = position >= last ? last
-                                                               : position > 0   ? position
-                                                                                : 0;
+    const double position = (values[i] - low) / step;
+    const double inside = position >= last ? last : position > 0 ? position : 0;
     room[i] = (int32_t)(isnan(values[i]) ? -1 : inside);
   }
   return room;

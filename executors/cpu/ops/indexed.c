@@ -28,7 +28,7 @@ GF_WIDE_VECTORS static void gather_range(void *argument, int64_t begin, int64_t 
     char *to = (char *)gather->to + at * width;
     const char *from = (const char *)gather->from + plane * gather->limit * width;
     const int64_t *indices = gather->indices + plane / gather->outer * gather->count + first;
-    GF_WITH_WIDTH(width, pick_rows, to, from, indices, run)
+    GF_WITH_WIDTH(width, pick_rows, to, from, indices, run);
   }
 }
 
@@ -53,7 +53,7 @@ static inline __attribute__((always_inline)) void place_rows(char *to, const int
 
 void gf_place_rows(void *to, const int64_t *positions, const void *from, int step, int64_t count,
                    size_t row_bytes) {
-  GF_WITH_WIDTH((int64_t)row_bytes, place_rows, to, positions, from, step, row_bytes ? count : 0)
+  GF_WITH_WIDTH((int64_t)row_bytes, place_rows, to, positions, from, step, row_bytes ? count : 0);
 }
 
 static inline __attribute__((always_inline)) void deal_rows(char **ends, const int32_t *parts,
@@ -67,11 +67,12 @@ static inline __attribute__((always_inline)) void deal_rows(char **ends, const i
 }
 
 void gf_deal_rows(char **ends, const int32_t *parts, const void *from, int64_t count,
-                  size_t row_bytes){
-    GF_WITH_WIDTH((int64_t)row_bytes, deal_rows, ends, parts, from, row_bytes ? count : 0)}
+                  size_t row_bytes) {
+  GF_WITH_WIDTH((int64_t)row_bytes, deal_rows, ends, parts, from, row_bytes ? count : 0);
+}
 
-GF_WIDE_VECTORS static int64_t
-    count_outside(const int64_t *indices, int64_t count, int64_t low, int64_t end) {
+GF_WIDE_VECTORS static int64_t count_outside(const int64_t *indices, int64_t count, int64_t low,
+                                             int64_t end) {
   int64_t outside = 0;
   for (int64_t i = 0; i < count; i++) {
     outside += (indices[i] < low) | (indices[i] >= end);

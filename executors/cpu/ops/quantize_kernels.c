@@ -50,7 +50,7 @@ enum { BLOCK = 1024 };
 // result is rounded and counted from `origin`. Each vector has one element a channel.
 typedef struct formula {
   const gf_kernel_call *call;
-  conversion first;
+  conversion common;  // Any channel's: only the range and the scale differ.
   float *min, *max, *shift, *scale, *offset, *origin;
 } formula;
 
@@ -107,11 +107,12 @@ static inline __attribute__((always_inline)) void quantize_run(const formula *f,
               *shift = f->shift + run.channel;
   const float *scale = f->scale + run.channel, *offset = f->offset + run.channel,
               *origin = f->origin + run.channel;
-  const float lowest = (float)f->first.lowest,
-              highest = (float)GF_MIN(f->first.highest, 0x1p31 - 128);
-  const bool to_even = f->first.params->half_to_even && f->first.params->mode == GF_QUANTIZE_SCALED;
+  const float lowest = (float)f->common.lowest,
+              highest = (float)GF_MIN(f->common.highest, 0x1p31 - 128);
+  const bool to_even =
+      f->common.params->half_to_even && f->common.params->mode == GF_QUANTIZE_SCALED;
   const int32_t low_bits =
-      f->first.dtype == GF_QINT32 ? 127 : 0;  // Of the highest, which floats lack.
+      f->common.dtype == GF_QINT32 ? 127 : 0;  // Of the highest, which floats lack.
   float levels[BLOCK];
   for (int64_t i = 0; i < run.count; i++) {
     const int64_t c = i * step;
@@ -137,8 +138,8 @@ GF_WIDE_VECTORS static void quantize_range(void *argument, int64_t begin, int64_
     count = GF_MIN(BLOCK, end - at);
     void *to = (char *)output->data + at * gf_dtype_size(output->dtype);
     gf_qtype type;
-    if (is_shared(&f->first, &type)) {
-      gf_qrange_quantize(f->first.range, (const float *)f->call->inputs->data + at, (size_t)count,
+    if (is_shared(&f->common, &type)) {
+      gf_qrange_quantize(f->common.range, (const float *)f->call->inputs->data + at, (size_t)count,
                          type, to);
       continue;
     }
@@ -156,7 +157,7 @@ static gf_status quantize(const gf_kernel_call *call) {
   const int64_t count = gf_tensor_elements(call->inputs);
   formula f;
   GF_TRY(create_formula(call, &f));
-  for (int64_t channel = params->channels - 1; channel >= 0; channel--) {
+  for (int64_t channel = 0; channel < params->channels; channel++) {
     conversion c = conversion_of(call, call->outputs->dtype, channel);
     // The Min and Max of an empty tensor are infinite.
     c.range = count == 0 && c.range.max < c.range.min ? (gf_qrange){0, 0} : c.range;
@@ -166,7 +167,7 @@ static gf_status quantize(const gf_kernel_call *call) {
     ((float *)call->outputs[1].data)[channel] = c.range.min;
     ((float *)call->outputs[2].data)[channel] = c.range.max;
     set_quantizing(&f, channel, &c);
-    f.first = c;
+    f.common = c;
   }
   return gf_parallel_for(call->context, count, gf_grain_for(2), quantize_range, &f);
 }
@@ -192,8 +193,8 @@ GF_WIDE_VECTORS static void dequantize_range(void *argument, int64_t begin, int6
     const void *codes = (const char *)input->data + at * gf_dtype_size(input->dtype);
     float room[BLOCK], *values = output->dtype == GF_FLOAT ? (float *)output->data + at : room;
     gf_qtype type;
-    if (is_shared(&f->first, &type)) {
-      gf_qrange_dequantize(f->first.range, codes, (size_t)count, type, values);
+    if (is_shared(&f->common, &type)) {
+      gf_qrange_dequantize(f->common.range, codes, (size_t)count, type, values);
     } else {
       gf_convert_aligned(GF_FLOAT, values, input->dtype, codes, count);
       GF_FOR_EACH_CHANNEL_RUN(run, at, at + count, params->channels, params->inner) {
@@ -209,12 +210,12 @@ GF_WIDE_VECTORS static void dequantize_range(void *argument, int64_t begin, int6
 }
 
 static gf_status dequantize(const gf_kernel_call *call) {
+  const gf_quantize_params *params = call->params;
   formula f;
   GF_TRY(create_formula(call, &f));
-  for (int64_t channel = ((const gf_quantize_params *)call->params)->channels - 1; channel >= 0;
-       channel--) {
-    f.first = conversion_of(call, call->inputs->dtype, channel);
-    set_dequantizing(&f, channel, &f.first);
+  for (int64_t channel = 0; channel < params->channels; channel++) {
+    f.common = conversion_of(call, call->inputs->dtype, channel);
+    set_dequantizing(&f, channel, &f.common);
   }
   return gf_parallel_for(call->context, gf_tensor_elements(call->inputs), gf_grain_for(1),
                          dequantize_range, &f);
