@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "executors/cpu/ops/indexed.h"
+#include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/operands.h"
 #include "executors/cpu/ops/rows.h"
 #include "executors/cpu/ops/vector_libm.h"
@@ -65,7 +66,6 @@ static const int64_t *values_as_bins(const tally *job, int64_t first, int64_t co
 static void add_weights(const gf_kernel_call *call, tally *job) {
   const gf_tensor *output = call->outputs;
   gf_combining *add = gf_combining_function(GF_BINARY_ADD, output->dtype);
-  memset(output->data, 0, gf_tensor_bytes(output));
   for (int64_t at = 0, end = gf_tensor_elements(job->values), count; at < end; at += count) {
     int64_t room[GF_INDEX_BLOCK];
     count = GF_MIN(GF_INDEX_BLOCK, job->columns - at % job->columns);
@@ -91,6 +91,7 @@ static gf_status run_bincount(const gf_kernel_call *call) {
   tally job = {call->inputs, values_as_bins, size,
                count / (gf_tensor_elements(call->outputs) / size)};
   if (!binary && gf_tensor_elements(&call->inputs[2]) > 0) {
+    GF_TRY(gf_fill_tensor(call->context, call->outputs, NULL));
     add_weights(call, &job);
   } else {
     GF_TRY(count_values(call, &job, binary));

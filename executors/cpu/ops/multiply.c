@@ -1,5 +1,6 @@
 #include "executors/cpu/ops/multiply.h"
 
+#include "executors/cpu/ops/move.h"
 #include "executors/cpu/ops/vector_libm.h"
 #include "executors/cpu/team.h"
 
@@ -70,7 +71,7 @@ static void multiply_blocks(void *argument, int64_t begin, int64_t end,
 gf_status gf_multiply(const gf_context *context, const gf_matmul_params *sizes, const gf_tensor *a,
                       const gf_tensor *b, const gf_tensor *product) {
   const int64_t rows = sizes->rows, depth = sizes->depth, columns = sizes->columns;
-  memset(product->data, 0, gf_tensor_bytes(product));
+  GF_TRY(gf_fill_tensor(context, product, NULL));
   if (depth == 0 || gf_tensor_elements(product) == 0) {
     return GF_OK;
   }

@@ -88,6 +88,8 @@ gf_status gf_thread_scratch_for(const gf_kernel_call *call, int threads, int64_t
                                 gf_thread_scratch *scratch) {
   size_t bytes = gf_saturating_mul(count, (int64_t)size);
   scratch->stride = (bytes / GF_ALIGNMENT + 2) * GF_ALIGNMENT;
-  GF_TRY_ALLOC(scratch->data = gf_arena_zeroed(call->scratch, GF_MAX(threads, 1), scratch->stride));
-  return GF_OK;
+  const int64_t all =
+      gf_saturating_mul(GF_MAX(threads, 1), (int64_t)GF_MIN(scratch->stride, INT64_MAX));
+  GF_TRY_ALLOC(scratch->data = gf_arena_alloc(call->scratch, (size_t)all));
+  return gf_fill_tensor(call->context, &(gf_tensor){GF_UINT8, GF_SHAPE(all), scratch->data}, NULL);
 }
