@@ -12,12 +12,12 @@ target_link_libraries(graphfuse_core
   PUBLIC graphfuse_proto PkgConfig::CORE_LIBRARIES Threads::Threads unistring ${CMAKE_DL_LIBS} m)
 
 # The DSP must give the same bits, so no multiply-add is fused.
-file(GLOB_RECURSE quant_sources quant/*.c)
-set_source_files_properties(${quant_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+file(GLOB_RECURSE integer_sources integer/*.c)
+set_source_files_properties(${integer_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 # Recovering a model's integer weights is most of the time that lowering it takes.
-set_property(SOURCE quant/lowering/weights.c APPEND PROPERTY COMPILE_OPTIONS
+set_property(SOURCE integer/lowering/weights.c APPEND PROPERTY COMPILE_OPTIONS
              $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
 
 # These loops quantize and dequantize whole tensors.
-set_property(SOURCE quant/program/ranges.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_property(SOURCE integer/program/ranges.c APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -16,24 +16,34 @@ LAYERS = [
     ["core/formats"],
     ["core/executor"],
     ["core/patterns"],
-    ["core/quant"],
+    ["core/integer"],
     ["core/fusion"],
     ["core/inspect"],
     ["core/passes"],
     ["core/runtime"],
-    ["core/plugin", "core/quantizer"],
+    ["core/plugin", "core/quantize"],
+    ["executors/cpu/simd", "executors/cpu/threads"],
+    ["executors/cpu/machine"],
+    ["executors/cpu/generic"],
+    ["executors/cpu/steps"],
+    ["executors/cpu/lower"],
+    ["executors/cpu/plan"],
     ["executors/cpu", "executors/hexagon"],
     ["executors/remote"],
+    ["server/service/models"],
     ["server/service"],
+    ["server/service/verbs"],
     ["server/http"],
     ["server/cli"],
 ]
 RANKS = {folder: rank for rank, group in enumerate(LAYERS) for folder in group}
-OPENMP_FILE = "executors/cpu/team.c"
+OPENMP_FILE = "executors/cpu/threads/team.c"
 
 
 def layer_of(path: str) -> str | None:
-    return next((folder for folder in RANKS if path.startswith(folder + "/")), None)
+    """The innermost layer that holds the file. A layer is a folder, or a source with its header."""
+    holders = (layer for layer in RANKS if path.startswith((layer + "/", layer + ".")))
+    return max(holders, key=len, default=None)
 
 
 def problems_in(path: str, text: str) -> list[str]:

@@ -1,7 +1,7 @@
 pkg_check_modules(SERVER_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd nettle)
 
 # Everything but main, so that tests and fuzzers can link it.
-file(GLOB sources CONFIGURE_DEPENDS service/*.c http/*.c cli/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS service/*.c http/*.c cli/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(graphfuse_server STATIC ${sources})
 target_link_libraries(graphfuse_server

@@ -1,7 +1,7 @@
 #include "core/ops/inference.h"
 
 #include "core/graph/prune.h"
-#include "core/ops/control.h"
+#include "core/ops/control/control.h"
 #include "core/ops/scope.h"
 #include "core/ops/values.h"
 

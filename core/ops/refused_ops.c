@@ -1,7 +1,7 @@
 // Ops that never run here. Their rows let graphs that hold them be rewritten, and let a refusal
 // give the reason.
 #include "core/ops/infer.h"
-#include "core/ops/table.h"
+#include "core/ops/op_table.h"
 
 static gf_status infer_variable(gf_inference *inference) {
   inference->outputs[0].shape = gf_attr_shape(inference->node, "shape");

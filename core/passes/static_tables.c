@@ -1,6 +1,6 @@
 #include "core/passes/static_tables.h"
 
-#include "core/ops/lookup.h"
+#include "core/ops/table/lookup.h"
 #include "core/patterns/view.h"
 
 #define TABLE_OPS "HashTable|HashTableV2"

@@ -1,6 +1,6 @@
 #include "core/patterns/layer_norm.h"
 
-#include "core/ops/reduction.h"
+#include "core/ops/math/reduction.h"
 #include "core/patterns/match.h"
 
 // Whether `edge` is the mean of something along its last axis, which it keeps.

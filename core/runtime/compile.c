@@ -2,7 +2,7 @@
 #include "core/graph/editor.h"
 #include "core/graph/inline.h"
 #include "core/graph/prune.h"
-#include "core/ops/control.h"
+#include "core/ops/control/control.h"
 #include "core/runtime/routine.h"
 
 static gf_status note_executor(gf_compiler *compiler, const gf_executor *executor) {

@@ -1,6 +1,6 @@
 #include "core/runtime/container.h"
 
-#include "core/ops/array_infer.h"
+#include "core/ops/array/array_infer.h"
 
 static void destroy(gf_object *object) {
   gf_container *container = (gf_container *)object;

@@ -2,7 +2,7 @@
 #include "core/graph/expansion.h"
 #include "core/graph/inline.h"
 #include "core/graph/prune.h"
-#include "core/ops/control.h"
+#include "core/ops/control/control.h"
 #include "core/passes/rewriting/branches.h"
 #include "core/passes/static_tables.h"
 #include "core/runtime/routine.h"

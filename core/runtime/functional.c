@@ -1,5 +1,5 @@
 // Runs If, Case and While.
-#include "core/ops/control.h"
+#include "core/ops/control/control.h"
 #include "core/runtime/routine.h"
 
 // As in TensorFlow, a scalar is true unless it is zero or empty, and any other tensor if it has

@@ -1,8 +1,8 @@
 #include "core/runtime/lists.h"
 
 #include "core/graph/signature.h"
-#include "core/ops/array_infer.h"
-#include "core/ops/list.h"
+#include "core/ops/array/array_infer.h"
+#include "core/ops/control/list.h"
 #include "core/runtime/container.h"
 
 typedef struct list_call {

@@ -1,9 +1,9 @@
 #include "executors/cpu/executor.h"
 
 #include "core/runtime/plan_cache.h"
+#include "executors/cpu/generic/dispatch.h"
 #include "executors/cpu/int8/executor.h"
-#include "executors/cpu/ops/dispatch.h"
-#include "executors/cpu/run.h"
+#include "executors/cpu/plan/run.h"
 
 enum { KEPT_PLANS = 32 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base/status.h"
-#include "executors/cpu/kernels/kernels.h"
+#include "executors/cpu/simd/microkernels.h"
 
 typedef struct gf_machine {
   const gf_kernels *kernels;

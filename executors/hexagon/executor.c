@@ -1,6 +1,6 @@
 #include "executors/hexagon/executor.h"
 
-#include "core/quant/lowering.h"
+#include "core/integer/lowering.h"
 #include "core/runtime/plan_cache.h"
 #include "core/runtime/session.h"
 #include "executors/hexagon/host/device.h"

@@ -1,7 +1,7 @@
 // The subcommands. All but `serve` run a verb on files; to add one, add a row in commands.c.
 #pragma once
 
-#include "server/service/verbs.h"
+#include "server/service/verbs/verbs.h"
 
 typedef enum gf_exit_code {
   GF_EXIT_OK,

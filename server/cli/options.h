@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "server/service/files.h"
+#include "server/service/models/files.h"
 
 typedef struct gf_option gf_option;
 typedef gf_status gf_option_reader(gf_arena *arena, const gf_option *option, const char *text);

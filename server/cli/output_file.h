@@ -1,7 +1,7 @@
 // Output files that appear whole or not at all.
 #pragma once
 
-#include "server/service/files.h"
+#include "server/service/models/files.h"
 
 // Replaces the file, through a temporary one beside it. "-" is standard output, and a device or a
 // pipe is written to as it is.

@@ -9,8 +9,8 @@
 #include "core/tensor/npy.h"
 #include "server/cli/output_file.h"
 #include "server/cli/terminal.h"
-#include "server/service/graph_reply.h"
 #include "server/service/outputs.h"
+#include "server/service/verbs/graph_reply.h"
 
 enum { SHOWN_ELEMENTS = 10, SHOWN_STEPS = 15 };
 

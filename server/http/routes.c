@@ -7,8 +7,8 @@
 #include "server/http/open_inference.h"
 #include "server/http/tensorflow_serving.h"
 #include "server/http/web.h"
-#include "server/service/catalog.h"
-#include "server/service/graphs.h"
+#include "server/service/verbs/catalog.h"
+#include "server/service/verbs/graphs.h"
 
 GF_EMBED(openapi_document, "openapi/openapi.json");
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "server/http/request.h"
-#include "server/service/models.h"
-#include "server/service/verbs.h"
+#include "server/service/verbs/models.h"
+#include "server/service/verbs/verbs.h"
 
 typedef enum gf_route_flag {
   GF_ROUTE_PUBLIC = 1 << 0,   // Needs no token.

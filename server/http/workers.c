@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "executors/cpu/team.h"
+#include "executors/cpu/threads/team.h"
 #include "server/http/exchange.h"
 #include "server/http/watch.h"
 

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "core/tensor/json.h"
-#include "executors/cpu/ops/dispatch.h"
+#include "executors/cpu/generic/dispatch.h"
 
 static const char REPLY_SIZE[] = "a reply's size (--max-reply-size)";
 

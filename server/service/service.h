@@ -4,7 +4,7 @@
 
 #include "core/passes/registry.h"
 #include "server/service/cache.h"
-#include "server/service/store.h"
+#include "server/service/models/store.h"
 
 // The service borrows all of this.
 typedef struct gf_service_options {

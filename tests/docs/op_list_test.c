@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "core/base/buffer.h"
-#include "core/ops/table.h"
-#include "executors/cpu/ops/dispatch.h"
+#include "core/ops/op_table.h"
+#include "executors/cpu/generic/dispatch.h"
 #include "tests/support/testing.h"
 
 #define PAGE GF_SOURCE_DIR "/docs/ops.md"

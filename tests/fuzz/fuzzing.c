@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "executors/cpu/ops/dispatch.h"
+#include "executors/cpu/generic/dispatch.h"
 #include "tests/support/programs.h"
 
 enum { MEMORY = 48 << 20, NANOSECONDS = 300000000 };

@@ -3,7 +3,7 @@
 // in this folder from seeded mutations and with failing allocations.
 #pragma once
 
-#include "server/service/verbs.h"
+#include "server/service/verbs/verbs.h"
 
 typedef GF_LIST(gf_bytes) fuzz_seeds;
 

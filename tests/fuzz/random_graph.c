@@ -4,7 +4,7 @@
 
 #include "core/graph/signature.h"
 #include "core/ops/evaluator.h"
-#include "core/ops/table.h"
+#include "core/ops/op_table.h"
 #include "tests/support/testing.h"
 
 enum { MOST_NODES = 24, MOST_INPUTS = 16, MOST_OUTPUTS = 8, MOST_ELEMENTS = 8192, ATTEMPTS = 24 };

@@ -8,7 +8,7 @@
 #include "tests/support/graph_builder.h"
 #include "tests/support/programs.h"
 #include "tests/support/random_program.h"
-#include "tests/support/tiny_pictures.h"
+#include "tests/support/tiny_images.h"
 
 // Whatever was read can be written.
 static void write_tensor(const gf_context *context, const gf_tensor *tensor) {

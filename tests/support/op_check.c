@@ -2,7 +2,7 @@
 
 #include "core/graph/signature.h"
 #include "core/ops/infer.h"
-#include "executors/cpu/ops/dispatch.h"
+#include "executors/cpu/generic/dispatch.h"
 #include "tests/support/graph_builder.h"
 
 enum { MOST_TENSORS = 16 };

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "core/quant/program/arithmetic.h"
-#include "core/quant/program/ranges.h"
-#include "core/quant/program/reference.h"
+#include "core/integer/program/arithmetic.h"
+#include "core/integer/program/ranges.h"
+#include "core/integer/program/reference.h"
 
 typedef struct generator {
   gf_qbuilder builder;

@@ -1,7 +1,7 @@
 // Seeded random integer programs over every op, for holding a back end to the reference.
 #pragma once
 
-#include "core/quant/builder.h"
+#include "core/integer/builder.h"
 #include "tests/support/testing.h"
 
 // A valid program in the arena, with each op's result among its outputs.

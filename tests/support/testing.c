@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "executors/cpu/ops/dispatch.h"
+#include "executors/cpu/generic/dispatch.h"
 
 void test_check_status(gf_status status, gf_code code, const char *text, const char *file,
                        int line) {

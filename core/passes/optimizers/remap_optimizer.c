@@ -2,7 +2,7 @@
 // every device: fusing a convolution with its activation is for an executor to do.
 #include <math.h>
 
-#include "core/ops/window.h"
+#include "core/ops/nn/window.h"
 #include "core/passes/rewriting/affine_folding.h"
 #include "core/passes/rewriting/rewriter.h"
 #include "core/patterns/activation.h"

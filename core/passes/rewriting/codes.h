@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/graph/editor.h"
-#include "core/quant/program/ranges.h"
+#include "core/integer/program/ranges.h"
 
 // A quantized tensor, and the two scalars that give its range.
 typedef struct gf_codes {

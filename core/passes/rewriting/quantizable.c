@@ -1,7 +1,7 @@
 #include "core/passes/rewriting/quantizable.h"
 
-#include "core/ops/window.h"
-#include "core/quant/lowering/grid.h"
+#include "core/integer/lowering/grid.h"
+#include "core/ops/nn/window.h"
 
 static const gf_eight_bit_op ops[] = {
     {"Conv2D", "QuantizedConv2D", 2, {"Tinput", "Tfilter"}, "out_type", {"strides", "padding"}},

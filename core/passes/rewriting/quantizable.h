@@ -2,8 +2,8 @@
 // training has recorded. All is decided before the graph changes.
 #pragma once
 
+#include "core/integer/program/ranges.h"
 #include "core/passes/rewriting/rewriter.h"
-#include "core/quant/program/ranges.h"
 
 typedef struct gf_eight_bit_op {
   const char *plain_ops, *op;

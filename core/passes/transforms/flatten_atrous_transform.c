@@ -1,6 +1,6 @@
 // BatchToSpaceND(Conv(SpaceToBatchND(x))) is a convolution whose filter has holes. The holes are
 // written out as zeros, since the runtimes that need this transform have no dilations either.
-#include "core/ops/window.h"
+#include "core/ops/nn/window.h"
 #include "core/passes/rewriting/weights.h"
 
 enum { SPATIAL_AXES = 2, MAX_RATE = 1 << 10 };

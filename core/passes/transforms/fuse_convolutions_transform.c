@@ -1,5 +1,5 @@
 // Folds a mirror padding, a bilinear resize or both into the convolution that reads them.
-#include "core/ops/window.h"
+#include "core/ops/nn/window.h"
 #include "core/passes/rewriting/rewriter.h"
 
 // The fused ops lack the later attributes and types of Conv2D.

@@ -1,6 +1,6 @@
 #include "executors/cpu/int8/executor.h"
 
-#include "core/quant/lowering.h"
+#include "core/integer/lowering.h"
 #include "core/runtime/plan_cache.h"
 #include "executors/cpu/int8/plan.h"
 

@@ -1,6 +1,6 @@
 #include "executors/cpu/int8/filter.h"
 
-#include "executors/cpu/team.h"
+#include "executors/cpu/threads/team.h"
 
 enum { IN = GF_I8_WINOGRAD_INPUT, TAPS = 3 };
 

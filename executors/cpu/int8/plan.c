@@ -1,7 +1,7 @@
 #include "executors/cpu/int8/plan.h"
 
 #include "core/base/space.h"
-#include "executors/cpu/team.h"
+#include "executors/cpu/threads/team.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

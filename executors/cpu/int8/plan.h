@@ -3,7 +3,7 @@
 #pragma once
 
 #include "executors/cpu/int8/step.h"
-#include "executors/cpu/run.h"
+#include "executors/cpu/plan/run.h"
 
 // The instruction sets that this machine can run, best first.
 enum { GF_I8_MOST_INSTRUCTION_SETS = 4 };

@@ -4,7 +4,7 @@
 
 #include "core/base/arena.h"
 #include "core/base/context.h"
-#include "core/quant/program/reference.h"
+#include "core/integer/program/reference.h"
 #include "executors/cpu/int8/kernels/kernels.h"
 
 // Cycles of work that are worth a task.

@@ -1,5 +1,5 @@
 // Concatenation and slicing, as copies of matrices that the planner can mostly do without.
-#include "core/ops/array_params.h"
+#include "core/ops/array/array_params.h"
 #include "executors/cpu/lower/rules.h"
 
 static gf_status add_copy(gf_lowering *lowering, const gf_node *node, gf_operand from,

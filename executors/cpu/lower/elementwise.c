@@ -1,7 +1,7 @@
 // Elementwise ops on floats, as map steps.
 #include <math.h>
 
-#include "core/ops/elementwise.h"
+#include "core/ops/math/elementwise.h"
 #include "core/patterns/activation.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/lower/windows.h"

@@ -1,6 +1,6 @@
 // The fallback: a whole step that calls an op's generic kernel.
+#include "executors/cpu/generic/dispatch.h"
 #include "executors/cpu/lower/rules.h"
-#include "executors/cpu/ops/dispatch.h"
 
 enum { FEW_OPERANDS = 8 };
 

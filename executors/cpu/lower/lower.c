@@ -1,6 +1,6 @@
 #include "executors/cpu/lower/lower.h"
 
-#include "core/ops/array_params.h"
+#include "core/ops/array/array_params.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/map.h"
 
@@ -142,7 +142,7 @@ static gf_status trace_origins(gf_lowering *lowering) {
 }
 
 static gf_status bind_interface(gf_lowering *lowering, const gf_interface *interface,
-                                gf_plan *plan) {
+                                gf_plan_output **outputs) {
   gf_value *value;
   for (size_t i = 0; i < interface->inputs.count; i++) {
     GF_TRY(gf_lower_value(lowering, interface->inputs.items[i].edge, &value));
@@ -151,7 +151,7 @@ static gf_status bind_interface(gf_lowering *lowering, const gf_interface *inter
       value->index = (int)i;
     }
   }
-  GF_NEW(plan->outputs, lowering->arena, interface->outputs.count);
+  GF_NEW(*outputs, lowering->arena, interface->outputs.count);
   for (size_t i = 0; i < interface->outputs.count; i++) {
     const gf_edge edge = interface->outputs.items[i].edge;
     GF_TRY(gf_lower_value(lowering, edge, &value));
@@ -160,8 +160,8 @@ static gf_status bind_interface(gf_lowering *lowering, const gf_interface *inter
       value->index = (int)i;
     }
     origin_of(lowering, edge)->readers++;
-    plan->outputs[i] = (gf_plan_output){value, gf_lower_fact(lowering, edge)->dtype,
-                                        *gf_lower_shape(lowering, edge)};
+    (*outputs)[i] = (gf_plan_output){value, gf_lower_fact(lowering, edge)->dtype,
+                                     *gf_lower_shape(lowering, edge)};
   }
   for (size_t i = 0; i < interface->targets.count; i++) {
     lowering->nodes[interface->targets.items[i]].needed = true;
@@ -212,16 +212,17 @@ static void forget_partly_known(gf_facts *facts) {
   }
 }
 
-gf_status gf_lower_graph(const gf_context *context, gf_arena *scratch, gf_program_parts *program,
-                         const gf_interface *interface, gf_plan *plan, gf_steps *steps) {
+gf_status gf_lower_graph(const gf_context *context, gf_arena *arena, gf_arena *scratch,
+                         gf_program_parts *program, const gf_interface *interface,
+                         gf_plan_output **outputs, gf_steps *steps) {
   gf_facts *facts;
   GF_NEW(facts, scratch, 1);
-  GF_TRY(gf_graph_infer(context, &plan->arena, program->graph, interface, GF_INFER_EXACT, facts));
+  GF_TRY(gf_graph_infer(context, arena, program->graph, interface, GF_INFER_EXACT, facts));
   forget_partly_known(facts);
-  gf_lowering lowering = {&plan->arena, scratch, program, facts, .steps = steps};
+  gf_lowering lowering = {arena, scratch, program, facts, .steps = steps};
   GF_TRY(gf_view_open(context, scratch, program->graph, NULL, facts, &lowering.view));
   GF_TRY(trace_origins(&lowering));
-  GF_TRY(bind_interface(&lowering, interface, plan));
+  GF_TRY(bind_interface(&lowering, interface, outputs));
   for (gf_node_id i = facts->order.count - 1; i >= 0; i--) {
     GF_TRY(gf_context_poll_every(context, i));
     if (lowering.nodes[facts->order.ids[i]].needed) {

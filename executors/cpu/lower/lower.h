@@ -3,11 +3,29 @@
 #pragma once
 
 #include "core/patterns/view.h"
-#include "executors/cpu/plan/plan.h"
+#include "executors/cpu/steps/weights.h"
 
-// Fills in the plan's outputs. Weights that steps point at may lie in `scratch`.
-gf_status gf_lower_graph(const gf_context *context, gf_arena *scratch, gf_program_parts *program,
-                         const gf_interface *interface, gf_plan *plan, gf_steps *steps);
+// What the plans of one graph share. Plans are built one at a time.
+typedef struct gf_program_parts {
+  gf_arena *arena;
+  const gf_graph *graph;
+  gf_machine machine;
+  gf_precision precision;
+  gf_weight_store *weights;
+  const void **constants;  // By node: aligned and dense, once some step has needed that.
+} gf_program_parts;
+
+typedef struct gf_plan_output {
+  const gf_value *value;
+  gf_dtype dtype;
+  gf_shape shape;
+} gf_plan_output;
+
+// Steps and `*outputs`, one for each of the interface's, lie in the plan's `arena`. Weights that
+// steps point at may lie in `scratch`.
+gf_status gf_lower_graph(const gf_context *context, gf_arena *arena, gf_arena *scratch,
+                         gf_program_parts *program, const gf_interface *interface,
+                         gf_plan_output **outputs, gf_steps *steps);
 
 // ---- For the rules ----
 

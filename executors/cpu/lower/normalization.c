@@ -1,6 +1,6 @@
 // Softmax, layer norm, and the sums that other norms are made of, each in one pass over a row.
-#include "core/ops/normalization_params.h"
-#include "core/ops/reduction.h"
+#include "core/ops/math/reduction.h"
+#include "core/ops/nn/normalization_params.h"
 #include "core/patterns/layer_norm.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/rows.h"

@@ -1,7 +1,7 @@
 // MatMul, BatchMatMul and Einsum. All become one list of axes with a stride in each tensor, into
 // which the transposes around them disappear.
-#include "core/ops/array_params.h"
-#include "core/ops/product.h"
+#include "core/ops/array/array_params.h"
+#include "core/ops/math/product.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/product.h"

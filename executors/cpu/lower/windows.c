@@ -1,7 +1,7 @@
 // Convolutions, pools and means over images.
 #include "executors/cpu/lower/windows.h"
 
-#include "core/ops/reduction.h"
+#include "core/ops/math/reduction.h"
 #include "core/patterns/padding.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/window.h"

@@ -1,7 +1,7 @@
 // What the rules for convolutions and pools share.
 #pragma once
 
-#include "core/ops/window.h"
+#include "core/ops/nn/window.h"
 #include "executors/cpu/lower/lower.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/moves.h"

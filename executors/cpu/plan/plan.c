@@ -1,11 +1,10 @@
 #include "executors/cpu/plan/plan.h"
 
-#include "executors/cpu/lower/lower.h"
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/steps/bf16.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/phases.h"
-#include "executors/cpu/team.h"
+#include "executors/cpu/threads/team.h"
 
 // Waking a team costs about this many barriers.
 static const double barriers_to_wake = 8;
@@ -37,7 +36,8 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
                        const gf_interface *interface, gf_plan *plan) {
   GF_SCRATCH(scratch, context);
   gf_steps steps = {0};
-  GF_TRY(gf_lower_graph(context, &scratch, program, interface, plan, &steps));
+  GF_TRY(
+      gf_lower_graph(context, &plan->arena, &scratch, program, interface, &plan->outputs, &steps));
   gf_steps_recount(&steps);
   GF_TRY(gf_fold_finishes(&plan->arena, &steps));
   GF_TRY(gf_shrink_work(&plan->arena, &steps));

@@ -2,18 +2,12 @@
 // lie. It does not change once built, so any number of runs may share it.
 #pragma once
 
+#include "executors/cpu/lower/lower.h"
 #include "executors/cpu/plan/stage.h"
-#include "executors/cpu/plan/weights.h"
 
 // A place counts from one of a run's bases: null (for constants), the arena, each input, and then
 // each output.
 enum { GF_BASE_NULL, GF_BASE_ARENA, GF_BASE_INPUTS };
-
-typedef struct gf_plan_output {
-  const gf_value *value;
-  gf_dtype dtype;
-  gf_shape shape;
-} gf_plan_output;
 
 typedef struct gf_plan {
   gf_arena arena;
@@ -25,16 +19,6 @@ typedef struct gf_plan {
   size_t most_operands;               // Of a whole step.
   bool wants_team;
 } gf_plan;
-
-// What the plans of one graph share. Plans are built one at a time.
-typedef struct gf_program_parts {
-  gf_arena *arena;
-  const gf_graph *graph;
-  gf_machine machine;
-  gf_precision precision;
-  gf_weight_store *weights;
-  const void **constants;  // By node: aligned and dense, once some step has needed that.
-} gf_program_parts;
 
 // `interface` is what GF_INFER_EXACT takes.
 gf_status gf_plan_build(const gf_context *context, gf_program_parts *program,

@@ -4,7 +4,7 @@
 // convolution of half the depth.
 #pragma once
 
-#include "executors/cpu/plan/weights.h"
+#include "executors/cpu/steps/weights.h"
 
 // If the precision and the machine allow bf16, rewrites the convolutions that gain by it, before
 // they are prepared.

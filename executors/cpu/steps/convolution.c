@@ -2,9 +2,9 @@
 // each output pixel and segment of the window.
 #include "executors/cpu/steps/convolution.h"
 
-#include "executors/cpu/plan/weights.h"
 #include "executors/cpu/steps/bf16.h"
 #include "executors/cpu/steps/gemm_model.h"
+#include "executors/cpu/steps/weights.h"
 
 enum { FEW_CHANNELS = 32, LEAST_BLOCK = 24, TABLE_ENTRIES = 16 << 10 };
 

@@ -1,7 +1,7 @@
 // A whole step that rearranges the floats of one value into another, by strided copies.
 #pragma once
 
-#include "executors/cpu/ops/move.h"
+#include "executors/cpu/generic/move.h"
 #include "executors/cpu/steps/step.h"
 
 // The moves leave their two pointers unset, but for the source of one that fills.

@@ -102,7 +102,7 @@ typedef struct gf_preparation {
   const gf_machine *machine;
   gf_precision precision;
   double weight_rate;          // Bytes a cycle at which this plan's weights come in.
-  struct gf_weights *weights;  // See plan/weights.h.
+  struct gf_weights *weights;  // See steps/weights.h.
 } gf_preparation;
 
 // What a step can take over from the elementwise steps after it; see gf_finish.

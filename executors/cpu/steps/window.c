@@ -1,7 +1,7 @@
 #include "executors/cpu/steps/window.h"
 
-#include "executors/cpu/plan/weights.h"
 #include "executors/cpu/steps/convolution.h"
+#include "executors/cpu/steps/weights.h"
 
 typedef struct depthwise {
   const void *packed;

@@ -5,9 +5,9 @@
 // first-level cache. Last, the columns are transformed back.
 #include <math.h>
 
-#include "executors/cpu/plan/weights.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/gemm_model.h"
+#include "executors/cpu/steps/weights.h"
 #include "executors/cpu/steps/winograd_points.h"
 
 enum { LEAST_CHANNELS = 8, LEAST_BLOCK = 24, LARGEST_BLOCK = 96 };

@@ -1,7 +1,7 @@
 // The interpolation points of Winograd's minimal filtering, and the matrices that follow from them.
 #pragma once
 
-#include "executors/cpu/kernels/kernels.h"
+#include "executors/cpu/simd/microkernels.h"
 
 // F(outputs, taps), on 1 or 3 to GF_WINOGRAD_MAX_POINTS points.
 gf_winograd_axis gf_winograd_axis_of(int outputs, int taps);

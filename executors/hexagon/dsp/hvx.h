@@ -1,10 +1,10 @@
-// Vector helpers, and core/quant/program/arithmetic.h in HVX.
+// Vector helpers, and core/integer/program/arithmetic.h in HVX.
 #pragma once
 
 #include <hexagon_types.h>
 #include <hvx_hexagon_protos.h>
 
-#include "core/quant/program/arithmetic.h"
+#include "core/integer/program/arithmetic.h"
 #include "executors/hexagon/dsp/kernel.h"
 
 #define GF_HVX_INLINE static inline __attribute__((always_inline))

@@ -10,7 +10,7 @@
 // rising order, each overwriting the excess of the last.
 #pragma once
 
-#include "core/quant/program/reference.h"
+#include "core/integer/program/reference.h"
 #include "executors/hexagon/dsp/pool.h"
 
 #define GF_DSP_DEPTH 32  // channels in a plane

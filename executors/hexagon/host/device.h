@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base/bytes.h"
-#include "core/quant/program/program.h"
+#include "core/integer/program/program.h"
 #include "executors/hexagon/host/transport.h"
 
 typedef struct gf_dsp gf_dsp;

@@ -1,6 +1,6 @@
 #include "core/ops/inference.h"
 
-#include "core/ops/table.h"
+#include "core/ops/op_table.h"
 #include "tests/support/graph_builder.h"
 
 static void check_shape(gf_module *module, const char *name, const char *expected) {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "executors/cpu/kernels/kernels.h"
+#include "executors/cpu/simd/microkernels.h"
 #include "executors/cpu/steps/winograd_points.h"
 
 enum { FLOATS = 1 << 17, TRIALS = 60 };

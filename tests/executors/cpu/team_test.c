@@ -1,4 +1,4 @@
-#include "executors/cpu/team.h"
+#include "executors/cpu/threads/team.h"
 
 #include <pthread.h>
 

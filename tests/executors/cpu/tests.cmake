@@ -20,8 +20,8 @@ add_test(NAME kernel_check COMMAND kernel_check)
 find_program(ARM_COMPILER aarch64-linux-gnu-gcc)
 find_program(ARM_EMULATOR qemu-aarch64)
 if(ARM_COMPILER AND ARM_EMULATOR AND NOT GRAPHFUSE_SANITIZE)
-  file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/executors/cpu/kernels/*.c)
-  file(GLOB kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/executors/cpu/kernels/*.h)
+  file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/executors/cpu/simd/*.c)
+  file(GLOB kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/executors/cpu/simd/*.h)
   add_custom_command(OUTPUT kernel_check.aarch64
     COMMAND ${ARM_COMPILER} -O2 -Wall -Werror -static -ffp-contract=off -I${PROJECT_SOURCE_DIR}
             -DGF_ISA=neon -DCHECKED_KERNELS=gf_kernels_neon ${check_sources} ${kernel_sources} -lm

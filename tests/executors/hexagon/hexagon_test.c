@@ -1,7 +1,7 @@
 // The Hexagon executor from fusing to running, on the emulator.
 #include "core/fusion/fuse.h"
 #include "core/graph/fused.h"
-#include "core/quant/lowering.h"
+#include "core/integer/lowering.h"
 #include "core/runtime/session.h"
 #include "executors/hexagon/executor.h"
 #include "tests/support/passes.h"

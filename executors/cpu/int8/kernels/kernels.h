@@ -3,7 +3,7 @@
 // far past scratch memory, but store exactly their results.
 #pragma once
 
-#include "core/quant/program/program.h"
+#include "core/integer/program/program.h"
 
 enum {
   GF_I8_LANES = 16,  // Channels in a block.

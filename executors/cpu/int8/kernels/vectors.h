@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "core/quant/program/arithmetic.h"
+#include "core/integer/program/arithmetic.h"
 #include "executors/cpu/int8/kernels/kernels.h"
 
 #ifdef __AVX2__

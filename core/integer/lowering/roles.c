@@ -1,0 +1,412 @@
+// The forward pass: each node's role, or the reason that it has none.
+#include <math.h>
+
+#include "core/integer/lowering/analysis.h"
+#include "core/ops/evaluator.h"
+#include "core/ops/nn/window.h"
+#include "core/patterns/padding.h"
+
+#define NOT_QUANTIZED "its input is not quantized: no FakeQuant node gives it an eight-bit range"
+#define NOT_MARKED "no FakeQuant node gives its result an eight-bit range"
+
+typedef struct candidate {
+  gf_quant_analysis *analysis;
+  gf_view *view;
+  const gf_node *node;
+  gf_quant_node *info;
+  gf_quant_tensor *result;
+} candidate;
+
+static gf_quant_tensor *input(const candidate *c, int slot) {
+  return gf_quant_tensor_at(c->analysis, c->node->inputs[slot]);
+}
+
+static bool has_codes(const candidate *c, int slot) {
+  return input(c, slot)->form == GF_FORM_CODES;
+}
+
+static bool has_small_rank(const candidate *c, gf_edge edge) {
+  int rank = gf_view_shape(c->view, edge)->rank;
+  return rank != GF_UNKNOWN && rank <= GF_Q_RANK;
+}
+
+static bool follows_wanted(const candidate *c, int slot) {
+  gf_edge source = gf_view_source(c->view, c->node->inputs[slot]);
+  return has_codes(c, slot) ||
+         (!input(c, slot)->is_fed && c->analysis->nodes[source.node].is_wanted);
+}
+
+// Gives the node its role. Like all that follows, it returns the reason for a refusal, or null.
+static const char *accept(const candidate *c, gf_quant_role role, gf_quant_form form) {
+  c->info->role = role;
+  c->info->is_wanted = true;
+  // Two consumers might end up in different clusters, and only codes and floats can cross.
+  bool is_pending = form == GF_FORM_SUMS || form == GF_FORM_TABLE;
+  c->result->form = is_pending && c->result->uses != 1 ? GF_FORM_PLAIN : form;
+  return NULL;
+}
+
+static const char *accept_on_grid(const candidate *c, gf_quant_role role, gf_grid grid) {
+  c->result->grid = grid;
+  return accept(c, role, GF_FORM_CODES);
+}
+
+// For work on floats, which is only worth it beside integer work.
+static const char *accept_plain(const candidate *c, gf_quant_role role) {
+  accept(c, role, GF_FORM_PLAIN);
+  c->info->is_wanted = follows_wanted(c, 0);
+  return NULL;
+}
+
+static bool has_integer_weights(const candidate *c, const gf_node *node) {
+  gf_quant_node *info = &c->analysis->nodes[node->id];
+  const gf_constant *values =
+      info->has_sought_weights ? NULL : gf_view_constant(c->view, node->inputs[1]);
+  info->has_sought_weights = true;
+  int64_t count = values ? gf_shape_elements(&values->shape) : 0;
+  int64_t channels = gf_shape_dim(gf_quant_result_shape(c->view, node), -1);
+  if (count > 0 && count <= GF_QTENSOR_MAX_BYTES && channels > 0 && count % channels == 0) {
+    bool transposed = gf_node_is(node, "MatMul") && gf_attr_bool(node, "transpose_b");
+    gf_view_succeeds(c->view, gf_integer_weights_find(c->view->context, c->view->arena, values,
+                                                      channels, transposed, &info->weights));
+  }
+  return info->weights.codes != NULL;
+}
+
+// Why a product could not be taken even if its input were quantized; or null.
+static const char *product_obstacle(const candidate *c, const gf_node *node) {
+  bool depthwise = gf_node_is(node, "DepthwiseConv2dNative");
+  const gf_conv_params *conv = c->view->facts->nodes[node->id].params;
+  if (!gf_node_is(node, "MatMul")) {
+    if (!conv || conv->window.channels_first || !has_small_rank(c, (gf_edge){node->id, 0})) {
+      return "its input is not an NHWC image";
+    }
+    if (!depthwise && conv->groups > 1) {
+      return "it is a grouped convolution";
+    }
+  }
+  if (!gf_view_is_constant(c->view, node->inputs[1])) {
+    return "its weights are not constant";
+  }
+  if (depthwise && !gf_quant_result(c->analysis, node)->scales_to_target) {
+    return NOT_MARKED;
+  }
+  return has_integer_weights(c, node) ? NULL
+                                      : "its weights are not quantized to eight bits, per tensor "
+                                        "or symmetrically per channel";
+}
+
+static const char *consider_product(const candidate *c) {
+  const char *obstacle = has_codes(c, 0) ? product_obstacle(c, c->node) : NOT_QUANTIZED;
+  c->info->is_unfinished = true;
+  return obstacle ? obstacle : accept(c, GF_ROLE_PRODUCT, GF_FORM_SUMS);
+}
+
+// Quantization-aware training leaves an average unmarked when a product reads it, and converters
+// round it to its input's grid.
+static bool feeds_product(const candidate *c) {
+  const gf_quant_tensor *tensor = c->result;
+  for (int hops = 0; hops < 4 && tensor->uses == 1 && tensor->consumer != GF_NO_NODE; hops++) {
+    const gf_node *consumer = c->view->graph->nodes[tensor->consumer];
+    if (!gf_view_is(c->view, consumer, GF_RESHAPING_OPS)) {
+      return gf_view_is(c->view, consumer, GF_PRODUCT_OPS) && !product_obstacle(c, consumer);
+    }
+    tensor = gf_quant_result(c->analysis, consumer);
+  }
+  return false;
+}
+
+static const char *consider_average(const candidate *c, gf_quant_role role) {
+  if (!has_codes(c, 0)) {
+    return NOT_QUANTIZED;
+  }
+  if (!c->result->has_target && !feeds_product(c)) {
+    return NOT_MARKED;
+  }
+  c->info->is_unfinished = true;
+  return accept_on_grid(c, role, input(c, 0)->grid);
+}
+
+static const char *consider_pool(const candidate *c) {
+  if (gf_quant_is_image_pool(c->view, c->node, "AvgPool")) {
+    return consider_average(c, GF_ROLE_AVERAGE_POOL);
+  }
+  if (!gf_quant_is_image_pool(c->view, c->node, "MaxPool")) {
+    return "it does not pool the height and width of an NHWC image";
+  }
+  return has_codes(c, 0) ? accept_on_grid(c, GF_ROLE_MAX_POOL, input(c, 0)->grid) : NOT_QUANTIZED;
+}
+
+static const char *consider_mean(const candidate *c) {
+  int first;
+  int end;
+  return gf_quant_mean_axes(c->view, c->node, &first, &end)
+             ? consider_average(c, GF_ROLE_MEAN)
+             : "its axes are not constant and next to each other";
+}
+
+static const char *consider_resize(const candidate *c) {
+  if (gf_node_is(c->node, "ResizeBilinear")) {
+    return consider_average(c, GF_ROLE_RESIZE);
+  }
+  return has_codes(c, 0) ? accept_on_grid(c, GF_ROLE_RESIZE, input(c, 0)->grid) : NOT_QUANTIZED;
+}
+
+static const char *consider_pad(const candidate *c) {
+  gf_zero_padding padding;
+  if (!has_codes(c, 0)) {
+    return NOT_QUANTIZED;
+  }
+  if (!gf_recognise_zero_padding(c->view, c->node, &padding) || padding.rank != GF_Q_RANK ||
+      padding.before[GF_Q_N] || padding.after[GF_Q_N] || padding.before[GF_Q_C] ||
+      padding.after[GF_Q_C]) {
+    return "it does not pad just the height and width of an image with zeros";
+  }
+  gf_grid grid = input(c, 0)->grid;
+  grid.low = GF_MIN(grid.low, grid.zero);
+  grid.high = GF_MAX(grid.high, grid.zero);
+  c->info->is_unfinished = true;
+  return accept_on_grid(c, GF_ROLE_PAD, grid);
+}
+
+static const char *consider_concat(const candidate *c) {
+  int first;
+  int count = gf_quant_concat_pieces(c->view, c->node, &first);
+  gf_grid grid = input(c, first)->grid;
+  bool any_wanted = false;
+  bool one_grid = true;
+  for (int slot = first; slot < first + count; slot++) {
+    any_wanted |= follows_wanted(c, slot);
+    one_grid &= has_codes(c, slot) && gf_grid_same_steps(&grid, &input(c, slot)->grid);
+    grid.low = GF_MIN(grid.low, input(c, slot)->grid.low);
+    grid.high = GF_MAX(grid.high, input(c, slot)->grid.high);
+    grid.lowest = GF_MIN(grid.lowest, input(c, slot)->grid.lowest);
+  }
+  if (!one_grid && !c->result->has_target) {
+    return any_wanted ? NOT_MARKED : NOT_QUANTIZED;
+  }
+  return accept_on_grid(c, GF_ROLE_CONCAT, grid);
+}
+
+static const char *consider_reshape(const candidate *c) {
+  int64_t channels = gf_shape_dim(gf_view_shape(c->view, c->node->inputs[0]), -1);
+  if (has_codes(c, 0)) {
+    // It may lie between an unmarked average and the product that excuses it.
+    c->info->is_unfinished = true;
+    return accept_on_grid(c, GF_ROLE_RESHAPE, input(c, 0)->grid);
+  }
+  if (input(c, 0)->form == GF_FORM_SUMS && channels != GF_UNKNOWN &&
+      channels == gf_shape_dim(gf_quant_result_shape(c->view, c->node), -1)) {
+    c->info->is_unfinished = true;
+    return accept(c, GF_ROLE_RESHAPE, GF_FORM_SUMS);
+  }
+  return accept_plain(c, GF_ROLE_RESHAPE);
+}
+
+static const char *consider_rearrangement(const candidate *c) {
+  const gf_attr *format = gf_node_attr(c->node, "data_format");
+  if (!has_codes(c, 0)) {
+    return NOT_QUANTIZED;
+  }
+  if (!has_small_rank(c, c->node->inputs[0]) ||
+      (format && !gf_streq(gf_attr_string(c->node, "data_format"), "NHWC"))) {
+    return "its input is not NHWC, or may have more than four axes";
+  }
+  return accept_on_grid(c, GF_ROLE_REARRANGE, input(c, 0)->grid);
+}
+
+static const char *consider_mark(const candidate *c) {
+  return c->info->reason ? c->info->reason : accept_on_grid(c, GF_ROLE_ROUND, c->info->input_grid);
+}
+
+static const char *consider_softmax(const candidate *c) {
+  return accept_plain(c, GF_ROLE_SOFTMAX);
+}
+
+// TensorFlow 1's graphs find each range with a Min and a Max of a whole tensor.
+static const char *consider_extreme(const candidate *c) {
+  if (gf_quant_result_shape(c->view, c->node)->rank != 0) {
+    return "it does not reduce a whole tensor to a scalar";
+  }
+  accept_plain(c, GF_ROLE_EXTREME);
+  c->info->is_wanted = false;
+  return NULL;
+}
+
+static bool try_clamp(const candidate *c) {
+  float low;
+  float high;
+  int slot = gf_quant_clamped_slot(c->view, c->node, &low, &high);
+  if (slot < 0 || !has_codes(c, slot) || !(c->result->has_target || gf_node_is(c->node, "Relu"))) {
+    return false;
+  }
+  if (!c->result->has_target) {
+    c->info->input_grid = gf_grid_clamped(&input(c, slot)->grid, low, high);
+  }
+  return !accept_on_grid(c, GF_ROLE_ROUND, c->info->input_grid);
+}
+
+// On codes, a run of affine ops is a depthwise convolution of one tap.
+static bool try_affine(const candidate *c) {
+  if (!c->info->is_affine) {
+    return false;
+  }
+  gf_quant_form form = gf_quant_tensor_at(c->analysis, c->info->affine.input)->form;
+  bool is_table = c->info->affine.axis == GF_NO_AXIS && c->result->has_target &&
+                  gf_node_has(c->node, GF_OP_ELEMENTWISE);
+  if (form != GF_FORM_SUMS &&
+      !(form == GF_FORM_CODES && c->result->scales_to_target && !is_table)) {
+    return false;
+  }
+  c->info->is_unfinished = true;
+  return !accept(c, GF_ROLE_AFFINE, GF_FORM_SUMS);
+}
+
+static bool try_table(const candidate *c) {
+  const gf_evaluator *evaluator = c->view->context->evaluator;
+  if (!gf_node_has(c->node, GF_OP_ELEMENTWISE) || gf_node_has(c->node, GF_OP_STATEFUL) ||
+      c->view->facts->nodes[c->node->id].output_count != 1) {
+    return false;
+  }
+  gf_edge root = GF_NO_EDGE;
+  for (int slot = 0; slot < c->node->input_count; slot++) {
+    const gf_quant_tensor *operand = input(c, slot);
+    bool is_function = operand->form == GF_FORM_CODES || operand->form == GF_FORM_TABLE;
+    // Not behind Identity nodes: across a border, each edge is a tensor of its own.
+    gf_edge codes = operand->form == GF_FORM_CODES ? c->node->inputs[slot] : operand->root;
+    double scalar;
+    if (is_function ? root.node != GF_NO_NODE && !gf_edge_equal(root, codes)
+                    : !gf_view_scalar(c->view, c->node->inputs[slot], &scalar)) {
+      return false;
+    }
+    root = is_function ? codes : root;
+  }
+  if (root.node == GF_NO_NODE || !evaluator || !evaluator->supports(c->node)) {
+    return false;
+  }
+  c->result->root = root;
+  c->info->is_unfinished = true;
+  return !accept(c, GF_ROLE_TABLE, GF_FORM_TABLE);
+}
+
+static const char *consider_binary(const candidate *c) {
+  const gf_shape *shape = gf_quant_result_shape(c->view, c->node);
+  bool adds = gf_view_is(c->view, c->node, "Add|AddV2");
+  for (int slot = 0; slot < 2; slot++) {
+    if (adds && input(c, slot)->form == GF_FORM_SUMS && has_codes(c, 1 - slot) &&
+        c->result->has_target && has_small_rank(c, (gf_edge){c->node->id, 0}) &&
+        gf_shape_equal(gf_view_shape(c->view, c->node->inputs[slot]), shape)) {
+      return accept(c, GF_ROLE_RESIDUAL, GF_FORM_CODES);
+    }
+  }
+  if (!has_codes(c, 0) || !has_codes(c, 1)) {
+    return NOT_QUANTIZED;
+  }
+  if (!has_small_rank(c, (gf_edge){c->node->id, 0})) {
+    return "it may have more than four axes";
+  }
+  return c->result->has_target ? accept(c, GF_ROLE_BINARY, GF_FORM_CODES) : NOT_MARKED;
+}
+
+static const char *consider_float(const candidate *c) {
+  static const struct {
+    const char *ops;
+    const char *(*consider)(const candidate *);
+  } kinds[] = {
+      {GF_MARK_OPS, consider_mark},
+      {GF_PRODUCT_OPS, consider_product},
+      {"Add|AddV2|Sub|Mul", consider_binary},
+      {"MaxPool|AvgPool", consider_pool},
+      {"Mean", consider_mean},
+      {"ResizeBilinear|ResizeNearestNeighbor", consider_resize},
+      {"Pad|PadV2", consider_pad},
+      {"Concat|ConcatV2", consider_concat},
+      {GF_RESHAPING_OPS, consider_reshape},
+      {"Transpose|Slice|StridedSlice|DepthToSpace|SpaceToDepth", consider_rearrangement},
+      {"Softmax", consider_softmax},
+      {"Min|Max", consider_extreme},
+  };
+  if (try_clamp(c) || try_affine(c) || try_table(c)) {
+    return NULL;
+  }
+  for (size_t i = 0; i < GF_COUNT_OF(kinds); i++) {
+    if (gf_view_is(c->view, c->node, kinds[i].ops)) {
+      return kinds[i].consider(c);
+    }
+  }
+  if (c->info->is_affine && gf_quant_tensor_at(c->analysis, c->info->affine.input)->form) {
+    return NOT_MARKED;
+  }
+  return c->info->is_affine || gf_node_has(c->node, GF_OP_ELEMENTWISE)
+             ? "its inputs are not one quantized tensor and constants"
+             : "an integer program has no such op";
+}
+
+static bool computes_sizes(const candidate *c) {
+  if (gf_node_has(c->node, GF_OP_STATEFUL | GF_OP_RUNTIME | GF_OP_DATA_DEPENDENT) ||
+      c->view->facts->nodes[c->node->id].output_count != 1 || c->node->input_count == 0) {
+    return false;
+  }
+  if (gf_node_has(c->node, GF_OP_SHAPE_ONLY)) {
+    return true;
+  }
+  for (int slot = 0; slot < c->node->input_count; slot++) {
+    if (input(c, slot)->form != GF_FORM_SIZES &&
+        !gf_view_is_constant(c->view, c->node->inputs[slot])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool has_float_data(const candidate *c) {
+  gf_edge data = c->node->inputs[gf_node_is(c->node, "Concat")];
+  return gf_facts_at(c->view->facts, data)->dtype == GF_FLOAT;
+}
+
+static const char *consider(const candidate *c) {
+  const gf_node *node = c->node;
+  gf_dtype type = gf_facts_at(c->view->facts, (gf_edge){node->id, 0})->dtype;
+  if (gf_node_is_placeholder(node) || c->result->is_fed) {
+    return "it is an input";
+  }
+  if (!node->def || !gf_view_is(c->view, node, node->op) || node->input_count == 0) {
+    return "an integer program has no such op";
+  }
+  if (type == GF_INT32 && computes_sizes(c)) {
+    c->info->role = GF_ROLE_SIZES;
+    c->result->form = GF_FORM_SIZES;
+    return NULL;
+  }
+  if (strstr(node->op, "uantiz")) {
+    const char *reason = gf_quant_check_ranged(c->view, node);
+    return reason ? reason : accept(c, GF_ROLE_RANGED, GF_FORM_PLAIN);
+  }
+  return type == GF_FLOAT && has_float_data(c) ? consider_float(c)
+                                               : "it is neither float nor an eight-bit op";
+}
+
+gf_status gf_quant_assign_roles(gf_quant_analysis *analysis) {
+  gf_view *view = analysis->view;
+  const gf_order *order = &view->facts->order;
+  for (gf_node_id i = 0; i < order->count; i++) {
+    GF_TRY(gf_context_poll_every(view->context, i));
+    const gf_node *node = view->graph->nodes[order->ids[i]];
+    candidate c = {analysis, view, node, &analysis->nodes[node->id],
+                   gf_quant_result(analysis, node)};
+    if (c.info->role) {
+      continue;
+    }
+    c.info->reason = consider(&c);
+    if (!c.info->role) {
+      continue;
+    }
+    if (c.result->has_target) {
+      c.info->is_wanted = true;
+      c.result->form = GF_FORM_CODES;
+      c.result->grid = c.result->target;
+      c.info->is_unfinished = true;
+    }
+  }
+  return GF_OK;
+}

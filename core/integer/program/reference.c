@@ -1,0 +1,313 @@
+#include "core/integer/program/reference.h"
+
+#include "core/integer/program/arithmetic.h"
+#include "core/integer/program/ranges.h"
+
+// One output row of a broadcast: where each operand starts, and whether it moves along the row.
+typedef struct {
+  int32_t a, b, output, count, a_step, b_step;
+} broadcast_row;
+
+static int32_t broadcast_start(const gf_qtensor *operand, const gf_qtensor *output, int32_t pixel) {
+  int32_t start = 0;
+  int32_t stride = operand->dims[GF_Q_C];
+  if (gf_qtensor_pixels(operand) == gf_qtensor_pixels(output)) {
+    return pixel * stride;
+  }
+  for (int axis = GF_Q_W; axis >= GF_Q_N && stride < gf_qtensor_count(operand); axis--) {
+    start += operand->dims[axis] > 1 ? pixel % output->dims[axis] * stride : 0;
+    pixel /= output->dims[axis];
+    stride *= operand->dims[axis];
+  }
+  return start;
+}
+
+static float apply_float(int32_t function, float a, float b) {
+  switch (function) {
+    case GF_Q_SUM:
+      return a + b;
+    case GF_Q_DIFFERENCE:
+      return a - b;
+    case GF_Q_PRODUCT:
+      return a * b;
+    case GF_Q_MINIMUM:
+      return b < a ? b : a;
+    default:
+      return b > a ? b : a;
+  }
+}
+
+static int32_t apply_integer(int32_t function, int32_t a, int32_t b) {
+  switch (function) {
+    case GF_Q_SUM:
+      return (int32_t)((uint32_t)a + (uint32_t)b);
+    case GF_Q_DIFFERENCE:
+      return (int32_t)((uint32_t)a - (uint32_t)b);
+    case GF_Q_PRODUCT:
+      return (int32_t)((uint32_t)a * (uint32_t)b);
+    case GF_Q_MINIMUM:
+      return b < a ? b : a;
+    default:
+      return b > a ? b : a;
+  }
+}
+
+static uint8_t apply_codes(const gf_qcall *call, uint8_t a, uint8_t b) {
+  const gf_qop *op = call->op;
+  if (op->kind == GF_Q_ADD) {
+    return gf_q_add(a, b, op);
+  }
+  if (op->kind == GF_Q_MULTIPLY) {
+    int32_t product = (a - op->zero[0]) * (b - op->zero[1]);
+    return gf_q_round(gf_q_scale((uint32_t)product, call->inputs[2]), op);
+  }
+  return (uint8_t)apply_integer(op->function, a, b);
+}
+
+static void run_broadcast_row(const gf_qcall *call, broadcast_row row) {
+  const void *a = call->inputs[0];
+  const void *b = call->inputs[1];
+  int32_t type = gf_qcall_output(call)->type;
+  int32_t function = call->op->function;
+  for (int32_t i = row.output; i < row.output + row.count; i++) {
+    if (type == GF_Q_F32) {
+      ((float *)call->output)[i] =
+          apply_float(function, ((const float *)a)[row.a], ((const float *)b)[row.b]);
+    } else if (type == GF_Q_I32) {
+      ((int32_t *)call->output)[i] =
+          apply_integer(function, ((const int32_t *)a)[row.a], ((const int32_t *)b)[row.b]);
+    } else {
+      ((uint8_t *)call->output)[i] =
+          apply_codes(call, ((const uint8_t *)a)[row.a], ((const uint8_t *)b)[row.b]);
+    }
+    row.a += row.a_step;
+    row.b += row.b_step;
+  }
+}
+
+static void run_broadcast(const gf_qcall *call) {
+  const gf_qtensor *a = gf_qcall_input(call, 0);
+  const gf_qtensor *b = gf_qcall_input(call, 1);
+  const gf_qtensor *output = gf_qcall_output(call);
+  int32_t channels = output->dims[GF_Q_C];
+  for (int32_t pixel = 0; pixel < gf_qtensor_pixels(output); pixel++) {
+    run_broadcast_row(call, (broadcast_row){broadcast_start(a, output, pixel),
+                                            broadcast_start(b, output, pixel), pixel * channels,
+                                            channels, a->dims[GF_Q_C] > 1, b->dims[GF_Q_C] > 1});
+  }
+}
+
+static void copy_element(void *to, int32_t to_index, const void *from, int32_t from_index,
+                         bool wide) {
+  if (wide) {
+    typedef uint32_t __attribute__((may_alias)) any_word;
+    ((any_word *)to)[to_index] = ((const any_word *)from)[from_index];
+  } else {
+    ((uint8_t *)to)[to_index] = ((const uint8_t *)from)[from_index];
+  }
+}
+
+static void run_table(const gf_qcall *call) {
+  const uint8_t *codes = call->inputs[0];
+  const void *table = call->inputs[1];
+  void *output = call->output;
+  bool wide = gf_qtype_size(gf_qcall_output(call)->type) == 4;
+  for (int32_t i = 0, count = gf_qtensor_count(gf_qcall_output(call)); i < count; i++) {
+    copy_element(output, i, table, codes[i], wide);
+  }
+}
+
+static void run_view(const gf_qcall *call) {
+  const int32_t *dims = gf_qcall_output(call)->dims;
+  const int32_t *strides = call->op->strides;
+  bool wide = gf_qtype_size(gf_qcall_output(call)->type) == 4;
+  int32_t at = 0;
+  for (int32_t n = 0; n < dims[GF_Q_N]; n++) {
+    for (int32_t h = 0; h < dims[GF_Q_H]; h++) {
+      for (int32_t w = 0; w < dims[GF_Q_W]; w++) {
+        int32_t row = call->op->offset + n * strides[0] + h * strides[1] + w * strides[2];
+        for (int32_t c = 0; c < dims[GF_Q_C]; c++) {
+          copy_element(call->output, at++, call->inputs[0], row + c * strides[3], wide);
+        }
+      }
+    }
+  }
+}
+
+static void run_concat(const gf_qcall *call) {
+  int32_t outer = 1;
+  for (int axis = 0; axis < call->op->axis; axis++) {
+    outer *= gf_qcall_output(call)->dims[axis];
+  }
+  size_t row = (size_t)(gf_qtensor_bytes(gf_qcall_output(call)) / outer);
+  uint8_t *column = call->output;
+  for (int input = 0; input < call->op->input_count; input++) {
+    size_t piece = (size_t)(gf_qtensor_bytes(gf_qcall_input(call, input)) / outer);
+    for (int32_t i = 0; i < outer; i++) {
+      __builtin_memcpy(column + i * row, (const uint8_t *)call->inputs[input] + i * piece, piece);
+    }
+    column += piece;
+  }
+}
+
+#define FIND_EXTREMES(type)                          \
+  do {                                               \
+    const type *values = call->inputs[0];            \
+    type least = values[0];                          \
+    type most = values[0];                           \
+    for (int32_t i = 1; i < count; i++) {            \
+      least = values[i] < least ? values[i] : least; \
+      most = values[i] > most ? values[i] : most;    \
+    }                                                \
+    ((type *)call->output)[0] = least;               \
+    ((type *)call->output)[1] = most;                \
+  } while (0)
+
+static void run_extremes(const gf_qcall *call) {
+  int32_t count = gf_qtensor_count(gf_qcall_input(call, 0));
+  int32_t type = gf_qcall_output(call)->type;
+  if (type == GF_Q_F32) {
+    FIND_EXTREMES(float);
+  } else if (type == GF_Q_I32) {
+    FIND_EXTREMES(int32_t);
+  } else {
+    FIND_EXTREMES(uint8_t);
+  }
+}
+
+static void run_quantize(const gf_qcall *call) {
+  const float *restrict values = call->inputs[0];
+  uint8_t *restrict codes = call->output;
+  const gf_qop op = *call->op;
+  for (int32_t i = 0, count = gf_qtensor_count(gf_qcall_output(call)); i < count; i++) {
+    codes[i] = gf_q_quantize(values[i], &op);
+  }
+}
+
+static void run_sums_to_float(const gf_qcall *call) {
+  const int32_t *sums = call->inputs[0];
+  const float *scales = call->inputs[1];
+  const float *biases = call->inputs[2];
+  float *values = call->output;
+  const gf_qtensor *output = gf_qcall_output(call);
+  for (int32_t pixel = 0; pixel < gf_qtensor_pixels(output); pixel++) {
+    for (int32_t c = 0; c < output->dims[GF_Q_C]; c++) {
+      *values++ = (float)*sums++ * scales[c] + biases[c];
+    }
+  }
+}
+
+// e^x for x <= 0, from operations that round alike everywhere, as no libm does.
+static float exponential(float x) {
+  if (!(x > -87.0f)) {
+    return x < 0.0f ? 0.0f : x;
+  }
+  int32_t power = (int32_t)(x * 1.44269504f - 0.5f);
+  // ln 2 in two parts, the first short enough for its multiple to be exact.
+  float rest = x - (float)power * 0.693359375f + (float)power * 2.12194440e-4f;
+  static const float taylor[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f};
+  float sum = 1.0f / 720;
+  for (size_t i = 0; i < sizeof taylor / sizeof *taylor; i++) {
+    sum = sum * rest + taylor[i];
+  }
+  uint32_t bits = (uint32_t)(power + 127) << 23;
+  float scale;
+  __builtin_memcpy(&scale, &bits, sizeof scale);
+  return sum * scale;
+}
+
+static void run_softmax(const gf_qcall *call) {
+  int32_t channels = gf_qcall_output(call)->dims[GF_Q_C];
+  for (int32_t pixel = 0; pixel < gf_qtensor_pixels(gf_qcall_output(call)); pixel++) {
+    const float *logits = (const float *)call->inputs[0] + pixel * channels;
+    float *shares = (float *)call->output + pixel * channels;
+    float most = logits[0];
+    for (int32_t c = 1; c < channels; c++) {
+      most = logits[c] > most ? logits[c] : most;
+    }
+    float total = 0.0f;
+    for (int32_t c = 0; c < channels; c++) {
+      shares[c] = exponential(logits[c] - most);
+      total += shares[c];
+    }
+    float inverse = 1.0f / total;
+    for (int32_t c = 0; c < channels; c++) {
+      shares[c] *= inverse;
+    }
+  }
+}
+
+static gf_qrange range_at(const gf_qcall *call, int index) {
+  const float *bounds = call->inputs[index];
+  return (gf_qrange){bounds[0], bounds[1]};
+}
+
+static void run_ranged(const gf_qcall *call) {
+  const gf_qop *op = call->op;
+  gf_qtype type = (gf_qtype)gf_qcall_output(call)->type;
+  size_t count = (size_t)gf_qtensor_count(gf_qcall_output(call));
+  gf_qrange last = range_at(call, op->input_count - 1);
+  if (op->kind == GF_Q_RANGE_RULE) {
+    gf_qrange range = gf_qrange_apply((gf_qrange_rule)op->function, range_at(call, 0), last);
+    __builtin_memcpy(call->output, &range, sizeof range);
+  } else if (op->kind == GF_Q_RANGE_CODE && type == GF_Q_I32) {
+    *(int32_t *)call->output = gf_qrange_code(last, op->real[0]);
+  } else if (op->kind == GF_Q_RANGE_CODE) {
+    *(uint8_t *)call->output = (uint8_t)gf_q_clamp(gf_qrange_code(last, op->real[0]), 0, 255);
+  } else if (op->kind == GF_Q_RANGE_QUANTIZE) {
+    gf_qrange_quantize(last, call->inputs[0], count, type, call->output);
+  } else if (op->kind == GF_Q_RANGE_DEQUANTIZE) {
+    gf_qtype from = (gf_qtype)gf_qcall_input(call, 0)->type;
+    gf_qrange_dequantize(last, call->inputs[0], count, from, call->output);
+  } else if (op->kind == GF_Q_RANGE_REQUANTIZE) {
+    gf_qrange_requantize(range_at(call, 1), last, call->inputs[0], count, call->output);
+  } else {
+    gf_qrange_terms(range_at(call, 0), last, call->output);
+  }
+}
+
+static void run_reshape(const gf_qcall *call) {
+  __builtin_memcpy(call->output, call->inputs[0], (size_t)gf_qtensor_bytes(gf_qcall_output(call)));
+}
+
+void gf_qcall_run(const gf_qcall *call) {
+  static void (*const runners[GF_Q_KIND_COUNT])(const gf_qcall *) = {
+      [GF_Q_CONV] = gf_qcall_run_window,
+      [GF_Q_DEPTHWISE] = gf_qcall_run_window,
+      [GF_Q_AVERAGE_POOL] = gf_qcall_run_window,
+      [GF_Q_ADD] = run_broadcast,
+      [GF_Q_MULTIPLY] = run_broadcast,
+      [GF_Q_MAX_POOL] = gf_qcall_run_window,
+      [GF_Q_PAD] = gf_qcall_run_window,
+      [GF_Q_RESIZE] = gf_qcall_run_window,
+      [GF_Q_TABLE] = run_table,
+      [GF_Q_QUANTIZE] = run_quantize,
+      [GF_Q_CONV_SUMS] = gf_qcall_run_window,
+      [GF_Q_SUMS_TO_FLOAT] = run_sums_to_float,
+      [GF_Q_SOFTMAX] = run_softmax,
+      [GF_Q_CONCAT] = run_concat,
+      [GF_Q_RESHAPE] = run_reshape,
+      [GF_Q_VIEW] = run_view,
+      [GF_Q_BINARY] = run_broadcast,
+      [GF_Q_EXTREMES] = run_extremes,
+      [GF_Q_RANGE_RULE] = run_ranged,
+      [GF_Q_RANGE_CODE] = run_ranged,
+      [GF_Q_RANGE_QUANTIZE] = run_ranged,
+      [GF_Q_RANGE_DEQUANTIZE] = run_ranged,
+      [GF_Q_RANGE_REQUANTIZE] = run_ranged,
+      [GF_Q_RANGE_TERMS] = run_ranged,
+      [GF_Q_FLOOR_AVERAGE_POOL] = gf_qcall_run_window,
+  };
+  runners[call->op->kind](call);
+}
+
+void gf_qprogram_run(const gf_qprogram *program, void *const *data) {
+  for (int32_t i = 0; i < program->op_count; i++) {
+    const gf_qop *op = &gf_qprogram_ops(program)[i];
+    gf_qcall call = {.op = op, .tensors = gf_qprogram_tensors(program), .output = data[op->output]};
+    for (int input = 0; input < op->input_count; input++) {
+      call.inputs[input] = data[op->inputs[input]];
+    }
+    gf_qcall_run(&call);
+  }
+}

@@ -1,0 +1,11 @@
+pkg_check_modules(OP_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libjpeg libpng)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+graphfuse_list_families(${CMAKE_CURRENT_SOURCE_DIR} kernels kernel_families.inc)
+
+add_library(graphfuse_cpu_generic STATIC ${sources})
+# As in TensorFlow, integers wrap on overflow, and complex products rescue no infinity from a NaN.
+target_compile_options(graphfuse_cpu_generic PRIVATE -fwrapv -ftree-vectorize
+                       "$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=cheap;-fcx-fortran-rules>")
+target_link_libraries(graphfuse_cpu_generic PUBLIC graphfuse_core graphfuse_cpu
+                      PRIVATE PkgConfig::OP_LIBRARIES farmhash)

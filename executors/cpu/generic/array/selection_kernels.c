@@ -1,0 +1,366 @@
+// Kernels that choose elements by their values.
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/base/strmap.h"
+#include "executors/cpu/generic/array/indexed.h"
+#include "executors/cpu/generic/conversion.h"
+#include "executors/cpu/generic/move.h"
+#include "executors/cpu/generic/operands.h"
+#include "executors/cpu/threads/team.h"
+
+// One byte an element, which is one if the element is not zero.
+static gf_status flag_nonzero(const gf_kernel_call *call, const uint8_t **flags) {
+  gf_tensor parts = *call->inputs, truths;
+  int64_t count = gf_tensor_elements(&parts);
+  bool is_complex = gf_dtype_in(parts.dtype, GF_COMPLEX_TYPES);
+  if (is_complex) {
+    parts.dtype = parts.dtype == GF_COMPLEX64 ? GF_FLOAT : GF_DOUBLE;
+    parts.shape = GF_SHAPE(count, 2);
+  }
+  GF_TRY(gf_operand_as(call, &parts, GF_BOOL, &truths));
+  uint8_t *bytes = truths.data;
+  for (int64_t i = 0; is_complex && i < count; i++) {
+    bytes[i] = bytes[2 * i] | bytes[2 * i + 1];
+  }
+  *flags = bytes;
+  return GF_OK;
+}
+
+// Lists the set flags of one row, and gives how many there are. Each position is written and only
+// some are kept, since a branch would be mispredicted; so `positions` needs room for one more.
+static int64_t list_set_flags(const uint8_t *flags, int64_t length, int64_t *positions) {
+  enum { WORD = sizeof(uint64_t) };
+  int64_t found = 0;
+  for (int64_t first = 0; first < length; first += WORD) {
+    uint64_t any = 1;
+    if (first + WORD <= length) {
+      memcpy(&any, flags + first, WORD);
+    }
+    for (int64_t i = first, end = any ? GF_MIN(first + WORD, length) : 0; i < end; i++) {
+      positions[found] = i;
+      found += flags[i] != 0;
+    }
+  }
+  return found;
+}
+
+static gf_status where(const gf_kernel_call *call) {
+  const gf_shape *shape = &call->inputs->shape;
+  const uint8_t *flags;
+  GF_TRY(flag_nonzero(call, &flags));
+  int64_t count = gf_shape_elements(shape), found = 0;
+  for (int64_t i = 0; i < count; i++) {
+    found += flags[i] != 0;
+  }
+  GF_TRY(gf_kernel_allocate(call, 0, &GF_SHAPE(found, shape->rank)));
+  int rank = shape->rank;
+  int64_t length = gf_shape_dim(shape, -1), at[GF_MAX_RANK] = {0}, *columns;
+  GF_NEW(columns, call->scratch, GF_MIN(GF_MAX(length, 0), found) + 1);
+  for (int64_t *next = call->outputs->data, *end = next + found * rank; next < end;
+       flags += length) {
+    int64_t listed = list_set_flags(flags, length, columns);
+    for (int axis = 0; axis < rank; axis++) {
+      for (int64_t i = 0; i < listed; i++) {
+        next[i * rank + axis] = axis < rank - 1 ? at[axis] : columns[i];
+      }
+    }
+    next += listed * rank;
+    for (int axis = rank - 2; axis >= 0 && ++at[axis] == shape->dims[axis]; axis--) {
+      at[axis] = 0;
+    }
+  }
+  return GF_OK;
+}
+
+// Gives elements keys that are equal just where the elements compare equal.
+typedef struct key_maker {
+  gf_strmap strings;
+  int64_t nans;
+} key_maker;
+
+static gf_status key_strings(key_maker *maker, const gf_bytes *strings, int64_t count,
+                             int64_t *keys) {
+  for (int64_t i = 0; i < count; i++) {
+    int64_t *key = gf_strmap_entry(&maker->strings, strings[i]);
+    GF_TRY_ALLOC(key);
+    keys[i] = *key = *key == GF_NOT_MAPPED ? (int64_t)maker->strings.count : *key;
+  }
+  return GF_OK;
+}
+
+static gf_status make_keys(const gf_kernel_call *call, key_maker *maker, const gf_tensor *tensor,
+                           gf_tensor *keys) {
+  bool is_float = gf_dtype_in(tensor->dtype, GF_FLOAT_TYPES);
+  if (!is_float && tensor->dtype != GF_STRING) {
+    return gf_operand_as(call, tensor, GF_INT64, keys);
+  }
+  int64_t count = gf_tensor_elements(tensor);
+  GF_TRY(gf_tensor_in_arena(call->scratch, GF_INT64, &tensor->shape, keys));
+  if (!is_float) {
+    return key_strings(maker, tensor->data, count, keys->data);
+  }
+  gf_tensor reals;
+  GF_TRY(gf_operand_as(call, tensor, GF_DOUBLE, &reals));
+  for (int64_t i = 0, *key = keys->data; i < count; i++, key++) {
+    double value = ((const double *)reals.data)[i] + 0.0;  // Minus zero becomes zero.
+    memcpy(key, &value, sizeof value);
+    *key = isnan(value) ? INT64_MAX - maker->nans++ : *key;  // These are the bits of NaNs too.
+  }
+  return GF_OK;
+}
+
+// Numbers distinct rows of keys in the order in which they are first seen.
+typedef struct row_set {
+  const int64_t *keys;
+  int64_t length;   // Of a row.
+  int64_t *firsts;  // By number: where the row was first seen.
+  int64_t count;
+  struct slot {
+    uint64_t hash;
+    int64_t number;  // Plus one; zero if the slot is free.
+  } * slots;
+  uint64_t mask, seed;
+} row_set;
+
+// One key is mixed without loss, so that its hash stands for it.
+static inline uint64_t hash_row(const row_set *set, const int64_t *row) {
+  if (set->length != 1) {
+    return gf_hash(0, row, set->length * sizeof *row);
+  }
+  uint64_t hash = (uint64_t)*row ^ set->seed;
+  for (int round = 0; round < 2; round++) {
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+  }
+  return hash ^ hash >> 32;
+}
+
+// The row's slot, or the free one where it belongs.
+static inline struct slot *find_slot(const row_set *set, const int64_t *row) {
+  uint64_t hash = hash_row(set, row);
+  for (uint64_t at = hash;; at++) {
+    struct slot *slot = &set->slots[at & set->mask];
+    if (slot->number == 0) {
+      slot->hash = hash;
+      return slot;
+    }
+    if (slot->hash == hash &&
+        (set->length == 1 || memcmp(row, set->keys + set->firsts[slot->number - 1] * set->length,
+                                    set->length * sizeof *row) == 0)) {
+      return slot;
+    }
+  }
+}
+
+static gf_status resize_set(gf_arena *arena, row_set *set, int64_t capacity) {
+  GF_NEW(set->slots, arena, capacity);
+  set->mask = capacity - 1;
+  for (int64_t i = 0; i < set->count; i++) {
+    find_slot(set, set->keys + set->firsts[i] * set->length)->number = i + 1;
+  }
+  return GF_OK;
+}
+
+// `numbers` may be null.
+static gf_status number_rows(const gf_kernel_call *call, row_set *set, int64_t rows,
+                             int64_t *numbers) {
+  set->seed = gf_hash(0, "", 0);  // Secret, so that nobody can choose keys that collide.
+  GF_TRY_ALLOC(set->firsts =
+                   gf_arena_alloc(call->scratch, gf_saturating_mul(rows, sizeof(int64_t))));
+  // A nearly empty table saves mispredicted probes where few rows repeat many times.
+  GF_TRY(resize_set(call->scratch, set, rows < 1 << 15 ? 256 : 2048));
+  row_set own = *set;  // No store can change a copy.
+  for (int64_t row = 0; row < rows; row++) {
+    struct slot *slot = find_slot(&own, own.keys + row * own.length);
+    const bool is_new = slot->number == 0;
+    if (is_new) {
+      set->firsts[set->count] = row;
+      slot->number = ++set->count;
+    }
+    if (numbers) {
+      numbers[row] = slot->number - 1;
+    }
+    if (is_new && (uint64_t)set->count * 2 > set->mask) {
+      GF_TRY(resize_set(call->scratch, set, 4 * (int64_t)(set->mask + 1)));
+      own = *set;
+    }
+    GF_TRY(gf_context_poll_every(call->context, row));
+  }
+  return GF_OK;
+}
+
+static gf_status output_numbers(const gf_kernel_call *call, int output, int64_t *numbers,
+                                int64_t count) {
+  GF_TRY(gf_kernel_allocate(call, output, &GF_SHAPE(count)));
+  return gf_convert_tensor(call->context, &(gf_tensor){GF_INT64, GF_SHAPE(count), numbers},
+                           &call->outputs[output]);
+}
+
+// Outputs the slices of `source` at those positions along an axis.
+static gf_status output_slices(const gf_kernel_call *call, int output, const gf_tensor *source,
+                               int axis, const int64_t *positions, int64_t count) {
+  gf_shape shape = source->shape;
+  shape.dims[axis] = count;
+  GF_TRY(gf_kernel_allocate(call, output, &shape));
+  size_t bytes = gf_shape_product(&shape, axis + 1, shape.rank) * gf_dtype_size(source->dtype);
+  return gf_gather_rows(
+      call->context,
+      (gf_row_gather){call->outputs[output].data, source->data, positions, 1,
+                      gf_shape_product(&shape, 0, axis), source->shape.dims[axis], count, bytes});
+}
+
+static gf_status unique(const gf_kernel_call *call) {
+  const gf_shape *shape = &call->inputs->shape;
+  int axis = ((const gf_axis_params *)call->params)->axis;
+  int64_t outer = gf_shape_product(shape, 0, axis), rows = shape->dims[axis];
+  int64_t inner = gf_shape_product(shape, axis + 1, shape->rank), *numbers, *counts;
+  gf_tensor keys;
+  GF_TRY(make_keys(call, &(key_maker){{.arena = call->scratch}}, call->inputs, &keys));
+  gf_tensor by_row = keys;
+  if (outer > 1) {
+    keys.shape = GF_SHAPE(outer, rows, inner);
+    GF_TRY(gf_tensor_in_arena(call->scratch, GF_INT64, &GF_SHAPE(rows, outer, inner), &by_row));
+    GF_TRY(gf_transpose(call->context, &by_row, &keys, (int[]){1, 0, 2}));
+  }
+  row_set set = {by_row.data, outer * inner};
+  GF_TRY_ALLOC(numbers = gf_arena_alloc(call->scratch, gf_saturating_mul(rows, sizeof *numbers)));
+  GF_TRY(number_rows(call, &set, rows, numbers));
+  GF_TRY(output_slices(call, 0, call->inputs, axis, set.firsts, set.count));
+  GF_TRY(output_numbers(call, 1, numbers, rows));
+  if (call->output_count == 2) {
+    return GF_OK;
+  }
+  GF_NEW(counts, call->scratch, set.count);
+  for (int64_t row = 0; row < rows; row++) {
+    counts[numbers[row]]++;
+  }
+  return output_numbers(call, 2, counts, set.count);
+}
+
+static gf_status list_diff(const gf_kernel_call *call) {
+  key_maker maker = {{.arena = call->scratch}};
+  gf_tensor keys, unwanted;
+  GF_TRY(make_keys(call, &maker, &call->inputs[0], &keys));
+  GF_TRY(make_keys(call, &maker, &call->inputs[1], &unwanted));
+  row_set set = {unwanted.data, 1};
+  GF_TRY(number_rows(call, &set, unwanted.shape.dims[0], NULL));
+  int64_t *kept, count = 0;
+  GF_NEW(kept, call->scratch, keys.shape.dims[0]);
+  for (int64_t i = 0; i < keys.shape.dims[0]; i++) {
+    kept[count] = i;
+    count += find_slot(&set, (const int64_t *)keys.data + i)->number == 0;
+  }
+  GF_TRY(output_slices(call, 0, call->inputs, 0, kept, count));
+  return output_numbers(call, 1, kept, count);
+}
+
+// `data` with one leading axis in place of those that `indices` has.
+static gf_tensor as_rows(const gf_tensor *data, const gf_tensor *indices) {
+  gf_tensor rows = {data->dtype, GF_SHAPE(gf_tensor_elements(indices)), data->data};
+  for (int i = indices->shape.rank; i < data->shape.rank; i++) {
+    rows.shape.dims[rows.shape.rank++] = data->shape.dims[i];
+  }
+  return rows;
+}
+
+// Each stretch of rows is counted, and then dealt out, by one task.
+typedef struct dealing {
+  const gf_kernel_call *call;
+  int64_t stretch, pitch;
+  size_t row_bytes;
+  int64_t *counts;  // By stretch and part. One more part stands for those that do not exist.
+  char **ends;
+} dealing;
+
+static void count_parts(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const dealing *job = argument;
+  const uint32_t *parts = job->call->inputs[1].data, none = (uint32_t)job->call->output_count;
+  int64_t *counts = job->counts + begin / job->stretch * job->pitch;
+  for (int64_t i = begin; i < end; i++) {
+    counts[GF_MIN(parts[i], none)]++;
+  }
+}
+
+static void deal_parts(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const dealing *job = argument;
+  const gf_tensor *inputs = job->call->inputs;
+  gf_deal_rows(job->ends + begin / job->stretch * job->pitch,
+               (const int32_t *)inputs[1].data + begin,
+               (const char *)inputs->data + begin * job->row_bytes, end - begin, job->row_bytes);
+}
+
+static gf_status partition(const gf_kernel_call *call) {
+  gf_shape shape = as_rows(&call->inputs[0], &call->inputs[1]).shape;
+  const int32_t *parts = call->inputs[1].data;
+  const int64_t count = shape.dims[0], length = gf_shape_product(&shape, 1, shape.rank);
+  dealing job = {call, .pitch = call->output_count + 1 + GF_ALIGNMENT / sizeof(int64_t),
+                 .row_bytes = length * gf_dtype_size(call->inputs->dtype)};
+  job.stretch = GF_MAX(gf_grain_for(length), 4 * job.pitch);
+  const int64_t cells = gf_ceil_div(count, job.stretch) * job.pitch;
+  GF_NEW(job.counts, call->scratch, cells);
+  GF_NEW(job.ends, call->scratch, cells);
+  GF_TRY(gf_parallel_for(call->context, count, job.stretch, count_parts, &job));
+  for (int64_t i = 0; i < count;
+       i += job.counts[i / job.stretch * job.pitch + call->output_count] ? 1 : job.stretch) {
+    GF_REQUIRE(parts[i] >= 0 && parts[i] < call->output_count, "partition %d is outside [0, %d)",
+               parts[i], call->output_count);
+  }
+  for (int part = 0; part < call->output_count; part++) {
+    shape.dims[0] = 0;
+    for (int64_t cell = part; cell < cells; cell += job.pitch) {
+      shape.dims[0] += job.counts[cell];
+    }
+    GF_TRY(gf_kernel_allocate(call, part, &shape));
+    for (int64_t cell = part, row = 0; cell < cells; row += job.counts[cell], cell += job.pitch) {
+      job.ends[cell] = job.counts[cell] && length
+                           ? (char *)call->outputs[part].data + row * job.row_bytes
+                           : NULL;
+    }
+  }
+  return gf_parallel_for(call->context, length ? count : 0, job.stretch, deal_parts, &job);
+}
+
+static gf_status stitch(const gf_kernel_call *call) {
+  int count = call->input_count / 2;
+  gf_shape shape = as_rows(&call->inputs[count], &call->inputs[0]).shape;
+  shape.dims[0] = 0;
+  for (int part = 0; part < count; part++) {
+    const int32_t *indices = call->inputs[part].data;
+    int32_t least = 0, most = -1;
+    for (int64_t i = 0, rows = gf_tensor_elements(&call->inputs[part]); i < rows; i++) {
+      least = GF_MIN(least, indices[i]);
+      most = GF_MAX(most, indices[i]);
+    }
+    GF_REQUIRE(least == 0, "index %d is negative", least);
+    shape.dims[0] = GF_MAX(shape.dims[0], (int64_t)most + 1);
+  }
+  GF_TRY(gf_kernel_allocate(call, 0, &shape));
+  GF_TRY(gf_fill_tensor(call->context, call->outputs, NULL));
+  size_t bytes = gf_shape_product(&shape, 1, shape.rank) * gf_dtype_size(call->outputs->dtype);
+  for (int part = 0; part < count; part++) {
+    const char *data = call->inputs[count + part].data;
+    for (int64_t at = 0, rows = gf_tensor_elements(&call->inputs[part]); bytes && at < rows;
+         at += GF_INDEX_BLOCK) {
+      int64_t room[GF_INDEX_BLOCK], some = GF_MIN(GF_INDEX_BLOCK, rows - at);
+      gf_place_rows(call->outputs->data, gf_index_block(&call->inputs[part], at, some, room),
+                    data + at * bytes, 1, some, bytes);
+    }
+  }
+  return GF_OK;
+}
+
+static const gf_kernel rows[] = {
+    {"Where", where},
+    {"Unique", unique},
+    {"UniqueV2", unique},
+    {"UniqueWithCounts", unique},
+    {"UniqueWithCountsV2", unique},
+    {"ListDiff", list_diff},
+    {"DynamicPartition", partition},
+    {"DynamicStitch", stitch},
+    {"ParallelDynamicStitch", stitch},
+};
+
+GF_KERNEL_FAMILY(selection, rows);

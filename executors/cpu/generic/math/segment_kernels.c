@@ -1,0 +1,151 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/ops/math/segment.h"
+#include "executors/cpu/generic/array/indexed.h"
+#include "executors/cpu/generic/move.h"
+#include "executors/cpu/generic/operands.h"
+#include "executors/cpu/generic/rows.h"
+#include "executors/cpu/threads/team.h"
+
+typedef struct segments {
+  int64_t length;  // Of `ids` and `rows`.
+  const int64_t *ids;
+  const int64_t *rows;  // Null when row i has id i.
+  int64_t count;
+} segments;
+
+static gf_status read_segments(const gf_kernel_call *call, segments *groups) {
+  const bool sparse = call->variant & GF_SEGMENT_SPARSE,
+             sorted = !(call->variant & GF_SEGMENT_UNSORTED);
+  *groups = (segments){gf_tensor_elements(&call->inputs[1])};
+  GF_TRY(gf_operand_indices(call, sparse ? 2 : 1, &groups->ids));
+  GF_TRY(sparse ? gf_operand_indices(call, 1, &groups->rows) : GF_OK);
+  const int64_t *ids = groups->ids, length = groups->length;
+  if (call->variant & GF_SEGMENT_COUNTED) {
+    groups->count = call->outputs->shape.dims[0];
+  } else if (length > 0) {
+    groups->count = gf_saturating_add(ids[length - 1], 1);
+  }
+  for (int64_t i = 1; sorted && i < length; i++) {
+    GF_REQUIRE(ids[i] >= ids[i - 1], "segment ids must be sorted, but %" PRId64 " follows %" PRId64,
+               ids[i], ids[i - 1]);
+  }
+  int64_t bad = gf_first_outside(ids, length, sorted ? 0 : INT64_MIN, groups->count);
+  GF_REQUIRE(bad == length, "segment id %" PRId64 " is outside [0, %" PRId64 ")", ids[bad],
+             groups->count);
+  bad = sparse ? gf_first_outside(groups->rows, length, 0, call->inputs->shape.dims[0]) : length;
+  GF_REQUIRE(bad == length, "index %" PRId64 " is outside [0, %" PRId64 ")", groups->rows[bad],
+             call->inputs->shape.dims[0]);
+  return GF_OK;
+}
+
+// Turns the sum of `members` rows into what the op wants.
+static void finish_segment(int variant, gf_dtype dtype, void *total, int64_t width,
+                           int64_t members) {
+  if (members > 1 && (variant & (GF_SEGMENT_MEAN | GF_SEGMENT_SQRT_N))) {
+    gf_element divisor;
+    double value = variant & GF_SEGMENT_MEAN ? (double)members : sqrt((double)members);
+    gf_tensor_set_real(&(gf_tensor){.dtype = dtype, .data = &divisor}, 0, value);
+    gf_binary_function(GF_BINARY_DIV, dtype)(&(gf_row){width, total, {total, &divisor}, 1, {1, 0}});
+  }
+}
+
+typedef struct sorted_job {
+  const gf_kernel_call *call;
+  gf_combining *combine;
+  gf_combination all;
+} sorted_job;
+
+static void combine_segment(const sorted_job *job, int64_t first, int64_t end) {
+  const gf_combination *all = &job->all;
+  const gf_dtype dtype = job->call->outputs->dtype;
+  const size_t row_size = (size_t)all->width * gf_dtype_size(dtype);
+  char *total = (char *)all->out + all->positions[first] * row_size;
+  memcpy(total, (const char *)all->in + (all->sources ? all->sources[first] : first) * row_size,
+         row_size);
+  const int64_t stretch = gf_ceil_div(32 * GF_CHEAP_GRAIN, all->width);
+  for (int64_t at = first + 1;
+       at < end && (at == first + 1 || !gf_context_stopped(job->call->context)); at += stretch) {
+    job->combine(&(gf_combination){
+        all->out, (const char *)all->in + (all->sources ? 0 : at * row_size), all->positions + at,
+        all->sources ? all->sources + at : NULL, GF_MIN(stretch, end - at), all->width});
+  }
+  finish_segment(job->call->variant, dtype, total, all->width, end - first);
+}
+
+// Takes the segments that start in the range.
+static void combine_sorted(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const sorted_job *job = argument;
+  const int64_t *ids = job->all.positions;
+  for (int64_t first = begin, next; first < end; first = next) {
+    const bool starts = first == 0 || ids[first - 1] != ids[first];
+    for (next = first + 1; next < (starts ? job->all.count : end) && ids[next] == ids[first];) {
+      next++;
+    }
+    if (starts) {
+      combine_segment(job, first, next);
+    }
+  }
+}
+
+static gf_status combine_segments(const gf_kernel_call *call, const segments *groups) {
+  const gf_tensor *output = call->outputs;
+  const gf_binary_op op = call->variant & GF_SEGMENT_OP_MASK;
+  const int64_t width = gf_tensor_elements(output) / groups->count;
+  // The first SegmentMax and SegmentMin give zero for an empty segment.
+  gf_element empty = {0};
+  if (op == GF_BINARY_MUL || (call->variant & GF_SEGMENT_COUNTED)) {
+    empty = gf_identity(op, gf_attr_type(call->node, "T"), output->dtype, true);
+  }
+  GF_TRY(gf_fill_tensor(call->context, output, &(gf_tensor){output->dtype, .data = &empty}));
+  sorted_job job = {
+      call,
+      gf_combining_function(op, output->dtype),
+      {output->data, call->inputs->data, groups->ids, groups->rows, groups->length, width}};
+  if (!job.combine || call->variant & GF_SEGMENT_UNSORTED) {
+    return gf_combine_all(call->context, job.combine, job.all);
+  }
+  GF_TRY(gf_parallel_for(call->context, groups->length, gf_grain_for(width + 8), combine_sorted,
+                         &job));
+  return gf_context_poll(call->context);  // A segment may have been left unfinished.
+}
+
+static gf_status run_segments(const gf_kernel_call *call) {
+  segments groups;
+  GF_TRY(read_segments(call, &groups));
+  if (!(call->variant & GF_SEGMENT_COUNTED)) {
+    gf_shape shape = call->inputs->shape;
+    shape.dims[0] = groups.count;
+    GF_TRY(gf_kernel_allocate(call, 0, &shape));
+  }
+  return gf_tensor_elements(call->outputs) == 0 ? GF_OK : combine_segments(call, &groups);
+}
+
+#define SEGMENTS(op) \
+  { op, run_segments, GF_NATIVE_NUMBERS }
+
+static const gf_kernel kernels[] = {
+    SEGMENTS("SegmentSum"),
+    SEGMENTS("SegmentMean"),
+    SEGMENTS("SegmentProd"),
+    SEGMENTS("SegmentMax"),
+    SEGMENTS("SegmentMin"),
+    SEGMENTS("SegmentSumV2"),
+    SEGMENTS("SegmentProdV2"),
+    SEGMENTS("SegmentMaxV2"),
+    SEGMENTS("SegmentMinV2"),
+    SEGMENTS("UnsortedSegmentSum"),
+    SEGMENTS("UnsortedSegmentProd"),
+    SEGMENTS("UnsortedSegmentMax"),
+    SEGMENTS("UnsortedSegmentMin"),
+    SEGMENTS("SparseSegmentSum"),
+    SEGMENTS("SparseSegmentMean"),
+    SEGMENTS("SparseSegmentSqrtN"),
+    SEGMENTS("SparseSegmentSumWithNumSegments"),
+    SEGMENTS("SparseSegmentMeanWithNumSegments"),
+    SEGMENTS("SparseSegmentSqrtNWithNumSegments"),
+};
+
+GF_KERNEL_FAMILY(segment, kernels);

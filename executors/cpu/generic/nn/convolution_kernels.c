@@ -1,0 +1,169 @@
+// Direct convolutions of any rank and type. Large float ones go to convolution_product.c.
+#include "core/ops/image/image_params.h"
+#include "executors/cpu/generic/image/resample.h"
+#include "executors/cpu/generic/math/vector_libm.h"
+#include "executors/cpu/generic/move.h"
+#include "executors/cpu/generic/nn/convolution_product.h"
+#include "executors/cpu/generic/nn/window_walk.h"
+#include "executors/cpu/generic/operands.h"
+
+// The filter is [taps, inputs, groups, outputs], with so many inputs and outputs in a group.
+typedef struct channel_groups {
+  int64_t groups, inputs, outputs;
+} channel_groups;
+
+// Sums for this many bytes of channels stay in registers while a window is read.
+enum { WIDE_BLOCK = 128, NARROW_BLOCK = 16 };
+
+// name##_block computes `width` channels from `first` on. If `depthwise`, each reads the channel of
+// its own number; otherwise they all read those of one group.
+#define DEFINE_CONVOLUTION(name, T)                                                                \
+  static inline __attribute__((always_inline)) void name##_block(                                  \
+      const gf_window_walk *walk, const gf_tap *taps, int64_t count, int64_t group, int64_t first, \
+      T *result, bool depthwise, int width) {                                                      \
+    const channel_groups *g = walk->params;                                                        \
+    int64_t inputs = depthwise ? 1 : g->inputs, channels = g->groups * g->outputs;                 \
+    T sums[WIDE_BLOCK / sizeof(T)] = {0};                                                          \
+    for (int64_t t = 0; t < count; t++) {                                                          \
+      const T *x = (const T *)walk->source + (taps[t].pixel * g->groups + group) * inputs;         \
+      const T *w = (const T *)walk->filter + taps[t].index * inputs * channels + first;            \
+      for (int64_t i = 0; i < inputs; i++, w += channels) {                                        \
+        _Pragma("GCC unroll 8") for (int j = 0; j < width; j++) {                                  \
+          sums[j] += x[depthwise ? first + j : i] * w[j];                                          \
+        }                                                                                          \
+      }                                                                                            \
+    }                                                                                              \
+    memcpy(result + first, sums, width * sizeof(T));                                               \
+  }                                                                                                \
+  static inline __attribute__((always_inline)) void name##_channels(                               \
+      const gf_window_walk *walk, const gf_tap *taps, int64_t count, int64_t group, int64_t first, \
+      int64_t end, T *result, bool depthwise) {                                                    \
+    enum { WIDE = WIDE_BLOCK / sizeof(T), NARROW = NARROW_BLOCK / sizeof(T) };                     \
+    for (; first + WIDE <= end; first += WIDE) {                                                   \
+      name##_block(walk, taps, count, group, first, result, depthwise, WIDE);                      \
+    }                                                                                              \
+    for (; first + WIDE / 2 <= end; first += WIDE / 2) {                                           \
+      name##_block(walk, taps, count, group, first, result, depthwise, WIDE / 2);                  \
+    }                                                                                              \
+    for (; first + NARROW <= end; first += NARROW) {                                               \
+      name##_block(walk, taps, count, group, first, result, depthwise, NARROW);                    \
+    }                                                                                              \
+    for (; first < end; first++) {                                                                 \
+      name##_block(walk, taps, count, group, first, result, depthwise, 1);                         \
+    }                                                                                              \
+  }                                                                                                \
+  GF_FUSED_VECTORS static void name(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps, \
+                                    int64_t count) {                                               \
+    const channel_groups *g = walk->params;                                                        \
+    T *result = (T *)walk->result + pixel * g->groups * g->outputs;                                \
+    if (g->inputs == 1 && g->outputs == 1) {                                                       \
+      name##_channels(walk, taps, count, 0, 0, g->groups, result, true);                           \
+      return;                                                                                      \
+    }                                                                                              \
+    for (int64_t group = 0; group < g->groups; group++) {                                          \
+      name##_channels(walk, taps, count, group, group * g->outputs, (group + 1) * g->outputs,      \
+                      result, false);                                                              \
+    }                                                                                              \
+  }
+
+DEFINE_CONVOLUTION(convolve_floats, float)
+DEFINE_CONVOLUTION(convolve_doubles, double)
+DEFINE_CONVOLUTION(convolve_integers, int32_t)
+
+// Swaps the inputs and outputs of each group.
+static gf_status turn_filter(const gf_kernel_call *call, int64_t taps, channel_groups *g,
+                             gf_tensor *filter) {
+  gf_tensor given = {filter->dtype, GF_SHAPE(taps, g->inputs, g->groups, g->outputs), filter->data};
+  *g = (channel_groups){g->groups, g->outputs, g->inputs};
+  GF_TRY(gf_tensor_in_arena(call->scratch, given.dtype,
+                            &GF_SHAPE(taps, g->inputs, g->groups, g->outputs), filter));
+  return gf_transpose(call->context, filter, &given, (int[]){0, 3, 2, 1});
+}
+
+// Repeats each channel once for each of its outputs, which makes a depthwise convolution with a
+// multiplier into one without.
+static gf_status repeat_channels(const gf_kernel_call *call, bool channels_first, channel_groups *g,
+                                 gf_tensor *source) {
+  gf_tensor given = *source;
+  int axis = channels_first ? 1 : given.shape.rank - 1;
+  int64_t inner = gf_shape_product(&given.shape, axis + 1, given.shape.rank);
+  source->shape.dims[axis] *= g->outputs;
+  gf_shape shape = source->shape;
+  GF_TRY(gf_tensor_in_arena(call->scratch, given.dtype, &shape, source));
+  gf_move move = gf_move_between(source, &given);
+  gf_move_along(&move, gf_tensor_elements(&given) / inner, g->outputs * inner, inner);
+  gf_move_along(&move, g->outputs, inner, 0);
+  gf_move_along(&move, inner, 1, 1);
+  *g = (channel_groups){g->groups * g->outputs, 1, 1};
+  return gf_move_run(call->context, &move);
+}
+
+static gf_status run_convolution(const gf_kernel_call *call, const gf_conv_params *conv,
+                                 bool transposed, const gf_tensor *source, gf_tensor filter) {
+  if (gf_tensor_elements(source) == 0) {
+    return gf_fill_tensor(call->context, call->outputs, NULL);
+  }
+  if (source->dtype == GF_FLOAT && gf_convolution_suits_product(conv, transposed)) {
+    return gf_convolve_by_product(call, conv, transposed, source, filter.data);
+  }
+  channel_groups g = {conv->groups, conv->window.channels / conv->groups,
+                      conv->out_channels / conv->groups};
+  if (transposed) {
+    GF_TRY(turn_filter(call, gf_window_taps(&conv->window), &g, &filter));
+  }
+  gf_tensor image = *source;
+  if (g.inputs == 1 && g.outputs > 1 && g.outputs * sizeof(float) <= NARROW_BLOCK) {
+    GF_TRY(repeat_channels(call, conv->window.channels_first, &g, &image));
+  }
+  gf_window_walk walk = {&conv->window,
+                         transposed,
+                         g.groups * g.inputs * g.outputs / 2,
+                         source->dtype == GF_FLOAT    ? convolve_floats
+                         : source->dtype == GF_DOUBLE ? convolve_doubles
+                                                      : convolve_integers,
+                         .params = &g,
+                         .filter = filter.data};
+  return gf_walk_windows(call, walk, &image, call->outputs);
+}
+
+static gf_status convolve(const gf_kernel_call *call) {
+  return run_convolution(call, call->params, false, call->inputs, call->inputs[1]);
+}
+
+static gf_status convolve_transposed(const gf_kernel_call *call) {
+  return run_convolution(call, call->params, true, &call->inputs[2], call->inputs[1]);
+}
+
+static gf_status resize_first(const gf_kernel_call *call, gf_tensor *image) {
+  const gf_padded_conv_params *params = call->params;
+  gf_tensor resized;
+  GF_TRY(gf_tensor_in_arena(call->scratch, GF_FLOAT, &params->resized, &resized));
+  GF_TRY(gf_resize_bilinear(call, &params->resize, call->inputs, &resized));
+  return gf_operand_as(call, &resized, call->inputs->dtype, image);
+}
+
+static gf_status convolve_padded(const gf_kernel_call *call) {
+  const gf_padded_conv_params *params = call->params;
+  gf_tensor image = call->inputs[0], padded;
+  if (!gf_shape_equal(&image.shape, &params->resized)) {
+    GF_TRY(resize_first(call, &image));
+  }
+  GF_TRY(gf_tensor_in_arena(call->scratch, image.dtype, &params->padded, &padded));
+  GF_TRY(gf_pad(call->context, &padded, &image, &params->pad, NULL));
+  return run_convolution(call, &params->conv, false, &padded, call->inputs[call->input_count - 1]);
+}
+
+#define NATIVE (GF_TYPE(FLOAT) | GF_TYPE(DOUBLE) | GF_TYPE(INT32))
+
+static const gf_kernel rows[] = {
+    {"Conv2D", convolve, NATIVE},
+    {"Conv3D", convolve, NATIVE},
+    {"DepthwiseConv2dNative", convolve, NATIVE},
+    {"Conv2DBackpropInput", convolve_transposed, NATIVE},
+    {"Conv3DBackpropInputV2", convolve_transposed, NATIVE},
+    {"DepthwiseConv2dNativeBackpropInput", convolve_transposed, NATIVE},
+    {"FusedPadConv2D", convolve_padded, NATIVE},
+    {"FusedResizeAndPadConv2D", convolve_padded, NATIVE},
+};
+
+GF_KERNEL_FAMILY(convolution, rows);

@@ -1,0 +1,186 @@
+#include "executors/cpu/plan/run.h"
+
+#include <stdio.h>
+
+#include "executors/cpu/threads/team.h"
+
+// A larger workspace belongs to its run alone, and counts against that run's limit.
+static const size_t largest_kept_workspace = (size_t)256 << 20;
+
+typedef struct run {
+  const gf_plan *plan;
+  const gf_context *context;
+  gf_context tiling;  // With one thread if the plan is too small for more.
+  gf_profile *profile;
+  uint8_t **bases;
+  void **operands;  // Of the current whole step.
+  gf_tile_history *histories;
+  uint8_t *scratch;
+  struct stage_run *stages;
+} run;
+
+typedef struct stage_run {
+  const run *whole;
+  const gf_stage *stage;
+} stage_run;
+
+void gf_workspaces_free(gf_workspaces *workspaces) {
+  for (gf_workspace *next; workspaces->idle; workspaces->idle = next) {
+    next = workspaces->idle->next;
+    gf_free(workspaces->idle);
+  }
+}
+
+gf_workspace *gf_workspace_borrow(gf_workspaces *workspaces, const gf_context *context,
+                                  size_t bytes) {
+  gf_workspace *workspace = NULL;
+  if (bytes <= largest_kept_workspace) {
+    pthread_mutex_lock(&workspaces->lock);
+    workspace = workspaces->idle;
+    workspaces->idle = workspace ? workspace->next : NULL;
+    pthread_mutex_unlock(&workspaces->lock);
+  }
+  if (!workspace || workspace->bytes < bytes) {
+    gf_free(workspace);
+    workspace =
+        gf_alloc(bytes <= largest_kept_workspace ? workspaces->budget : context->budget, bytes);
+    if (workspace) {
+      workspace->bytes = bytes;
+    }
+  }
+  return workspace;
+}
+
+void gf_workspace_return(gf_workspaces *workspaces, gf_workspace *workspace) {
+  if (workspace->bytes > largest_kept_workspace) {
+    gf_free(workspace);
+    return;
+  }
+  pthread_mutex_lock(&workspaces->lock);
+  workspace->next = workspaces->idle;
+  workspaces->idle = workspace;
+  pthread_mutex_unlock(&workspaces->lock);
+}
+
+static void compute_tile(void *argument, int64_t tile, __attribute__((unused)) int64_t end,
+                         int thread) {
+  const stage_run *part = argument;
+  const run *r = part->whole;
+  gf_stage_compute(part->stage, tile, r->plan->kernels, r->bases,
+                   r->scratch + (size_t)thread * r->plan->scratch_bytes, &r->histories[thread]);
+}
+
+static gf_status run_stage(const run *r, const gf_stage *stage) {
+  const gf_member *first = stage->members;
+  if (first->step->type->compute) {
+    return gf_parallel_for(&r->tiling, stage->pixel_tiles * stage->channel_tiles, 1, compute_tile,
+                           &r->stages[stage - r->plan->stages.items]);
+  }
+  GF_TRY(gf_context_poll(r->context));
+  for (int i = 0; i < first->step->input_count + first->step->output_count; i++) {
+    r->operands[i] = gf_place_address(&first->places[i], r->bases);
+  }
+  return first->step->type->run(
+      first->step, &(gf_step_call){r->context, r->plan->kernels, r->operands, r->scratch,
+                                   r->plan->scratch_bytes});
+}
+
+// Names the steps as in "conv+bias+activation, depthwise+bias".
+static gf_status record(const run *r, const gf_stage *stage, int64_t nanoseconds) {
+  char kernel[GF_MAX_MEMBERS * 80];
+  gf_profile_entry entry = {.kernel = kernel,
+                            .executor = "cpu",
+                            .device = r->plan->kernels->name,
+                            .nanoseconds = nanoseconds};
+  int length = 0;
+  for (int m = 0; m < stage->count; m++) {
+    const gf_step *step = stage->members[m].step;
+    const gf_finish *finish = &step->finish;
+    length += snprintf(kernel + length, sizeof kernel - (size_t)length, "%s%.40s%s%s%s",
+                       m ? ", " : "", step->name ? step->name : step->type->name,
+                       finish->bias ? "+bias" : "", finish->has_residual ? "+residual" : "",
+                       finish->activation.op ? "+activation" : "");
+    entry.node = step->node->name;
+    entry.macs = gf_saturating_add(entry.macs, step->macs);
+  }
+  return gf_profile_record(r->profile, entry);
+}
+
+static gf_status run_stages(void *argument) {
+  run *r = argument;
+  for (size_t i = 0; i < r->plan->stages.count; i++) {
+    const gf_stage *stage = &r->plan->stages.items[i];
+    const int64_t start = r->profile ? gf_now() : 0;
+    GF_TRY(run_stage(r, stage));
+    if (r->profile) {
+      GF_TRY(record(r, stage, gf_now() - start));
+    }
+  }
+  return GF_OK;
+}
+
+// Most outputs are written in place. The others are inputs, constants or repeats.
+static gf_status create_outputs(const gf_plan *plan, const gf_context *context,
+                                const gf_tensor *inputs, gf_tensor *outputs) {
+  for (size_t i = 0; i < plan->output_count; i++) {
+    const gf_plan_output *output = &plan->outputs[i];
+    const gf_value *value = output->value;
+    if (value->storage == GF_IN_OUTPUT && value->index == (int)i) {
+      GF_TRY(gf_tensor_create(context->budget, output->dtype, &output->shape, &outputs[i]));
+      continue;
+    }
+    outputs[i] = value->storage == GF_IN_CONSTANT
+                     ? (gf_tensor){.data = (void *)value->data}
+                     : gf_tensor_retain(value->storage == GF_IN_INPUT ? &inputs[value->index]
+                                                                      : &outputs[value->index]);
+    outputs[i].dtype = output->dtype;
+    outputs[i].shape = output->shape;
+    GF_TRY(gf_tensor_own(context->budget, &outputs[i]));
+  }
+  return GF_OK;
+}
+
+gf_status gf_plan_run(const gf_plan *plan, gf_workspaces *workspaces, const gf_context *context,
+                      const gf_tensor *inputs, gf_tensor *outputs, gf_profile *profile) {
+  GF_TRY(create_outputs(plan, context, inputs, outputs));
+  const size_t threads = (size_t)GF_MAX(context->threads, 1);
+  const size_t bases = GF_BASE_INPUTS + plan->input_count + plan->output_count;
+  const size_t tables =
+      (size_t)gf_round_up((int64_t)((bases + plan->most_operands) * sizeof(void *) +
+                                    plan->stages.count * sizeof(stage_run)),
+                          _Alignof(gf_tile_history));
+  const size_t fixed = 2 * _Alignof(gf_tile_history) + tables +
+                       threads * (sizeof(gf_tile_history) + plan->scratch_bytes);
+  gf_workspace *workspace = gf_workspace_borrow(workspaces, context, fixed + plan->arena_bytes);
+  GF_TRY_ALLOC(workspace);
+
+  uint8_t *memory = (uint8_t *)(workspace + 1);
+  memory += -(uintptr_t)memory % _Alignof(gf_tile_history);
+  _Alignas(gf_tile_history) run r = {plan,
+                                     context,
+                                     *context,
+                                     profile,
+                                     (uint8_t **)memory,
+                                     NULL,
+                                     (gf_tile_history *)(memory + tables)};
+  r.tiling.threads = plan->wants_team ? context->threads : 1;
+  r.scratch = (uint8_t *)(r.histories + threads);
+  // Nothing that other threads read is written once the run is under way.
+  r.stages = (stage_run *)(r.bases + bases);
+  r.operands = (void **)(r.stages + plan->stages.count);
+  for (size_t i = 0; i < plan->stages.count; i++) {
+    r.stages[i] = (stage_run){&r, &plan->stages.items[i]};
+  }
+  r.bases[GF_BASE_NULL] = NULL;
+  r.bases[GF_BASE_ARENA] = r.scratch + threads * plan->scratch_bytes;
+  for (size_t i = 0; i < plan->input_count + plan->output_count; i++) {
+    r.bases[GF_BASE_INPUTS + i] =
+        i < plan->input_count ? inputs[i].data : outputs[i - plan->input_count].data;
+  }
+  for (size_t thread = 0; thread < threads; thread++) {
+    r.histories[thread].stage = NULL;
+  }
+  gf_status status = plan->wants_team ? gf_team_run(context, run_stages, &r) : run_stages(&r);
+  gf_workspace_return(workspaces, workspace);
+  return status;
+}

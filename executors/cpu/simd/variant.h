@@ -1,0 +1,70 @@
+// The kernels of the instruction set being compiled, as they see each other.
+#pragma once
+
+#include "executors/cpu/simd/microkernels.h"
+#include "executors/cpu/simd/vector.h"
+
+// A tile's sums, one row of B and one value of A fit the registers. Eight rows are as many as
+// there are integer registers to point at.
+#if GF_REGISTERS == 32
+enum {
+  GF_WIDEST_PANEL = 4,
+  GF_TILE_ROWS_1 = 8,
+  GF_TILE_ROWS_2 = 8,
+  GF_TILE_ROWS_3 = 8,
+  GF_TILE_ROWS_4 = 6
+};
+#else
+enum {
+  GF_WIDEST_PANEL = 3,
+  GF_TILE_ROWS_1 = 8,
+  GF_TILE_ROWS_2 = 6,
+  GF_TILE_ROWS_3 = 4,
+  GF_TILE_ROWS_4 = 0
+};
+#endif
+
+extern const gf_kernels GF_KERNEL(kernels);
+
+void GF_KERNEL(map)(const gf_map_job *job);
+void GF_KERNEL(pack)(const gf_pack_job *job);
+void GF_KERNEL(gemm)(const gf_gemm_job *job);
+#if GF_LANES == 16
+#define GF_HAS_BF16_PRODUCT 1
+void GF_KERNEL(gemm_bf16)(const gf_gemm_job *job);
+#endif
+void GF_KERNEL(thin_product)(const gf_thin_job *job);
+void GF_KERNEL(window)(const gf_window_job *job);
+void GF_KERNEL(winograd_input)(const gf_winograd_job *job);
+void GF_KERNEL(winograd_output)(const gf_winograd_job *job);
+void GF_KERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
+                              const gf_winograd_axis *x, size_t point_stride);
+void GF_KERNEL(softmax)(const gf_rows_job *job);
+void GF_KERNEL(layer_norm)(const gf_rows_job *job);
+void GF_KERNEL(sum)(const gf_rows_job *job);
+void GF_KERNEL(transpose)(const void *in, size_t in_stride, float *out, size_t out_stride,
+                          size_t rows, size_t columns);
+
+// Kernels clamp in registers. Any other activation is a second pass over what they have just
+// stored, which is this.
+static inline void gf_activate_stored(const gf_map_function *activation, float *data, size_t stride,
+                                      size_t rows, size_t columns) {
+  if (activation->op > GF_MAP_CLAMP) {
+    GF_KERNEL(map)
+    (&(gf_map_job){.function = *activation,
+                   .x = {data, stride, false},
+                   .out = data,
+                   .out_stride = stride,
+                   .rows = rows,
+                   .columns = columns});
+  }
+}
+
+// One channel into or out of an image, which masked vectors would make slow.
+static inline void gf_copy_column(float *to, size_t to_stride, const float *from,
+                                  size_t from_stride, size_t rows) {
+#pragma GCC unroll 4
+  for (size_t r = 0; r < rows; r++) {
+    memcpy(to + r * to_stride, from + r * from_stride, sizeof *to);
+  }
+}

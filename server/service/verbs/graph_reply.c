@@ -1,0 +1,94 @@
+#include "server/service/verbs/graph_reply.h"
+
+#include "core/formats/load.h"
+#include "server/service/source.h"
+#include "server/service/verbs/image_files.h"
+
+static gf_status write_binary(gf_call *call, const gf_rewrite *rewrite) {
+  return gf_save_graph(&call->context, rewrite->module, &rewrite->interface, GF_GRAPH_BINARY,
+                       &call->reply.body);
+}
+
+static gf_status write_text(gf_call *call, const gf_rewrite *rewrite) {
+  return gf_save_graph(&call->context, rewrite->module, &rewrite->interface, GF_GRAPH_TEXT,
+                       &call->reply.body);
+}
+
+static gf_status write_report(gf_call *call, const gf_rewrite *rewrite) {
+  return gf_reply_json(call, rewrite->report);
+}
+
+static gf_status write_dot(gf_call *call, const gf_rewrite *rewrite) {
+  return gf_reply_dot(call, rewrite->module->graph, &rewrite->interface);
+}
+
+static gf_status write_svg(gf_call *call, const gf_rewrite *rewrite) {
+  return gf_reply_svg(call, rewrite->module->graph, &rewrite->interface);
+}
+
+// The first is the default.
+static const gf_graph_form forms[] = {
+    {GF_BINARY_TYPE, ".pb", write_binary}, {"application/x-protobuf", ".pb", write_binary},
+    {GF_TEXT_TYPE, ".pbtxt", write_text},  {GF_JSON_TYPE, ".json", write_report},
+    {GF_DOT_TYPE, ".dot", write_dot},      {GF_SVG_TYPE, ".svg", write_svg},
+};
+
+const gf_graph_form *gf_graph_form_for_path(const char *path) {
+  const char *extension = strrchr(path, '.');
+  for (size_t i = 0; extension && i < GF_COUNT_OF(forms); i++) {
+    if (gf_streq(forms[i].extension, extension)) {
+      return &forms[i];
+    }
+  }
+  return &forms[0];
+}
+
+static const gf_graph_form *accepted_form(const char *accept) {
+  const gf_graph_form *best = &forms[0];
+  double best_weight = 0;
+  for (size_t i = 0; i < GF_COUNT_OF(forms); i++) {
+    double weight = gf_accept_weight(accept, forms[i].type, true);
+    if (weight > best_weight) {
+      best = &forms[i];
+      best_weight = weight;
+    }
+  }
+  return best;
+}
+
+bool gf_rewrite_needs_report(const gf_call *call) {
+  return call->is_local || accepted_form(call->accept)->write != write_binary;
+}
+
+gf_status gf_rewrite_open(gf_call *call, gf_rewrite *rewrite) {
+  gf_source source;
+  GF_TRY(gf_source_find(call, "graph", &source));
+  GF_TRY(gf_source_open_copy(call, &source, &rewrite->module));
+  GF_TRY_ALLOC(rewrite->report = cJSON_CreateObject());
+  return gf_call_interface(call, rewrite->module, &rewrite->interface);
+}
+
+static gf_status store_result(gf_call *call, const gf_rewrite *rewrite) {
+  gf_rope file = {.arena = &call->arena};
+  GF_TRY(
+      gf_save_graph(&call->context, rewrite->module, &rewrite->interface, GF_GRAPH_BINARY, &file));
+  gf_graph_id *id = NULL;
+  GF_NEW(id, &call->arena, 1);
+  GF_TRY(gf_store_add_graph(&call->service->store, &call->context, file.pieces.items,
+                            file.pieces.count, id));
+  cJSON_AddStringToObject(rewrite->report, "id", id->text);
+  call->reply.id = id->text;
+  return GF_OK;
+}
+
+gf_status gf_rewrite_reply(gf_call *call, const gf_rewrite *rewrite) {
+  if (cJSON_IsTrue(gf_json_member(call->spec, "store"))) {
+    GF_TRY(store_result(call, rewrite));
+  }
+  const gf_graph_form *form = accepted_form(call->accept);
+  call->reply.type = form->type;
+  call->reply.report = rewrite->report;
+  GF_TRY(form->write(call, rewrite));
+  GF_TRY(gf_json_status());
+  return gf_reply_check_size(call, call->reply.body.size);
+}

@@ -1,0 +1,63 @@
+#include "server/service/verbs/graphs.h"
+
+#include "server/service/inputs.h"
+#include "server/service/source.h"
+#include "server/service/verbs/verbs.h"
+
+// The file is opened first, so that only graphs are stored. Tensors in the spec are only checked.
+static gf_status store_graph(gf_call *call) {
+  gf_source source;
+  GF_TRY(gf_source_find(call, "graph", &source));
+  GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &(gf_tensor_names){0}));
+  gf_module *module = NULL;
+  GF_TRY(gf_source_open(call, &source, &module));
+  GF_TRY(gf_source_store(call, &source));
+  size_t size = source.bytes.size;
+  if (!source.owner) {
+    GF_TRY(gf_store_graph_size(&call->service->store, source.id, &size));
+  }
+  cJSON *entry = cJSON_CreateObject();
+  cJSON_AddStringToObject(entry, "id", source.id);
+  cJSON_AddNumberToObject(entry, "bytes", (double)size);
+  cJSON_AddNumberToObject(entry, "nodes", gf_graph_live_count(module->graph));
+  call->reply.created = true;
+  call->reply.id = source.id;
+  return gf_reply_json(call, entry);
+}
+
+const gf_verb gf_store_verb = {NULL, store_graph};
+
+gf_status gf_graphs_list(gf_call *call) {
+  gf_names ids;
+  GF_TRY(gf_store_list_graphs(&call->service->store, &call->arena, &ids));
+  cJSON *listing = cJSON_CreateObject();
+  cJSON *graphs = cJSON_AddArrayToObject(listing, "graphs");
+  for (size_t i = 0; i < ids.count; i++) {
+    size_t size = 0;
+    gf_status status = gf_store_graph_size(&call->service->store, ids.items[i], &size);
+    if (gf_status_code(status) == GF_NOT_FOUND) {
+      gf_status_free(status);
+      continue;
+    }
+    GF_TRY(status);
+    cJSON *entry = gf_json_append_object(graphs);
+    cJSON_AddStringToObject(entry, "id", ids.items[i]);
+    cJSON_AddNumberToObject(entry, "bytes", (double)size);
+  }
+  return gf_reply_json(call, listing);
+}
+
+// What was accepted can always be had back, so the limit on replies does not apply.
+gf_status gf_graphs_download(gf_call *call, const char *id) {
+  GF_AUTO_BLOB(file);
+  GF_TRY(gf_store_read_graph(&call->service->store, &call->context, id, &file));
+  GF_TRY(gf_arena_hold(&call->arena, file));
+  call->reply.type = GF_BINARY_TYPE;
+  return gf_rope_append(&call->reply.body, gf_blob_bytes(file));
+}
+
+gf_status gf_graphs_delete(gf_call *call, const char *id) {
+  GF_TRY(gf_store_remove_graph(&call->service->store, &call->context, id));
+  gf_cache_forget(call->service->cache, id);
+  return GF_OK;
+}

@@ -1,0 +1,134 @@
+// Ops that read or make strings. The results are TensorFlow's.
+#include "core/graph/signature.h"
+#include "executors/cpu/generic/dispatch.h"
+#include "tests/support/graph_builder.h"
+#include "tests/support/tiny_images.h"
+
+#define BYTES(literal) ((gf_bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
+#define STRING_OF(bytes) ((gf_tensor){GF_STRING, .data = (gf_bytes[]){bytes}})
+#define SCALAR(literal) STRING_OF(BYTES(literal))
+#define STRINGS(...)                                                          \
+  ((gf_tensor){GF_STRING, GF_SHAPE(GF_COUNT_OF(((gf_bytes[]){__VA_ARGS__}))), \
+               (gf_bytes[]){__VA_ARGS__}})
+#define PAIR(first, second) STRINGS(BYTES(first), BYTES(second))
+#define INPUTS(...) (gf_tensor[]){__VA_ARGS__}, (int)GF_COUNT_OF(((gf_tensor[]){__VA_ARGS__}))
+#define NUMBERS(dtype, shape, ...) TEST_TENSOR(&arena, GF_##dtype, shape, __VA_ARGS__)
+
+// The node's inputs are called a, b, c...
+static gf_status try_node(gf_arena *arena, const char *line, const gf_tensor *inputs, int count,
+                          gf_tensor **outputs) {
+  const char *feeds = "";
+  for (int i = 0; i < count; i++) {
+    feeds = gf_arena_printf(arena, "%s%c = Placeholder() dtype=%s\n", feeds, 'a' + i,
+                            gf_dtype_name(inputs[i].dtype));
+  }
+  GF_AUTO_MODULE(module);
+  module = test_module("%sy = %s", feeds, line);
+  const gf_node *node = module->graph->nodes[count];
+  *outputs = gf_tensors_in_arena(arena, gf_node_output_count(node));
+  return gf_cpu_evaluator.evaluate(test_context(), node, inputs, *outputs);
+}
+
+static void check(const char *line, const gf_tensor *inputs, int count, int port,
+                  gf_tensor expected) {
+  GF_SCRATCH(arena, test_context());
+  gf_tensor *outputs;
+  assert_ok(try_node(&arena, line, inputs, count, &outputs));
+  if (!gf_tensor_equal(&outputs[port], &expected)) {
+    fail_msg("%s gave another result", line);
+  }
+}
+
+static void check_refused(const char *line, const gf_tensor *inputs, int count, const char *text) {
+  GF_SCRATCH(arena, test_context());
+  gf_tensor *outputs;
+  assert_fails(try_node(&arena, line, inputs, count, &outputs), GF_INVALID_ARGUMENT, text);
+}
+
+TEST(strings_are_joined_and_cut) {
+  GF_SCRATCH(arena, test_context());
+  check("Add(a, b)", INPUTS(PAIR("a", ""), SCALAR("z")), 0, PAIR("az", "z"));
+  check("StringJoin(a, b) separator='-'", INPUTS(SCALAR("z"), PAIR("a", "")), 0, PAIR("z-a", "z-"));
+  check("ReduceJoin(a, b) separator='+'",
+        INPUTS(PAIR("a", "b"), NUMBERS(INT32, GF_SCALAR_SHAPE, 0)), 0, SCALAR("a+b"));
+  check("Substr(a, b, c) unit='UTF8_CHAR'",
+        INPUTS(SCALAR("añob"), NUMBERS(INT32, GF_SCALAR_SHAPE, -3),
+               NUMBERS(INT32, GF_SCALAR_SHAPE, 2)),
+        0, SCALAR("ño"));
+  check("StringUpper(a) encoding='utf-8'", INPUTS(PAIR("ß", "é")), 0, PAIR("SS", "É"));
+  check("StringStrip(a)", INPUTS(PAIR(" a b\t", " ")), 0, PAIR("a b", ""));
+  check("StringSplit(a, b)", INPUTS(PAIR("a,,b", ""), SCALAR(",")), 1, PAIR("a", "b"));
+  check("StringSplitV2(a, b) maxsplit=0", INPUTS(PAIR("a,b", ""), SCALAR(",")), 1, PAIR("a,b", ""));
+  check("StringSplitV2(a, b) maxsplit=1", INPUTS(PAIR(" a ", ""), SCALAR("")), 1, PAIR("a", ""));
+}
+
+TEST(numbers_and_strings_convert) {
+  GF_SCRATCH(arena, test_context());
+  check("AsString(a) precision=2 width=6 fill='0'", INPUTS(NUMBERS(FLOAT, GF_SHAPE(2), 1.5, -2)), 0,
+        PAIR("001.50", "-02.00"));
+  check("StringToNumber(a) out_type=int32", INPUTS(PAIR(" -7 ", "010")), 0,
+        NUMBERS(INT32, GF_SHAPE(2), -7, 10));
+  check("StringToHashBucketFast(a) num_buckets=3", INPUTS(PAIR("Hello", "TensorFlow")), 0,
+        NUMBERS(INT64, GF_SHAPE(2), 0, 2));
+  check("DecodeRaw(a) out_type=int16 little_endian=false", INPUTS(SCALAR("\1\2")), 0,
+        NUMBERS(INT16, GF_SHAPE(1), 258));
+  check_refused("StringToNumber(a) out_type=int32", INPUTS(SCALAR("4000000000")), "not a number");
+  check_refused("AsString(a) fill='n'", INPUTS(NUMBERS(INT32, GF_SHAPE(1), 1)), "fill must be");
+}
+
+#define WAV_HEADER \
+  "RIFF\x28\0\0\0WAVEfmt \x10\0\0\0\1\0\1\0\x40\x1f\0\0\x80\x3e\0\0\2\0\x10\0data\4\0\0\0"
+
+TEST(wav_files_are_decoded) {
+  GF_SCRATCH(arena, test_context());
+  gf_tensor file = SCALAR(WAV_HEADER "\0\x40\0\x80");
+  check("DecodeWav(a) desired_samples=3 desired_channels=2", INPUTS(file), 0,
+        NUMBERS(FLOAT, GF_SHAPE(3, 2), 0.5, 0.5, -1, -1, 0, 0));
+  check("DecodeWav(a)", INPUTS(file), 1, NUMBERS(INT32, GF_SCALAR_SHAPE, 8000));
+  check_refused("DecodeWav(a)", INPUTS(SCALAR(WAV_HEADER "\0")), "cut short");
+  check_refused("DecodeWav(a)", INPUTS(SCALAR("OggS")), "not a WAV file");
+}
+
+TEST(picture_files_are_decoded) {
+  GF_SCRATCH(arena, test_context());
+  gf_tensor png = SCALAR(PNG_FILE), jpeg = SCALAR(JPEG_FILE);
+  check("DecodeJpeg(a)", INPUTS(jpeg), 0,
+        NUMBERS(UINT8, GF_SHAPE(1, 2, 3), 252, 8, 16, 5, 125, 247));
+  check("DecodeJpeg(a) channels=1", INPUTS(png), 0, NUMBERS(UINT8, GF_SHAPE(1, 2, 1), 82, 104));
+  check("DecodePng(a) channels=4", INPUTS(png), 0,
+        NUMBERS(UINT8, GF_SHAPE(1, 2, 4), 250, 10, 20, 255, 0, 128, 255, 255));
+  check("DecodeImage(a) dtype=uint16", INPUTS(png), 0,
+        NUMBERS(UINT16, GF_SHAPE(1, 2, 3), 64250, 2570, 5140, 0, 32896, 65535));
+  check_refused("DecodeImage(a)", INPUTS(SCALAR("text")), "not a picture file");
+}
+
+TEST(a_picture_file_that_is_cut_short_is_refused) {
+  enum { AFTER_PIXELS = 16 };
+  const gf_bytes files[] = {BYTES(PNG_FILE), BYTES(JPEG_FILE)};
+  for (size_t i = 0; i < GF_COUNT_OF(files); i++) {
+    for (size_t size = 4; size < files[i].size - AFTER_PIXELS; size++) {
+      check_refused("DecodeImage(a)", INPUTS(STRING_OF(((gf_bytes){files[i].data, size}))),
+                    "file cannot be read");
+    }
+  }
+}
+
+// Feature x holds the floats 1 and 2.
+#define EXAMPLE "\n\x13\n\x11\n\1x\x12\x0c\x12\n\n\x08\0\0\x80?\0\0\0@"
+
+TEST(examples_are_parsed) {
+  GF_SCRATCH(arena, test_context());
+  const char *line =
+      "ParseExample(a, b, c) Nsparse=1 Ndense=0 sparse_types:types=[float] Tdense:types=[] "
+      "dense_shapes:shapes=[]";
+  gf_tensor examples = PAIR("", EXAMPLE), names = PAIR("", "");
+  check(line, INPUTS(examples, names, SCALAR("x")), 0, NUMBERS(INT64, GF_SHAPE(2, 2), 1, 0, 1, 1));
+  check(line, INPUTS(examples, names, SCALAR("x")), 1, NUMBERS(FLOAT, GF_SHAPE(2), 1, 2));
+  check_refused(line, INPUTS(PAIR("", "\n\x13\n"), names, SCALAR("x")), "example 1: it is not");
+}
+
+RUN_TESTS(cmocka_unit_test(strings_are_joined_and_cut),
+          cmocka_unit_test(numbers_and_strings_convert), cmocka_unit_test(wav_files_are_decoded),
+          cmocka_unit_test(picture_files_are_decoded),
+          cmocka_unit_test(a_picture_file_that_is_cut_short_is_refused),
+          cmocka_unit_test(examples_are_parsed))
