@@ -31,19 +31,19 @@ LINEAR_LAYERS = (
 
 
 def sample_inputs(model: Model, count: int, rng: np.random.Generator) -> Array:
-    """Token ids, noise, or pictures with detail at every scale, as photographs have."""
+    """Token ids, noise, or images with detail at every scale, as photographs have."""
     if model.architecture == "transformer":
         return rng.integers(VOCABULARY, size=(count, *model.shape), dtype=np.int32)
     if len(model.shape) != 3:
         return rng.normal(size=(count, *model.shape)).astype(np.float32)
     height, width, channels = model.shape
-    pictures = np.zeros((count, *model.shape), np.float32)
+    images = np.zeros((count, *model.shape), np.float32)
     for cells in (2, 4, 8, 16, 32, 64, 128):
         noise = rng.normal(size=(count, cells, cells, channels)).astype(np.float32)
         strength = rng.uniform(0.15, 0.45, (count, 1, 1, 1))
-        pictures += strength * np.asarray(keras.ops.image.resize(noise, (height, width)))
+        images += strength * np.asarray(keras.ops.image.resize(noise, (height, width)))
     low, high = model.pixel_range
-    return np.asarray(low + (high - low) * (np.tanh(pictures) + 1) / 2, np.float32)
+    return np.asarray(low + (high - low) * (np.tanh(images) + 1) / 2, np.float32)
 
 
 def randomize_offsets(network: keras.Model, rng: np.random.Generator) -> None:

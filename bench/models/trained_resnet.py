@@ -1,6 +1,6 @@
-"""ResNet-50 v1.5 with Microsoft's ImageNet weights (Hugging Face, Apache-2.0), and pictures for it.
+"""ResNet-50 v1.5 with Microsoft's ImageNet weights (Hugging Face, Apache-2.0), and images for it.
 
-The pictures are seeded crops of the photographs that come with scikit-image.
+The images are seeded crops of the photographs that come with scikit-image.
 """
 
 from pathlib import Path
@@ -71,8 +71,8 @@ def build(folder: Path) -> None:
     rng = np.random.default_rng(0)
     for purpose, names in PHOTOGRAPHS.items():
         photographs = [getattr(data, name)() for name in names]
-        pictures = np.stack([crop(each, rng) for each in photographs for _ in range(CROPS)])
-        np.save(folder / f"{purpose}.npy", pictures)
-    inputs, outputs = pictures[:1], np.asarray(network(pictures[:1], training=False))
+        images = np.stack([crop(each, rng) for each in photographs for _ in range(CROPS)])
+        np.save(folder / f"{purpose}.npy", images)
+    inputs, outputs = images[:1], np.asarray(network(images[:1], training=False))
     case = {freezing.INPUT: inputs}, {freezing.OUTPUT: outputs}
     Case(folder.name, folder / "model.pb", *case, tolerance=1e-3).save()

@@ -25,7 +25,7 @@ QUANTIZERS = {
 
 
 def vary(array: Array, rng: np.random.Generator) -> Array:
-    """Moves a picture by up to an eighth of its size, and lowers its contrast."""
+    """Moves an image by up to an eighth of its size, and lowers its contrast."""
     axes = tuple(range(1, max(array.ndim - 1, 2)))
     shifts = [rng.integers(-min(size // 8, 16), min(size // 8, 16) + 1) for size in array.shape]
     moved = np.roll(array, [shifts[axis] for axis in axes], axes)
@@ -48,7 +48,7 @@ def subjects(context: Context) -> Iterator[tuple[Case, list[Tensors]]]:
         case = Case.load(folder)
         (name,) = case.inputs
         calibration, measured = (
-            [{name: picture[None]} for picture in np.load(folder / f"{purpose}.npy")]
+            [{name: image[None]} for image in np.load(folder / f"{purpose}.npy")]
             for purpose in ("calibration", "measured")
         )
         yield replace(case, calibration=calibration), measured

@@ -50,7 +50,7 @@ typedef struct gf_executor_type {
   bool is_host;
   bool takes_control_flow;  // Whole loops and conditionals, if it takes each of their nodes.
   bool verbatim;            // It wants a cluster's nodes as they are in the file.
-  // For a companion: a quick look at whether a graph may hold anything for it.
+  // For an integer executor: a quick look at whether a graph may hold anything for it.
   bool (*concerns)(const gf_graph *graph);
   void (*describe)(const gf_executor *executor, gf_executor_info *info);
   // Fills one verdict a node id, with reasons that are static or in the arena.
@@ -73,5 +73,5 @@ struct gf_executor {
   const char *name, *version;
   const char *alias;  // Another name that it answers to, or null.
   // A host's own specialist, which takes its clusters first and counts as the host; or null.
-  gf_executor *companion;
+  gf_executor *integer_executor;
 };

@@ -61,14 +61,14 @@ static bool take_escape(gf_cursor *cursor, uint8_t **to) {
 }
 
 static gf_status take_quoted(gf_cursor *cursor, gf_buffer *bytes) {
-  enum { STRETCH = 4096, LONGEST_CHARACTER = 4 };
+  enum { CHUNK = 4096, LONGEST_CHARACTER = 4 };
   const uint8_t quote = *cursor->at++;
   for (gf_cursor here = *cursor;; *cursor = here) {
-    uint8_t *to = gf_buffer_reserve(bytes, STRETCH + LONGEST_CHARACTER);
+    uint8_t *to = gf_buffer_reserve(bytes, CHUNK + LONGEST_CHARACTER);
     if (!to) {
       return gf_buffer_status(bytes);
     }
-    const uint8_t *stop = here.at + GF_MIN(here.end - here.at, STRETCH);
+    const uint8_t *stop = here.at + GF_MIN(here.end - here.at, CHUNK);
     while (here.at < stop && *here.at != quote && *here.at != '\n') {
       const uint8_t *character = here.at++;
       if (*character != '\\') {

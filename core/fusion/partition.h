@@ -1,7 +1,7 @@
 // Groups the selected nodes of a graph into clusters, each of which can run as one node. It knows
 // nothing of executors, and all that it makes lives in an arena of the caller's.
 //
-// A node's level is the number of selected stretches that end before it on the worst path, and a
+// A node's level is the number of selected segments that end before it on the worst path, and a
 // cluster is the selected nodes of one level and one region. Every edge that leaves a cluster
 // climbs a level, so there is no cycle; without control flow no partition has fewer clusters.
 #pragma once

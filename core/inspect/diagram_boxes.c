@@ -1,5 +1,5 @@
 // Joins a diagram's items into boxes, by ever coarser rules, until few enough are left: straight
-// runs, then name scopes from the deepest up, then whole clusters, and at last stretches of the
+// runs, then name scopes from the deepest up, then whole clusters, and at last segments of the
 // topological order. Only the last rule joins across a cluster's border.
 #include "core/fusion/sets.h"
 #include "core/inspect/diagram.h"
@@ -105,7 +105,7 @@ static gf_status has_too_many_arrows(const gf_diagram *d, bool *too_many) {
   return GF_OK;
 }
 
-static void join_stretches(gf_diagram *d) {
+static void join_segments(gf_diagram *d) {
   int32_t length = (int32_t)gf_ceil_div(item_count(d), SMALL);
   for (int32_t item = 0; item < item_count(d); item++) {
     d->box_of[item] = item - item % length;
@@ -129,7 +129,7 @@ gf_status gf_diagram_collapse(gf_diagram *diagram) {
   bool too_many = count_boxes(d) > MOST_BOXES;
   GF_TRY(too_many ? GF_OK : has_too_many_arrows(d, &too_many));
   if (too_many) {
-    join_stretches(d);
+    join_segments(d);
   }
   return GF_OK;
 }

@@ -4,16 +4,16 @@
 #include "core/patterns/view.h"
 #include "core/quantize/quantizer.h"
 
-typedef struct gf_reader {
+typedef struct gf_consumer {
   gf_node_id node;
   int slot;
-} gf_reader;
+} gf_consumer;
 
 // A tensor that is to be rounded to eight bits.
 typedef struct gf_mark {
   gf_edge tensor;
   // Who reads it rounded. Empty for all, as when integer ops compute it.
-  GF_LIST(gf_reader) readers;
+  GF_LIST(gf_consumer) readers;
   float min, max;
   gf_edge rounded;  // The FakeQuant node's output.
 } gf_mark;

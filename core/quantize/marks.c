@@ -37,7 +37,7 @@ static gf_status mark_activation(gf_editor *editor, gf_mark *mark) {
     gf_editor_redirect(editor, mark->tensor, mark->rounded);
   }
   for (size_t i = 0; i < mark->readers.count; i++) {
-    gf_reader reader = mark->readers.items[i];
+    gf_consumer reader = mark->readers.items[i];
     gf_node *consumer = graph->nodes[reader.node];
     const gf_node *bypassed = gf_node_producer(graph, consumer, reader.slot);
     if (bypassed->id != mark->tensor.node) {

@@ -1,4 +1,4 @@
-// Chooses the tensors to round, so that the lowering (core/integer) gets the longest stretches of
+// Chooses the tensors to round, so that the lowering (core/integer) gets the longest chains of
 // integer work with the fewest roundings. A result stays unrounded while the next op can still be
 // absorbed into the integer op that computes it.
 #include "core/graph/regions.h"
@@ -93,7 +93,7 @@ static node_kind classify(gf_view *view, const gf_node *node, node_state *state)
   if (gf_view_is(view, node, GF_MARK_OPS)) {
     return ROUNDING;
   }
-  if (gf_view_is(view, node, GF_PRODUCT_OPS)) {
+  if (gf_view_is(view, node, GF_WEIGHTED_OPS)) {
     return is_quantizable_product(view, node) ? PRODUCT : OTHER;
   }
   if (gf_recognise_channel_affine(view, node, &affine)) {
@@ -164,7 +164,7 @@ static gf_status need_rounded(placement *p, const gf_node *node, int slot) {
     tensor->mark = job->marks.count;
   }
   if (tensor->form == REAL) {
-    GF_PUSH(job->arena, job->marks.items[tensor->mark - 1].readers, (gf_reader){node->id, slot});
+    GF_PUSH(job->arena, job->marks.items[tensor->mark - 1].readers, (gf_consumer){node->id, slot});
   } else {
     tensor->form = ROUNDED;
   }

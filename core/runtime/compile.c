@@ -58,9 +58,9 @@ static gf_status compile_cluster(gf_compiler *compiler, gf_instruction *instruct
   const gf_fused *fused = gf_node_fused(instruction->node);
   gf_program *program;
   GF_NEW(program, compiler->arena, 1);
-  program->executor = compiler->host ? compiler->host->companion : NULL;
-  bool is_companion = program->executor && gf_streq(program->executor->name, fused->executor);
-  if (!is_companion) {
+  program->executor = compiler->host ? compiler->host->integer_executor : NULL;
+  bool is_integer = program->executor && gf_streq(program->executor->name, fused->executor);
+  if (!is_integer) {
     GF_TRY(gf_executors_require(compiler->options->executors, fused->executor, &program->executor));
   }
   gf_program_source *source;
@@ -72,7 +72,7 @@ static gf_status compile_cluster(gf_compiler *compiler, gf_instruction *instruct
                                           &program->prepared));
   GF_TRY(gf_arena_defer(compiler->arena, program->executor->type->release, program->prepared));
   instruction->program = program;
-  return note_executor(compiler, is_companion ? compiler->host : program->executor);
+  return note_executor(compiler, is_integer ? compiler->host : program->executor);
 }
 
 static bool returns_argument(const gf_function *function, int index) {
@@ -208,15 +208,15 @@ static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, cons
 }
 
 // The host's clusters are our own, so their errors are not the fault of the fused node.
-static gf_status blame_visible(gf_status status, const gf_node *node, gf_node_id first_stretch) {
-  return node->id < first_stretch ? gf_blame(status, node) : status;
+static gf_status blame_visible(gf_status status, const gf_node *node, gf_node_id first_subgraph) {
+  return node->id < first_subgraph ? gf_blame(status, node) : status;
 }
 
 gf_status gf_compile_routine(gf_compiler *compiler, gf_graph *graph, const gf_interface *interface,
                              const gf_routine **routine) {
   GF_SCRATCH(scratch, compiler->context);
-  gf_node_id first_stretch = graph->node_count;
-  GF_TRY(compiler->host ? gf_cut_stretches(compiler, graph, interface) : GF_OK);
+  gf_node_id first_subgraph = graph->node_count;
+  GF_TRY(compiler->host ? gf_cut_subgraphs(compiler, graph, interface) : GF_OK);
   gf_regions regions;
   gf_routine *built;
   GF_TRY(gf_graph_regions(compiler->context, &scratch, graph, interface, &regions));
@@ -225,7 +225,7 @@ gf_status gf_compile_routine(gf_compiler *compiler, gf_graph *graph, const gf_in
   GF_FOR_EACH_NODE(node, graph) {
     GF_TRY(gf_context_poll(compiler->context));
     GF_TRY(blame_visible(compile_node(compiler, graph, node, &built->instructions[node->id]), node,
-                         first_stretch));
+                         first_subgraph));
   }
   *routine = built;
   return gf_schedule(compiler, graph, interface, &regions, built);

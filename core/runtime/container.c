@@ -12,7 +12,7 @@ static void destroy(gf_object *object) {
 }
 
 gf_status gf_container_create(const gf_context *context, const gf_container *model,
-                              gf_value *value) {
+                              gf_runtime_value *value) {
   gf_container *container = gf_alloc(context->budget, sizeof *container);
   GF_TRY_ALLOC(container);
   *container = *model;
@@ -23,11 +23,12 @@ gf_status gf_container_create(const gf_context *context, const gf_container *mod
   return GF_OK;
 }
 
-static gf_container *container_in(const gf_value *value) {
+static gf_container *container_in(const gf_runtime_value *value) {
   return value->object && value->object->destroy == destroy ? (gf_container *)value->object : NULL;
 }
 
-gf_status gf_container_of(const gf_value *value, gf_container_kind kind, gf_container **container) {
+gf_status gf_container_of(const gf_runtime_value *value, gf_container_kind kind,
+                          gf_container **container) {
   static const char *const names[] = {"a TensorArray", "a TensorList", "an Optional"};
   *container = container_in(value);
   GF_REQUIRE(*container && (*container)->kind == kind, "input 0 is not %s", names[kind]);
@@ -39,7 +40,7 @@ static gf_status reserve(const gf_context *context, gf_container *container, int
     return GF_OK;
   }
   int64_t capacity = GF_MAX(needed, 2 * container->capacity);
-  gf_value *items = gf_alloc_zeroed(context->budget, capacity, sizeof *items);
+  gf_runtime_value *items = gf_alloc_zeroed(context->budget, capacity, sizeof *items);
   GF_TRY_ALLOC(items);
   gf_copy(items, container->items, container->capacity * sizeof *items);
   gf_free(container->items);
@@ -53,7 +54,7 @@ static int64_t stored_count(const gf_container *container) {
   return GF_MIN(container->count, container->capacity);
 }
 
-gf_status gf_container_unshare(const gf_context *context, gf_value *value) {
+gf_status gf_container_unshare(const gf_context *context, gf_runtime_value *value) {
   if (value->object->references == 1) {
     return GF_OK;
   }
@@ -68,7 +69,7 @@ gf_status gf_container_unshare(const gf_context *context, gf_value *value) {
   return gf_context_poll(context);
 }
 
-const gf_value *gf_container_item(const gf_container *container, int64_t index) {
+const gf_runtime_value *gf_container_item(const gf_container *container, int64_t index) {
   bool is_set =
       index >= 0 && index < container->capacity && !gf_value_is_dead(&container->items[index]);
   return is_set ? &container->items[index] : NULL;
@@ -94,7 +95,7 @@ gf_status gf_container_resize(gf_container *container, int64_t count) {
 
 // Only containers that never change while shared may nest, so there are no cycles.
 static gf_status admit_nested(const gf_context *context, gf_container *container,
-                              const gf_value *item) {
+                              const gf_runtime_value *item) {
   const gf_container *inner = container_in(item);
   if (!inner || inner->kind == GF_TENSOR_ARRAY) {
     return gf_unimplemented("a handle cannot be kept in a list");
@@ -106,7 +107,7 @@ static gf_status admit_nested(const gf_context *context, gf_container *container
 #define ELEMENT_SHAPES "the shapes of the list's elements"
 
 gf_status gf_container_set(const gf_context *context, gf_container *container, int64_t index,
-                           const gf_value *item) {
+                           const gf_runtime_value *item) {
   GF_REQUIRE(!container->dtype || item->tensor.dtype == container->dtype,
              "the list holds %s, not %s", gf_dtype_name(container->dtype),
              gf_dtype_name(item->tensor.dtype));
@@ -139,7 +140,7 @@ gf_status gf_container_unstack(const gf_context *context, gf_container *containe
              "there are %" PRId64 " rows, but the indices have shape %s", rows,
              GF_SHAPE_TEXT(&indices->shape));
   GF_TRY(reserve(context, container, rows));
-  gf_value row = {*tensor};
+  gf_runtime_value row = {*tensor};
   gf_shape_remove(&row.tensor.shape, 0);
   size_t bytes = gf_tensor_bytes(&row.tensor);
   for (int64_t i = 0; i < rows; i++) {
@@ -154,7 +155,7 @@ gf_status gf_container_split(const gf_context *context, gf_container *container,
                              const gf_tensor *tensor, const gf_tensor *lengths) {
   GF_TRY(check_rows(tensor));
   GF_REQUIRE(lengths->shape.rank == 1, "the lengths must be a vector");
-  gf_value run = {*tensor};
+  gf_runtime_value run = {*tensor};
   int64_t left = tensor->shape.dims[0];
   for (int64_t i = 0; i < lengths->shape.dims[0]; i++) {
     int64_t length = run.tensor.shape.dims[0] = gf_tensor_int(lengths, i);
@@ -173,7 +174,7 @@ gf_status gf_container_split(const gf_context *context, gf_container *container,
 // Only the axes from `first_axis` on count.
 static gf_status settle_shape(const gf_container *container, int first_axis, gf_shape *shape) {
   for (int64_t i = -1; i < stored_count(container); i++) {
-    const gf_value *item = gf_container_item(container, i);
+    const gf_runtime_value *item = gf_container_item(container, i);
     gf_shape other = item    ? item->tensor.shape
                      : i < 0 ? container->element_shape
                              : GF_UNKNOWN_SHAPE;
@@ -194,9 +195,9 @@ static gf_status settle_shape(const gf_container *container, int first_axis, gf_
 }
 
 gf_status gf_container_get(const gf_context *context, const gf_container *container, int64_t index,
-                           gf_shape shape, gf_value *item) {
+                           gf_shape shape, gf_runtime_value *item) {
   GF_TRY(gf_container_check_index(container, index));
-  const gf_value *stored = gf_container_item(container, index);
+  const gf_runtime_value *stored = gf_container_item(container, index);
   if (stored) {
     *item = gf_value_retain(stored);
     return GF_OK;
@@ -210,7 +211,7 @@ gf_status gf_container_get(const gf_context *context, const gf_container *contai
 // Writes an item of that shape, or zeros for an unset one, and moves on past it.
 static gf_status append_item(const gf_container *container, int64_t index, const gf_shape *shape,
                              char **next) {
-  const gf_value *item = gf_container_item(container, index);
+  const gf_runtime_value *item = gf_container_item(container, index);
   size_t bytes = gf_shape_elements(shape) * gf_dtype_size(container->dtype);
   if (item) {
     GF_REQUIRE(gf_shape_equal(&item->tensor.shape, shape), ELEMENT_SHAPES " differ: %s and %s",
@@ -240,7 +241,7 @@ gf_status gf_container_stack(const gf_context *context, const gf_container *cont
   int64_t count = indices ? indices->shape.dims[0] : container->count;
   // The items that are left out may have other shapes.
   for (int64_t i = 0; indices && i < count && !gf_shape_is_known(&shape); i++) {
-    const gf_value *item = gf_container_item(container, gf_tensor_int(indices, i));
+    const gf_runtime_value *item = gf_container_item(container, gf_tensor_int(indices, i));
     GF_TRY(item ? gf_shape_unify(&shape, &item->tensor.shape, ELEMENT_SHAPES) : GF_OK);
   }
   GF_TRY(settle_shape(container, 0, &shape));
@@ -265,7 +266,7 @@ static gf_status list_lengths(const gf_container *container, const gf_shape *sha
   int64_t shared = GF_UNKNOWN;
   bool all_agree = true;
   for (int64_t i = 0; i < container->count; i++) {
-    const gf_value *item = gf_container_item(container, i);
+    const gf_runtime_value *item = gf_container_item(container, i);
     lengths[i] = item ? gf_shape_dim(&item->tensor.shape, 0) : GF_UNKNOWN;
     all_agree &= gf_dim_merge(&shared, lengths[i]);
   }

@@ -4,7 +4,7 @@
 
 // As in TensorFlow, a scalar is true unless it is zero or empty, and any other tensor if it has
 // elements.
-static gf_status truth_of(const gf_value *value, bool *truth) {
+static gf_status truth_of(const gf_runtime_value *value, bool *truth) {
   const gf_tensor *tensor = &value->tensor;
   GF_REQUIRE(tensor->data && !value->object, "its condition is not a tensor");
   if (tensor->shape.rank > 0) {
@@ -16,8 +16,8 @@ static gf_status truth_of(const gf_value *value, bool *truth) {
   return GF_OK;
 }
 
-gf_status gf_run_branch(const gf_run *run, const gf_instruction *instruction, gf_value *inputs,
-                        gf_value *outputs) {
+gf_status gf_run_branch(const gf_interpreter *run, const gf_instruction *instruction,
+                        gf_runtime_value *inputs, gf_runtime_value *outputs) {
   int64_t branch;
   if (gf_control_role(instruction->node) == GF_CONTROL_IF) {
     bool truth;
@@ -34,13 +34,13 @@ gf_status gf_run_branch(const gf_run *run, const gf_instruction *instruction, gf
   return gf_run_routine(run, instruction->callees[branch], inputs + 1, outputs);
 }
 
-gf_status gf_run_while(const gf_run *run, const gf_instruction *instruction, gf_value *inputs,
-                       gf_value *outputs) {
+gf_status gf_run_while(const gf_interpreter *run, const gf_instruction *instruction,
+                       gf_runtime_value *inputs, gf_runtime_value *outputs) {
   GF_SCRATCH(scratch, run->context);
   int count = instruction->output_count;
-  gf_value *copies;
+  gf_runtime_value *copies;
   GF_TRY(gf_values_in_arena(&scratch, (size_t)count + 1, &copies));
-  gf_value *condition = &copies[count];
+  gf_runtime_value *condition = &copies[count];
   for (bool again = true; again;) {
     for (int i = 0; i < count; i++) {
       copies[i] = gf_value_retain(&inputs[i]);
@@ -51,7 +51,8 @@ gf_status gf_run_while(const gf_run *run, const gf_instruction *instruction, gf_
     gf_value_release(condition);
     GF_TRY(again ? gf_run_routine(run, instruction->callees[1], inputs, outputs) : GF_OK);
     for (int i = 0; i < count; i++) {
-      gf_value *from = again ? &outputs[i] : &inputs[i], *to = again ? &inputs[i] : &outputs[i];
+      gf_runtime_value *from = again ? &outputs[i] : &inputs[i],
+                       *to = again ? &inputs[i] : &outputs[i];
       gf_value_release(&copies[i]);
       gf_value_release(to);
       *to = gf_value_take(from);

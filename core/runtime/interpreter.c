@@ -6,20 +6,20 @@
 #include "core/runtime/routine.h"
 
 typedef struct activation {
-  const gf_run *run;
+  const gf_interpreter *run;
   const gf_routine *routine;
-  gf_value *arguments, *slots;
-  gf_value *inputs, *outputs;  // Of the instruction that is running.
-  gf_tensor *tensors;          // The same, side by side, as kernels and executors take them.
-  bool *ran;                   // By node id, for control edges.
+  gf_runtime_value *arguments, *slots;
+  gf_runtime_value *inputs, *outputs;  // Of the instruction that is running.
+  gf_tensor *tensors;  // The same, side by side, as kernels and executors take them.
+  bool *ran;           // By node id, for control edges.
 } activation;
 
 typedef struct value_array {
   size_t count;
-  gf_value values[];
+  gf_runtime_value values[];
 } value_array;
 
-static void release_values(gf_value *values, size_t count) {
+static void release_values(gf_runtime_value *values, size_t count) {
   for (size_t i = 0; i < count; i++) {
     gf_value_release(&values[i]);
   }
@@ -29,15 +29,15 @@ static void release_array(void *array) {
   release_values(((value_array *)array)->values, ((value_array *)array)->count);
 }
 
-gf_status gf_values_in_arena(gf_arena *arena, size_t count, gf_value **values) {
-  value_array *array = gf_arena_zeroed(arena, 1, sizeof *array + count * sizeof(gf_value));
+gf_status gf_values_in_arena(gf_arena *arena, size_t count, gf_runtime_value **values) {
+  value_array *array = gf_arena_zeroed(arena, 1, sizeof *array + count * sizeof(gf_runtime_value));
   GF_TRY_ALLOC(array);
   array->count = count;
   *values = array->values;
   return gf_arena_defer(arena, release_array, array);
 }
 
-static gf_status call_executor(const gf_run *run, const gf_program *program,
+static gf_status call_executor(const gf_interpreter *run, const gf_program *program,
                                const gf_tensor *inputs, gf_tensor *outputs) {
   for (size_t i = 0; i < program->interface.inputs.count; i++) {
     const gf_feed *feed = &program->interface.inputs.items[i];
@@ -48,7 +48,7 @@ static gf_status call_executor(const gf_run *run, const gf_program *program,
                                       run->profile);
 }
 
-static gf_status call_kernel(const gf_run *run, const gf_instruction *instruction,
+static gf_status call_kernel(const gf_interpreter *run, const gf_instruction *instruction,
                              const gf_tensor *inputs, gf_tensor *outputs) {
   gf_context context = *run->context;
   context.visit = instruction->counter ? run->visits[instruction->counter]++ : 0;
@@ -80,7 +80,8 @@ static gf_status compute(activation *state, const gf_instruction *instruction) {
   return status;
 }
 
-static gf_status route(const gf_instruction *instruction, gf_value *inputs, gf_value *outputs) {
+static gf_status route(const gf_instruction *instruction, gf_runtime_value *inputs,
+                       gf_runtime_value *outputs) {
   const gf_tensor *choice = &inputs[1].tensor;
   GF_REQUIRE(
       gf_dtype_in(choice->dtype, GF_TYPE(BOOL) | GF_TYPE(INT32)) && gf_tensor_elements(choice) == 1,
@@ -143,7 +144,7 @@ static bool gather(activation *state, const gf_instruction *instruction) {
   const gf_node *node = instruction->node;
   int alive = 0, waited_for = 0;
   for (int i = 0; i < node->input_count; i++) {
-    gf_value *slot = &state->slots[instruction->inputs[i].slot];
+    gf_runtime_value *slot = &state->slots[instruction->inputs[i].slot];
     state->inputs[i] =
         instruction->inputs[i].is_last_use ? gf_value_take(slot) : gf_value_retain(slot);
     alive += !gf_value_is_dead(&state->inputs[i]);
@@ -179,8 +180,8 @@ static gf_status step(activation *state, const gf_instruction *instruction) {
     }
     gf_value_release(&state->outputs[i]);
   }
-  bool is_our_stretch = instruction->program && instruction->program->executor->type->is_host;
-  return is_our_stretch ? status : gf_blame(status, node);
+  bool is_our_subgraph = instruction->program && instruction->program->executor->type->is_host;
+  return is_our_subgraph ? status : gf_blame(status, node);
 }
 
 // Recurses as deep as loops nest, which is limited.
@@ -206,8 +207,8 @@ static gf_status run_block(activation *state, const gf_block *block) {
   return GF_OK;
 }
 
-gf_status gf_run_routine(const gf_run *run, const gf_routine *routine, gf_value *inputs,
-                         gf_value *outputs) {
+gf_status gf_run_routine(const gf_interpreter *run, const gf_routine *routine,
+                         gf_runtime_value *inputs, gf_runtime_value *outputs) {
   GF_SCRATCH(scratch, run->context);
   activation state = {run, routine, inputs};
   GF_TRY(gf_values_in_arena(&scratch, (size_t)routine->slot_count + 2 * (size_t)routine->widest,

@@ -8,7 +8,7 @@
 typedef struct list_call {
   const gf_context *context;
   const gf_node *node;
-  gf_value *inputs, *outputs;
+  gf_runtime_value *inputs, *outputs;
   gf_container *container;  // Of input 0, or of output 0 once the op has made or taken that.
 } list_call;
 
@@ -309,7 +309,8 @@ static const struct {
     [GF_OPTIONAL_GET_VALUE] = {open_optional, GF_OPTIONAL},
 };
 
-static gf_status check_type(const char *side, int port, const gf_value *value, gf_dtype declared) {
+static gf_status check_type(const char *side, int port, const gf_runtime_value *value,
+                            gf_dtype declared) {
   GF_REQUIRE(!declared || value->tensor.dtype == declared, "%s %d is %s, but must be %s", side,
              port, gf_dtype_name(value->tensor.dtype), gf_dtype_name(declared));
   return GF_OK;
@@ -332,7 +333,7 @@ static gf_status run_checked(list_call *call) {
   return GF_OK;
 }
 
-gf_status gf_run_list_op(const gf_context *context, const gf_node *node, gf_value *inputs,
-                         gf_value *outputs) {
+gf_status gf_run_list_op(const gf_context *context, const gf_node *node, gf_runtime_value *inputs,
+                         gf_runtime_value *outputs) {
   return gf_blame(run_checked(&(list_call){context, node, inputs, outputs}), node);
 }

@@ -24,10 +24,10 @@ typedef enum gf_action {
   GF_DO_LIST,
 } gf_action;
 
-typedef struct gf_operand {
+typedef struct gf_slot_use {
   int32_t slot;
   bool is_last_use;
-} gf_operand;
+} gf_slot_use;
 
 typedef struct gf_program {
   gf_executor *executor;
@@ -38,7 +38,7 @@ typedef struct gf_program {
 typedef struct gf_instruction {
   gf_action action;
   const gf_node *node;  // Null for a frame.
-  gf_operand *inputs;
+  gf_slot_use *inputs;
   int32_t first_output, output_count;  // Slots.
   int32_t counter;                     // Where a run counts its visits; for stateful nodes.
   const gf_tensor *constant;
@@ -94,29 +94,29 @@ gf_status gf_compile_routine(gf_compiler *compiler, gf_graph *graph, const gf_in
 gf_status gf_fold_for_running(gf_compiler *compiler, gf_graph *graph, const gf_interface *interface,
                               bool *sunk);
 
-// Replaces the straight-line stretches that the host can plan by fused nodes.
-gf_status gf_cut_stretches(gf_compiler *compiler, gf_graph *graph, const gf_interface *interface);
+// Replaces the straight-line subgraphs that the host can plan by fused nodes.
+gf_status gf_cut_subgraphs(gf_compiler *compiler, gf_graph *graph, const gf_interface *interface);
 
 // Puts the instructions of a graph's nodes in order, and gives them their slots.
 gf_status gf_schedule(gf_compiler *compiler, const gf_graph *graph, const gf_interface *interface,
                       const gf_regions *regions, gf_routine *routine);
 
-typedef struct gf_run {
+typedef struct gf_interpreter {
   const gf_context *context;
   gf_profile *profile;
   const char *host_name;
   int64_t *visits;
-} gf_run;
+} gf_interpreter;
 
 // Takes the inputs over, and fills one dead value an output; some may stay dead.
-gf_status gf_run_routine(const gf_run *run, const gf_routine *routine, gf_value *inputs,
-                         gf_value *outputs);
+gf_status gf_run_routine(const gf_interpreter *run, const gf_routine *routine,
+                         gf_runtime_value *inputs, gf_runtime_value *outputs);
 
 // Dead values that are released when the arena is freed.
-gf_status gf_values_in_arena(gf_arena *arena, size_t count, gf_value **values);
+gf_status gf_values_in_arena(gf_arena *arena, size_t count, gf_runtime_value **values);
 
 // Runs If, Case and While, on inputs that it may take.
-gf_status gf_run_branch(const gf_run *run, const gf_instruction *instruction, gf_value *inputs,
-                        gf_value *outputs);
-gf_status gf_run_while(const gf_run *run, const gf_instruction *instruction, gf_value *inputs,
-                       gf_value *outputs);
+gf_status gf_run_branch(const gf_interpreter *run, const gf_instruction *instruction,
+                        gf_runtime_value *inputs, gf_runtime_value *outputs);
+gf_status gf_run_while(const gf_interpreter *run, const gf_instruction *instruction,
+                       gf_runtime_value *inputs, gf_runtime_value *outputs);

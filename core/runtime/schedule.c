@@ -118,7 +118,7 @@ static gf_status assign_operands(scheduler *work, gf_instruction *instruction) {
   const gf_node *node = instruction->node;
   GF_NEW(instruction->inputs, work->compiler->arena, node->input_count);
   for (int i = node->input_count - 1; i >= 0; i--) {
-    gf_operand *operand = &instruction->inputs[i];
+    gf_slot_use *operand = &instruction->inputs[i];
     const gf_node *producer = gf_node_producer(work->graph, node, i);
     bool outlasts_turn = work->regions->roles[producer->id] == GF_FLOW_ENTER &&
                          gf_attr_bool(producer, "is_constant");

@@ -113,7 +113,7 @@ static gf_status check_input(const gf_session *session, const gf_tensor *inputs,
 }
 
 static gf_status deliver(const gf_session *session, gf_budget *budget, const char *name,
-                         gf_value *result, gf_tensor *output) {
+                         gf_runtime_value *result, gf_tensor *output) {
   if (session->options.allow_dead_outputs && (result->object || gf_value_is_dead(result))) {
     return GF_OK;
   }
@@ -130,8 +130,8 @@ gf_status gf_session_run(gf_session *session, const gf_context *context, const g
   GF_SCRATCH(scratch, context);
   size_t input_count = session->interface.inputs.count,
          output_count = session->interface.outputs.count;
-  gf_run run = {context, profile, session->host_name};
-  gf_value *values;
+  gf_interpreter run = {context, profile, session->host_name};
+  gf_runtime_value *values;
   GF_NEW(run.visits, &scratch, session->counter_count + 1);
   GF_TRY(gf_values_in_arena(&scratch, input_count + output_count, &values));
   for (size_t i = 0; i < input_count; i++) {

@@ -1,4 +1,4 @@
-// Shapes a graph for the host: constants folded, and straight-line stretches as fused nodes.
+// Shapes a graph for the host: constants folded, and straight-line subgraphs as fused nodes.
 #include "core/fusion/fuse.h"
 #include "core/fusion/outline.h"
 #include "core/graph/signature.h"
@@ -151,18 +151,19 @@ static gf_status select_plannable(const gf_context *context, gf_arena *arena, co
   return GF_OK;
 }
 
-static gf_status cut_for_companion(const gf_context *context, gf_executor *companion,
-                                   gf_graph *graph, const gf_interface *interface) {
-  if (!companion || !companion->type->concerns(graph)) {
+static gf_status cut_integer_clusters(const gf_context *context, gf_executor *integer_executor,
+                                      gf_graph *graph, const gf_interface *interface) {
+  if (!integer_executor || !integer_executor->type->concerns(graph)) {
     return GF_OK;
   }
-  gf_fuse_options options = {&(gf_executors){{companion}, 1}, companion->name, "companion"};
+  gf_fuse_options options = {&(gf_executors){{integer_executor}, 1}, integer_executor->name,
+                             "integer"};
   return gf_fuse(context, graph, interface, &options, NULL);
 }
 
-gf_status gf_cut_stretches(gf_compiler *compiler, gf_graph *graph, const gf_interface *interface) {
+gf_status gf_cut_subgraphs(gf_compiler *compiler, gf_graph *graph, const gf_interface *interface) {
   const gf_context *context = compiler->context;
-  GF_TRY(cut_for_companion(context, compiler->host->companion, graph, interface));
+  GF_TRY(cut_integer_clusters(context, compiler->host->integer_executor, graph, interface));
   GF_SCRATCH(scratch, context);
   gf_facts facts;
   gf_regions regions;
@@ -176,6 +177,6 @@ gf_status gf_cut_stretches(gf_compiler *compiler, gf_graph *graph, const gf_inte
   GF_TRY(gf_graph_regions(context, &scratch, graph, interface, &regions));
   GF_TRY(gf_partition_graph(context, &scratch, graph, interface, &regions,
                             &(gf_partition_options){.selected = selected}, &partition));
-  gf_rewrite_options options = {compiler->host->name, "stretch", .outline.facts = &facts};
+  gf_rewrite_options options = {compiler->host->name, "subgraph", .outline.facts = &facts};
   return gf_rewrite_clusters(context, graph, interface, &partition, &options, NULL);
 }

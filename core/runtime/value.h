@@ -11,24 +11,24 @@ typedef struct gf_object {
 } gf_object;
 
 // All zero is a dead value. With an object, `tensor` has only its type and shape.
-typedef struct gf_value {
+typedef struct gf_runtime_value {
   gf_tensor tensor;
   gf_object *object;
-} gf_value;
+} gf_runtime_value;
 
-static inline bool gf_value_is_dead(const gf_value *value) {
+static inline bool gf_value_is_dead(const gf_runtime_value *value) {
   return !value->tensor.data && !value->object;
 }
 
-static inline gf_value gf_value_retain(const gf_value *value) {
+static inline gf_runtime_value gf_value_retain(const gf_runtime_value *value) {
   if (value->object) {
     value->object->references++;
   }
-  return (gf_value){gf_tensor_retain(&value->tensor), value->object};
+  return (gf_runtime_value){gf_tensor_retain(&value->tensor), value->object};
 }
 
 // Leaves the value dead.
-static inline void gf_value_release(gf_value *value) {
+static inline void gf_value_release(gf_runtime_value *value) {
   gf_tensor_release(&value->tensor);
   if (value->object && --value->object->references == 0) {
     value->object->destroy(value->object);
@@ -37,8 +37,8 @@ static inline void gf_value_release(gf_value *value) {
 }
 
 // Moves the reference out, and leaves the value dead.
-static inline gf_value gf_value_take(gf_value *value) {
-  gf_value taken = *value;
+static inline gf_runtime_value gf_value_take(gf_runtime_value *value) {
+  gf_runtime_value taken = *value;
   value->tensor.data = NULL;
   value->tensor.owner = NULL;
   value->object = NULL;

@@ -23,7 +23,7 @@ typedef struct cpu_program {
 static void describe(const gf_executor *executor, gf_executor_info *info) {
   *info = (gf_executor_info){.enabled = true,
                              .available = true,
-                             .device = ((const cpu_executor *)executor)->machine.kernels->name};
+                             .device = ((const cpu_executor *)executor)->machine.simd->name};
 }
 
 static gf_status assess(__attribute__((unused)) const gf_executor *executor,
@@ -113,15 +113,15 @@ gf_status gf_cpu_executor_create_for(const gf_machine *machine, gf_executor **ex
   cpu_executor *created = gf_alloc(NULL, sizeof *created);
   GF_TRY_ALLOC(created);
   *created = (cpu_executor){{.type = &cpu_type, .name = "cpu", .version = "1"}, *machine};
-  created->integers = gf_i8_executor_make(machine->kernels->name);
-  created->base.companion = &created->integers.base;
+  created->integers = gf_i8_executor_make(machine->simd->name);
+  created->base.integer_executor = &created->integers.base;
   *executor = &created->base;
   return GF_OK;
 }
 
 gf_status gf_cpu_executor_create(gf_executor **executor) {
-  const gf_kernels *kernels = NULL;
-  GF_TRY(gf_machine_choose_kernels(&kernels));
-  const gf_machine machine = gf_machine_with(kernels);
+  const gf_microkernels *simd = NULL;
+  GF_TRY(gf_machine_choose_microkernels(&simd));
+  const gf_machine machine = gf_machine_with(simd);
   return gf_cpu_executor_create_for(&machine, executor);
 }

@@ -4,18 +4,19 @@
 #include <strings.h>
 #include <unistd.h>
 
-extern const gf_kernels gf_kernels_avx512, gf_kernels_avx2, gf_kernels_neon, gf_kernels_baseline;
+extern const gf_microkernels gf_microkernels_avx512, gf_microkernels_avx2, gf_microkernels_neon,
+    gf_microkernels_baseline;
 
 // Best first; a machine that runs one runs those after it.
-static const gf_kernels *const built[] = {
+static const gf_microkernels *const built[] = {
 #if defined(__x86_64__)
-    &gf_kernels_avx512, &gf_kernels_avx2,
+    &gf_microkernels_avx512, &gf_microkernels_avx2,
 #elif defined(__aarch64__)
-    &gf_kernels_neon,
+    &gf_microkernels_neon,
 #endif
-    &gf_kernels_baseline};
+    &gf_microkernels_baseline};
 
-const gf_kernels *const *gf_machine_instruction_sets(size_t *count) {
+const gf_microkernels *const *gf_machine_instruction_sets(size_t *count) {
   size_t first = 0;
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
@@ -29,13 +30,13 @@ const gf_kernels *const *gf_machine_instruction_sets(size_t *count) {
   return built + first;
 }
 
-gf_status gf_machine_choose_kernels(const gf_kernels **kernels) {
+gf_status gf_machine_choose_microkernels(const gf_microkernels **simd) {
   size_t count;
-  const gf_kernels *const *best = gf_machine_instruction_sets(&count);
+  const gf_microkernels *const *best = gf_machine_instruction_sets(&count);
   const char *cap = getenv("GRAPHFUSE_ISA");
-  for (const gf_kernels *const *set = built; set < built + GF_COUNT_OF(built); set++) {
+  for (const gf_microkernels *const *set = built; set < built + GF_COUNT_OF(built); set++) {
     if (!cap || !*cap || strcasecmp(cap, (*set)->name) == 0) {
-      *kernels = *GF_MAX(set, best);
+      *simd = *GF_MAX(set, best);
       return GF_OK;
     }
   }
@@ -59,10 +60,10 @@ static bool has_fast_bf16(void) {
 #endif
 }
 
-gf_machine gf_machine_with(const gf_kernels *kernels) {
-  const bool wide = kernels->lanes == 16;  // Such cores have data paths to match.
+gf_machine gf_machine_with(const gf_microkernels *simd) {
+  const bool wide = simd->lanes == 16;  // Such cores have data paths to match.
   return (gf_machine){
-      .kernels = kernels,
+      .simd = simd,
       .level1 = cache_size(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
       .level2 = cache_size(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
       // Some systems report the whole package's, of which a core reaches one part.
@@ -72,7 +73,7 @@ gf_machine gf_machine_with(const gf_kernels *kernels) {
       .memory_rate = wide ? 6 : 4.5,
       .barrier_cycles = 1800,
       .smallest_tile = 4000,
-      .multiplies_bf16 = kernels->gemm_bf16 && has_fast_bf16(),
+      .multiplies_bf16 = simd->gemm_bf16 && has_fast_bf16(),
   };
 }
 

@@ -1,4 +1,4 @@
-// What the CPU executor knows about this machine: the kernels that it can run, and the figures
+// What the CPU executor knows about this machine: the microkernels that it can run, and the figures
 // that the cost models use.
 #pragma once
 
@@ -6,7 +6,7 @@
 #include "executors/cpu/simd/microkernels.h"
 
 typedef struct gf_machine {
-  const gf_kernels *kernels;
+  const gf_microkernels *simd;
   double level1, level2, level3;  // Bytes of data cache. Cores share the third level.
   // Bytes a cycle that one busy core moves to or from each of these.
   double level2_rate, level3_rate, memory_rate;
@@ -16,12 +16,12 @@ typedef struct gf_machine {
 } gf_machine;
 
 // The instruction sets that this machine can run, best first. The last is "baseline".
-const gf_kernels *const *gf_machine_instruction_sets(size_t *count);
+const gf_microkernels *const *gf_machine_instruction_sets(size_t *count);
 
 // The best of them, or the best up to the one that the variable GRAPHFUSE_ISA names.
-gf_status gf_machine_choose_kernels(const gf_kernels **kernels);
+gf_status gf_machine_choose_microkernels(const gf_microkernels **simd);
 
-gf_machine gf_machine_with(const gf_kernels *kernels);
+gf_machine gf_machine_with(const gf_microkernels *simd);
 
 // The rate for data that is used again after `bytes` have passed through one core.
 double gf_machine_rate(const gf_machine *machine, double bytes);

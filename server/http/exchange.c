@@ -9,8 +9,8 @@
 #include "server/http/routes.h"
 #include "server/http/watch.h"
 
-// How long a hurried call may keep an I/O thread before it is handed to a worker.
-enum { HURRY_NANOSECONDS = 1000000 };
+// How long an inline call may keep an I/O thread before it is handed to a worker.
+enum { INLINE_NANOSECONDS = 1000000 };
 
 static const char BODY_SIZE[] = "a request's body (--max-body-size)";
 
@@ -148,13 +148,13 @@ void gf_exchange_work(gf_request *request) {
 }
 
 // Leaves the request done unless it turns out to need a worker.
-static void work_in_a_hurry(gf_request *request) {
+static void work_inline(gf_request *request) {
   gf_call *call = &request->call;
-  call->hurried = true;
+  call->is_inline = true;
   call->context.threads = 1;
-  call->context.deadline = call->start + HURRY_NANOSECONDS;
+  call->context.deadline = call->start + INLINE_NANOSECONDS;
   gf_status status = attempt(request);
-  call->hurried = false;
+  call->is_inline = false;
   call->context.deadline = call->deadline;
   gf_code code = gf_status_code(status);
   if (call->postponed || code == GF_DEADLINE_EXCEEDED || code == GF_RESOURCE_EXHAUSTED) {
@@ -178,7 +178,7 @@ static bool dispatch(gf_request *request) {
   }
   request->failure = blame_load(gf_buffer_finish(&request->upload, &request->body));
   if (!request->failure && (flags & GF_ROUTE_EAGER) && gf_request_is_light(request)) {
-    work_in_a_hurry(request);
+    work_inline(request);
   }
   if (request->failure || request->is_done) {
     return true;

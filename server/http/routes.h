@@ -8,7 +8,7 @@
 typedef enum gf_route_flag {
   GF_ROUTE_PUBLIC = 1 << 0,   // Needs no token.
   GF_ROUTE_INSTANT = 1 << 1,  // Always answered on an I/O thread, so even if every worker is busy.
-  GF_ROUTE_EAGER = 1 << 2,    // Tried on an I/O thread first, as a hurried call.
+  GF_ROUTE_EAGER = 1 << 2,    // Tried on an I/O thread first, as an inline call.
   GF_ROUTE_TIMED = 1 << 3,    // Its replies have a Server-Timing header.
   GF_ROUTE_RUNS = GF_ROUTE_EAGER | GF_ROUTE_TIMED,
 } gf_route_flag;

@@ -146,14 +146,14 @@ static void stop_accepting(gf_server *server) {
 // timeout, cancels the work that is left.
 static void drain(gf_server *server) {
   atomic_store(&server->draining, true);
-  bool hurry = false;
-  for (int64_t end = gf_now() + server->options.drain_delay; !hurry && gf_now() < end;) {
-    hurry = gf_watch_turn(server->watch, 10);
+  bool interrupted = false;
+  for (int64_t end = gf_now() + server->options.drain_delay; !interrupted && gf_now() < end;) {
+    interrupted = gf_watch_turn(server->watch, 10);
   }
   stop_accepting(server);
   int64_t end = gf_now() + server->options.drain_timeout;
-  for (int64_t busy = gf_now(); !hurry && gf_now() < end;) {
-    hurry = gf_watch_turn(server->watch, 10);
+  for (int64_t busy = gf_now(); !interrupted && gf_now() < end;) {
+    interrupted = gf_watch_turn(server->watch, 10);
     if (atomic_load(&server->requests_in_flight) > 0) {
       busy = gf_now();
     } else if (atomic_load(&server->connections) == 0 || gf_now() - busy > QUIET_TIME) {

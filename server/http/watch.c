@@ -6,7 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { SIGNALS, MAIL, FIRST_LINGERER, MAX_WATCHED = 512, PATROL_MILLISECONDS = 50 };
+enum { SIGNALS, MAIL, FIRST_LINGERER, MAX_WATCHED = 512, CHECK_MILLISECONDS = 50 };
 
 static const int64_t LINGER_TIME = 5000000000;
 
@@ -16,8 +16,8 @@ struct gf_watch {
   struct pollfd watched[MAX_WATCHED];
   int64_t ends[MAX_WATCHED];
   int count;
-  bool patrolling;
-  int64_t next_patrol;
+  bool checking;
+  int64_t next_check;
   uint8_t waste[256 << 10];
 };
 
@@ -61,7 +61,7 @@ void gf_watch_linger(gf_watch *watch, int socket) {
 }
 
 static void read_mail(gf_watch *watch) {
-  watch->patrolling = true;
+  watch->checking = true;
   for (int socket = -1; read(watch->watched[MAIL].fd, &socket, sizeof socket) > 0;) {
     if (socket >= 0 && watch->count == MAX_WATCHED) {
       close(socket);
@@ -89,8 +89,8 @@ static void tend_lingerers(gf_watch *watch) {
 }
 
 bool gf_watch_turn(gf_watch *watch, int timeout) {
-  if (timeout < 0 && (watch->patrolling || watch->count > FIRST_LINGERER)) {
-    timeout = PATROL_MILLISECONDS;
+  if (timeout < 0 && (watch->checking || watch->count > FIRST_LINGERER)) {
+    timeout = CHECK_MILLISECONDS;
   }
   if (poll(watch->watched, (nfds_t)watch->count, timeout) < 0) {
     return false;
@@ -99,9 +99,9 @@ bool gf_watch_turn(gf_watch *watch, int timeout) {
   if (watch->watched[MAIL].revents) {
     read_mail(watch);
   }
-  if (watch->patrolling && gf_now() >= watch->next_patrol) {
-    watch->patrolling = gf_workers_patrol(watch->server->workers);
-    watch->next_patrol = gf_now() + PATROL_MILLISECONDS * 1000000LL;
+  if (watch->checking && gf_now() >= watch->next_check) {
+    watch->checking = gf_workers_check_requests(watch->server->workers);
+    watch->next_check = gf_now() + CHECK_MILLISECONDS * 1000000LL;
   }
   struct signalfd_siginfo signal;
   return watch->watched[SIGNALS].revents &&

@@ -27,7 +27,7 @@ struct gf_workers {
   TAILQ_HEAD(, gf_request) queue;  // Empty unless every worker is busy.
   worker *workers;
   int started, busy, queued;
-  bool stopping, patrolled, active;
+  bool stopping, watched, active;
 };
 
 static gf_request *dequeue(gf_workers *pool, gf_request *request) {
@@ -167,8 +167,8 @@ gf_status gf_workers_submit(gf_workers *pool, gf_request *request) {
     TAILQ_INSERT_TAIL(&pool->queue, request, links);
     pool->queued++;
   }
-  bool unwatched = !pool->patrolled;
-  pool->patrolled = pool->active = true;
+  bool unwatched = !pool->watched;
+  pool->watched = pool->active = true;
   pthread_mutex_unlock(&pool->lock);
   if (idle) {
     pthread_cond_signal(&idle->wake);
@@ -188,7 +188,7 @@ static void notice_hang_up(gf_request *request, int64_t now) {
   }
 }
 
-bool gf_workers_patrol(gf_workers *pool) {
+bool gf_workers_check_requests(gf_workers *pool) {
   int64_t now = gf_now();
   pthread_mutex_lock(&pool->lock);
   for (int i = 0; i < pool->started; i++) {
@@ -204,7 +204,7 @@ bool gf_workers_patrol(gf_workers *pool) {
       end_queued(pool, request, gf_status_prefix(failure, "while waiting for a worker"));
     }
   }
-  bool again = pool->patrolled = pool->active || pool->busy > 0;
+  bool again = pool->watched = pool->active || pool->busy > 0;
   pool->active = false;
   pthread_mutex_unlock(&pool->lock);
   return again;

@@ -21,6 +21,6 @@ gf_status gf_workers_check_room(gf_workers *pool);
 
 // Ends queued requests whose deadline has passed, and cancels those whose client has hung up.
 // Returns whether it needs calling again soon; if not, the watch is woken when that changes.
-bool gf_workers_patrol(gf_workers *pool);
+bool gf_workers_check_requests(gf_workers *pool);
 
 void gf_workers_measure(gf_workers *pool, int *busy, int *queued);

@@ -37,8 +37,8 @@ typedef struct gf_call {
   gf_context context;
   gf_arena arena;
   int64_t start;     // When the request was complete; deadlines count from here.
-  int64_t deadline;  // The service's or the spec's; zero for none. A hurry may set an earlier one
-                     // in the context.
+  int64_t deadline;  // The service's or the spec's; zero for none. An inline call may set an
+                     // earlier one in the context.
   atomic_bool cancelled;
 
   cJSON *spec;  // An object.
@@ -47,9 +47,9 @@ typedef struct gf_call {
   const char *accept;   // The media types wanted; may be null.
   bool is_local;        // From the command line: parameters may name files, and reports are shown.
 
-  // A hurried call runs on a thread that must not be kept waiting. If it finds that it has real
-  // work to do it returns gf_call_postpone, and is run again without hurry.
-  bool hurried, postponed;
+  // An inline call runs on a thread that must not be kept waiting. If it finds that it has real
+  // work to do it returns gf_call_postpone, and is run again by a worker.
+  bool is_inline, postponed;
 
   gf_reply reply;
   int64_t compute_time;  // Nanoseconds spent running graphs.

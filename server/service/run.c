@@ -189,7 +189,7 @@ gf_status gf_run_graph(gf_call *call, gf_run *run) {
   uint64_t shapes = 1;
   GF_TRY(read_inputs(call, run, program->session, &inputs, &shapes));
   atomic_uint_fast64_t *quick = &program->quick[shapes % QUICK_SLOTS];
-  if (call->hurried && atomic_load(quick) != shapes) {
+  if (call->is_inline && atomic_load(quick) != shapes) {
     return gf_call_postpone(call);
   }
   run->output_count = program->outputs.count;

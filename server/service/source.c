@@ -83,7 +83,7 @@ gf_status gf_call_borrow(gf_call *call, const gf_buffer *key, gf_cache_builder *
                          void *argument, void **value) {
   GF_TRY(gf_buffer_status(key));
   GF_TRY(gf_cache_borrow(call->service->cache, &call->context, &call->arena, gf_buffer_bytes(key),
-                         call->hurried ? NULL : build, argument, value));
+                         call->is_inline ? NULL : build, argument, value));
   return *value ? GF_OK : gf_call_postpone(call);
 }
 
@@ -120,8 +120,8 @@ gf_status gf_source_open(gf_call *call, const gf_source *source, gf_module **mod
     GF_AUTO_BUFFER key = gf_source_key(call, source, "module");
     GF_TRY(gf_call_borrow(call, &key, load, &job, &value));
   } else if (!value) {
-    GF_TRY(call->hurried ? gf_call_postpone(call)
-                         : load(&call->context, &call->arena, &job, &value));
+    GF_TRY(call->is_inline ? gf_call_postpone(call)
+                           : load(&call->context, &call->arena, &job, &value));
   }
   *module = value;
   return GF_OK;

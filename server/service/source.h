@@ -35,6 +35,6 @@ gf_status gf_source_store(gf_call *call, gf_source *source);
 gf_buffer gf_source_key(const gf_call *call, const gf_source *source, const char *kind);
 void gf_key_add(gf_buffer *key, const char *text);
 
-// gf_cache_borrow for the call, which is postponed if it is hurried and the value is not there.
+// gf_cache_borrow for the call, which is postponed if it is inline and the value is not there.
 gf_status gf_call_borrow(gf_call *call, const gf_buffer *key, gf_cache_builder *build,
                          void *argument, void **value);

@@ -21,7 +21,7 @@ static const char introduction[] =
     "A seeded random op gives what the first run of a one-threaded TensorFlow session gives.\n"
     "`LookupTableFind` and its V2 run, as `_ListLookup`, on a `HashTable` that one node of the "
     "graph\n"
-    "fills. Picture files may be JPEG or PNG. `DecodeGif` and `DecodeBmp` refuse every file, and "
+    "fills. Image files may be JPEG or PNG. `DecodeGif` and `DecodeBmp` refuse every file, and "
     "are\n"
     "listed so that graphs with a branch for them load.\n\n"
     "| Family | Ops |\n|---|---|\n";

@@ -108,7 +108,7 @@ static void add_table_seeds(fuzz_seeds *seeds) {
                                "/tests/core/formats/saved_models/tf2/variables/variables.index"));
 }
 
-static void read_picture(gf_bytes input) {
+static void read_image(gf_bytes input) {
   GF_AUTO_MODULE(module);
   module = test_module(
       "a = Placeholder() dtype=string; b = DecodeImage(a) dtype=float;"
@@ -121,7 +121,7 @@ static void read_picture(gf_bytes input) {
   }
 }
 
-static void add_picture_seeds(fuzz_seeds *seeds) {
+static void add_image_seeds(fuzz_seeds *seeds) {
   fuzz_add_seed(seeds, BYTES(PNG_FILE));
   fuzz_add_seed(seeds, BYTES(JPEG_FILE));
 }
@@ -164,7 +164,7 @@ const fuzz_target fuzz_tensor_targets[] = {
     {"json", read_json, add_json_seeds},
     {"serving", read_serving, add_serving_seeds},
     {"table", read_table, add_table_seeds},
-    {"picture", read_picture, add_picture_seeds},
+    {"image", read_image, add_image_seeds},
     {"program", run_program, add_program_seeds},
     {0},
 };

@@ -10,7 +10,7 @@ target_link_options(graphfuse_fuzzer PRIVATE -fsanitize=fuzzer)
 
 # Tracing the unrolled vector kernels guides nothing, and is slow to compile and to run.
 foreach(isa baseline avx2 avx512 neon)
-  if(GRAPHFUSE_SANITIZE MATCHES fuzzer AND TARGET graphfuse_kernels_${isa})
-    target_compile_options(graphfuse_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link,undefined)
+  if(GRAPHFUSE_SANITIZE MATCHES fuzzer AND TARGET graphfuse_simd_${isa})
+    target_compile_options(graphfuse_simd_${isa} PRIVATE -fno-sanitize=fuzzer-no-link,undefined)
   endif()
 endforeach()

@@ -1,4 +1,4 @@
-// Picture files of two pixels: (250, 10, 20) and (0, 128, 255).
+// Image files of two pixels: (250, 10, 20) and (0, 128, 255).
 #pragma once
 
 #define PNG_FILE                                                                                 \

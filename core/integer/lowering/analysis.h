@@ -11,7 +11,7 @@
 
 #define GF_MARK_OPS "FakeQuantWithMinMaxArgs|FakeQuantWithMinMaxVars"
 #define GF_RESHAPING_OPS "Reshape|Squeeze|ExpandDims"
-#define GF_PRODUCT_OPS "Conv2D|DepthwiseConv2dNative|MatMul"
+#define GF_WEIGHTED_OPS "Conv2D|DepthwiseConv2dNative|MatMul"
 
 typedef enum gf_quant_form {
   GF_FORM_PLAIN,  // A tensor of its own type, or a constant.

@@ -5,7 +5,7 @@
 #include "core/integer/program/arithmetic.h"
 #include "core/ops/evaluator.h"
 
-gf_quant_value *gf_lower_round(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_round(gf_integer_lowering *l, const gf_node *node) {
   float low;
   float high;
   int slot = gf_quant_clamped_slot(l->view, node, &low, &high);
@@ -14,7 +14,7 @@ gf_quant_value *gf_lower_round(gf_lowering *l, const gf_node *node) {
 }
 
 // Runs the node's own kernel on the value of every code.
-static gf_status tabulate(gf_lowering *l, const gf_node *node, gf_quant_value *result) {
+static gf_status tabulate(gf_integer_lowering *l, const gf_node *node, gf_quant_value *result) {
   gf_tensor *operands;
   GF_NEW(operands, l->arena, node->input_count);
   for (int slot = 0; slot < node->input_count; slot++) {
@@ -35,7 +35,7 @@ static gf_status tabulate(gf_lowering *l, const gf_node *node, gf_quant_value *r
   return GF_OK;
 }
 
-gf_quant_value *gf_lower_table(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_table(gf_integer_lowering *l, const gf_node *node) {
   gf_quant_value *result = gf_value_new(l);
   gf_view_succeeds(l->view, tabulate(l, node, result));
   return result;
@@ -63,7 +63,7 @@ static bool set_up_add(gf_qop *op, const gf_grid *grids[2], const double signs[2
   return false;
 }
 
-static bool set_up_multiply(gf_lowering *l, gf_qop *op, const gf_grid *grids[2],
+static bool set_up_multiply(gf_integer_lowering *l, gf_qop *op, const gf_grid *grids[2],
                             const gf_grid *target) {
   double factor = (double)grids[0]->scale * grids[1]->scale / target->scale;
   if (factor < gf_scaling_least_factor(target->zero) || factor > 0.25) {
@@ -78,7 +78,7 @@ static bool set_up_multiply(gf_lowering *l, gf_qop *op, const gf_grid *grids[2],
 }
 
 // For grids too unlike for sixteen bits.
-static gf_quant_value *lower_on_floats(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_on_floats(gf_integer_lowering *l, const gf_node *node) {
   gf_qop op = {GF_Q_BINARY, .input_count = 2,
                .function = gf_node_is(node, "Mul")   ? GF_Q_PRODUCT
                            : gf_node_is(node, "Sub") ? GF_Q_DIFFERENCE
@@ -90,7 +90,7 @@ static gf_quant_value *lower_on_floats(gf_lowering *l, const gf_node *node) {
   return gf_value_of_plain(l, gf_emit(l, op, gf_result_tensor(l, node, GF_Q_F32)));
 }
 
-gf_quant_value *gf_lower_binary(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_binary(gf_integer_lowering *l, const gf_node *node) {
   const gf_grid *target = &gf_quant_result(&l->analysis, node)->target;
   // The vector kernels want the operand that is broadcast second.
   int first = gf_shape_elements(gf_view_shape(l->view, node->inputs[0])) <
@@ -113,7 +113,7 @@ gf_quant_value *gf_lower_binary(gf_lowering *l, const gf_node *node) {
   return gf_value_of_codes(l, gf_emit(l, op, gf_result_tensor(l, node, GF_Q_U8)), *target);
 }
 
-gf_quant_value *gf_lower_softmax(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_softmax(gf_integer_lowering *l, const gf_node *node) {
   gf_edge edge = node->inputs[0];
   int32_t logits = gf_emit_shaped_as(l, gf_value_plain(l, gf_value_at(l, edge)), edge);
   return gf_value_of_plain(

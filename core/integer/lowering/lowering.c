@@ -3,7 +3,7 @@
 #include "core/integer/lowering/values.h"
 
 // Sums are counted by channel, so a reshape that changes the channels has to finish them.
-static gf_quant_value *lower_reshape(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_reshape(gf_integer_lowering *l, const gf_node *node) {
   gf_quant_value *value = gf_value_at(l, node->inputs[0]);
   const gf_quant_tensor *result = gf_quant_result(&l->analysis, node);
   bool keeps_sums = result->form == GF_FORM_SUMS || result->has_target;
@@ -22,7 +22,7 @@ static gf_lower_function *const lower_by_role[GF_ROLE_COUNT] = {
     [GF_ROLE_RANGED] = gf_lower_ranged,
 };
 
-static gf_status lower_node(gf_lowering *l, const gf_node *node) {
+static gf_status lower_node(gf_integer_lowering *l, const gf_node *node) {
   const gf_quant_node *info = &l->analysis.nodes[node->id];
   if (!info->role) {
     return gf_unimplemented("cannot run in eight bits: %s", info->reason);
@@ -38,14 +38,14 @@ static gf_status lower_node(gf_lowering *l, const gf_node *node) {
   return gf_view_status(l->view);
 }
 
-static void need(const gf_lowering *l, gf_edge edge, bool *needed) {
+static void need(const gf_integer_lowering *l, gf_edge edge, bool *needed) {
   if (edge.port == GF_NO_PORT || !gf_quant_tensor_at(&l->analysis, edge)->is_fed) {
     needed[edge.node] = true;
   }
 }
 
 // Control edges order nothing here, but an effect such as an Assert must not vanish with them.
-static gf_status find_needed(const gf_lowering *l, bool **needed) {
+static gf_status find_needed(const gf_integer_lowering *l, bool **needed) {
   const gf_graph *graph = l->view->graph;
   const gf_order *order = &l->view->facts->order;
   GF_NEW(*needed, l->arena, graph->node_count);
@@ -63,7 +63,7 @@ static gf_status find_needed(const gf_lowering *l, bool **needed) {
 }
 
 // Integer feeds only ever give sizes.
-static gf_status add_inputs(gf_lowering *l, gf_arena *arena, gf_quant_lowered *lowered) {
+static gf_status add_inputs(gf_integer_lowering *l, gf_arena *arena, gf_quant_lowered *lowered) {
   const gf_interface *interface = l->analysis.interface;
   int32_t *feeds;
   GF_NEW(feeds, arena, interface->inputs.count);
@@ -92,14 +92,15 @@ static gf_status add_inputs(gf_lowering *l, gf_arena *arena, gf_quant_lowered *l
 typedef GF_LIST(gf_node_id) node_list;
 
 // Says that the ops written since the last call are this node's.
-static gf_status credit(const gf_lowering *l, gf_arena *arena, node_list *nodes, gf_node_id id) {
+static gf_status credit(const gf_integer_lowering *l, gf_arena *arena, node_list *nodes,
+                        gf_node_id id) {
   while (nodes->count < l->builder.ops.count) {
     GF_PUSH(arena, *nodes, id);
   }
   return GF_OK;
 }
 
-static gf_status lower_graph(gf_lowering *l, gf_arena *arena, gf_quant_lowered *lowered) {
+static gf_status lower_graph(gf_integer_lowering *l, gf_arena *arena, gf_quant_lowered *lowered) {
   const gf_facts *facts = l->view->facts;
   const gf_interface *interface = l->analysis.interface;
   bool *needed;
@@ -134,7 +135,8 @@ gf_status gf_quant_lower(const gf_context *context, gf_arena *arena, const gf_gr
   GF_SCRATCH(scratch, context);
   gf_facts facts;
   GF_TRY(gf_graph_infer(context, &scratch, graph, interface, GF_INFER_EXACT, &facts));
-  gf_lowering l = {.arena = &scratch, .builder = {.arena = &scratch}, .every_code = GF_NO_TENSOR};
+  gf_integer_lowering l = {
+      .arena = &scratch, .builder = {.arena = &scratch}, .every_code = GF_NO_TENSOR};
   GF_TRY(gf_quant_analyse(context, &scratch, graph, interface, &facts, &l.analysis));
   l.view = l.analysis.view;
   GF_NEW(l.values, &scratch, l.analysis.tensor_count + 1);

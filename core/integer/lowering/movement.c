@@ -4,15 +4,15 @@
 #include "core/ops/array/array_params.h"
 #include "core/patterns/padding.h"
 
-static int32_t input_codes(gf_lowering *l, const gf_node *node) {
+static int32_t input_codes(gf_integer_lowering *l, const gf_node *node) {
   return gf_value_codes(l, gf_value_at(l, node->inputs[0]));
 }
 
-static gf_quant_value *on_input_grid(gf_lowering *l, const gf_node *node, int32_t codes) {
+static gf_quant_value *on_input_grid(gf_integer_lowering *l, const gf_node *node, int32_t codes) {
   return gf_value_of_codes(l, codes, gf_value_at(l, node->inputs[0])->grid);
 }
 
-gf_quant_value *gf_lower_pad(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_pad(gf_integer_lowering *l, const gf_node *node) {
   gf_zero_padding padding = {0};
   gf_recognise_zero_padding(l->view, node, &padding);
   gf_quant_value *value = on_input_grid(l, node, GF_NO_TENSOR);
@@ -25,7 +25,7 @@ gf_quant_value *gf_lower_pad(gf_lowering *l, const gf_node *node) {
   return value;
 }
 
-int32_t gf_emit_concat(gf_lowering *l, int32_t *pieces, int count, const gf_shape *shape,
+int32_t gf_emit_concat(gf_integer_lowering *l, int32_t *pieces, int count, const gf_shape *shape,
                        int axis) {
   gf_qtensor frame = gf_qtensor_of((gf_qtype)gf_tensor_of(l, pieces[0]).type, shape);
   int32_t position = GF_Q_C;
@@ -53,7 +53,7 @@ int32_t gf_emit_concat(gf_lowering *l, int32_t *pieces, int count, const gf_shap
   return pieces[0];
 }
 
-gf_quant_value *gf_lower_concat(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_concat(gf_integer_lowering *l, const gf_node *node) {
   const gf_join_params *join = l->view->facts->nodes[node->id].params;
   const gf_quant_tensor *result = gf_quant_result(&l->analysis, node);
   const gf_grid *grid = result->has_target ? &result->target : &result->grid;
@@ -72,7 +72,7 @@ gf_quant_value *gf_lower_concat(gf_lowering *l, const gf_node *node) {
 }
 
 // `tensor` is read as if it had the sizes of `input`.
-static int32_t emit_permuted(gf_lowering *l, int32_t tensor, gf_qtensor input,
+static int32_t emit_permuted(gf_integer_lowering *l, int32_t tensor, gf_qtensor input,
                              const int order[GF_Q_RANK]) {
   gf_qop op = {GF_Q_VIEW, GF_QINPUTS(tensor)};
   gf_qtensor output = input;
@@ -86,11 +86,11 @@ static int32_t emit_permuted(gf_lowering *l, int32_t tensor, gf_qtensor input,
   return gf_emit(l, op, output);
 }
 
-int32_t gf_emit_transposed(gf_lowering *l, int32_t tensor, const int order[GF_Q_RANK]) {
+int32_t gf_emit_transposed(gf_integer_lowering *l, int32_t tensor, const int order[GF_Q_RANK]) {
   return emit_permuted(l, tensor, gf_tensor_of(l, tensor), order);
 }
 
-static int32_t emit_slice(gf_lowering *l, int32_t codes, const gf_shape *shape,
+static int32_t emit_slice(gf_integer_lowering *l, int32_t codes, const gf_shape *shape,
                           const gf_slice_params *slice) {
   gf_qop op = {GF_Q_VIEW, GF_QINPUTS(codes)};
   gf_qtensor output = GF_QVECTOR(GF_Q_U8, 1);
@@ -105,7 +105,7 @@ static int32_t emit_slice(gf_lowering *l, int32_t codes, const gf_shape *shape,
   return gf_emit(l, op, output);
 }
 
-gf_quant_value *gf_lower_rearrangement(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_rearrangement(gf_integer_lowering *l, const gf_node *node) {
   const void *params = l->view->facts->nodes[node->id].params;
   const gf_shape *shape = gf_view_shape(l->view, node->inputs[0]);
   int32_t codes = input_codes(l, node);
@@ -135,7 +135,8 @@ gf_quant_value *gf_lower_rearrangement(gf_lowering *l, const gf_node *node) {
   return on_input_grid(l, node, emit_permuted(l, codes, input, order));
 }
 
-int32_t gf_emit_resize(gf_lowering *l, const gf_node *node, int32_t codes, gf_sampling sampling) {
+int32_t gf_emit_resize(gf_integer_lowering *l, const gf_node *node, int32_t codes,
+                       gf_sampling sampling) {
   gf_qop op = {GF_Q_RESIZE, GF_QINPUTS(gf_emit_shaped_as(l, codes, node->inputs[0])),
                .function = sampling == GF_SAMPLE_COARSE};
   gf_qtensor output = gf_result_tensor(l, node, GF_Q_U8);
@@ -154,7 +155,7 @@ int32_t gf_emit_resize(gf_lowering *l, const gf_node *node, int32_t codes, gf_sa
   return gf_emit(l, op, output);
 }
 
-gf_quant_value *gf_lower_resize(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_resize(gf_integer_lowering *l, const gf_node *node) {
   gf_sampling sampling =
       gf_node_is(node, "ResizeBilinear") ? GF_SAMPLE_BILINEAR : GF_SAMPLE_NEAREST;
   return on_input_grid(l, node, gf_emit_resize(l, node, input_codes(l, node), sampling));

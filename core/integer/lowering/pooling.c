@@ -3,16 +3,16 @@
 
 #include "core/integer/lowering/values.h"
 
-static gf_qwindow pool_window(const gf_lowering *l, const gf_node *node) {
+static gf_qwindow pool_window(const gf_integer_lowering *l, const gf_node *node) {
   const gf_pool_params *params = l->view->facts->nodes[node->id].params;
   return gf_qwindow_of(&params->window);
 }
 
-static int32_t image_input(gf_lowering *l, const gf_node *node) {
+static int32_t image_input(gf_integer_lowering *l, const gf_node *node) {
   return gf_emit_shaped_as(l, gf_value_codes(l, gf_value_at(l, node->inputs[0])), node->inputs[0]);
 }
 
-gf_quant_value *gf_lower_max_pool(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_max_pool(gf_integer_lowering *l, const gf_node *node) {
   const gf_grid *grid = &gf_value_at(l, node->inputs[0])->grid;
   gf_qop op = {GF_Q_MAX_POOL, .input_count = 1, .window = pool_window(l, node)};
   // The op pads with code 0, which stands for a Pad's zeros only if nothing is negative.
@@ -21,7 +21,7 @@ gf_quant_value *gf_lower_max_pool(gf_lowering *l, const gf_node *node) {
   return gf_value_of_codes(l, gf_emit(l, op, gf_result_tensor(l, node, GF_Q_U8)), *grid);
 }
 
-static gf_quant_value *emit_average(gf_lowering *l, const gf_node *node, int32_t codes,
+static gf_quant_value *emit_average(gf_integer_lowering *l, const gf_node *node, int32_t codes,
                                     gf_qwindow window, gf_qtensor output) {
   const gf_grid *from = &gf_value_at(l, node->inputs[0])->grid;
   const gf_quant_tensor *result = gf_quant_result(&l->analysis, node);
@@ -49,12 +49,12 @@ static gf_quant_value *emit_average(gf_lowering *l, const gf_node *node, int32_t
   return gf_value_of_codes(l, gf_emit(l, op, output), *to);
 }
 
-gf_quant_value *gf_lower_average_pool(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_average_pool(gf_integer_lowering *l, const gf_node *node) {
   return emit_average(l, node, image_input(l, node), pool_window(l, node),
                       gf_result_tensor(l, node, GF_Q_U8));
 }
 
-gf_quant_value *gf_lower_mean(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_mean(gf_integer_lowering *l, const gf_node *node) {
   const gf_shape *shape = gf_view_shape(l->view, node->inputs[0]);
   int first;
   int end;

@@ -6,7 +6,8 @@
 
 #define ONE_PIXEL ((gf_qwindow){{1, 1}, {1, 1}, {1, 1}})
 
-static gf_quant_value *start_sums(gf_lowering *l, gf_quant_sums sums, const gf_grid *input_grid) {
+static gf_quant_value *start_sums(gf_integer_lowering *l, gf_quant_sums sums,
+                                  const gf_grid *input_grid) {
   int64_t channels = sums.weights.channels;
   gf_quant_value *value = gf_value_new(l);
   gf_quant_sums *kept = gf_lowering_allocate(l, 1, sizeof *kept);
@@ -24,7 +25,7 @@ static gf_quant_value *start_sums(gf_lowering *l, gf_quant_sums sums, const gf_g
 }
 
 // With each channel repeated, a depth multiplier is an ordinary depthwise convolution.
-static int32_t repeat_channels(gf_lowering *l, int32_t codes, int32_t times) {
+static int32_t repeat_channels(gf_integer_lowering *l, int32_t codes, int32_t times) {
   gf_qtensor input = gf_tensor_of(l, codes);
   if (times == 1) {
     return codes;
@@ -39,14 +40,14 @@ static int32_t repeat_channels(gf_lowering *l, int32_t codes, int32_t times) {
 }
 
 // A product of one pixel's channels takes the pixels in any arrangement.
-static int32_t with_channels(gf_lowering *l, gf_edge edge) {
+static int32_t with_channels(gf_integer_lowering *l, gf_edge edge) {
   int32_t codes = gf_value_codes(l, gf_value_at(l, edge));
   return gf_tensor_of(l, codes).dims[GF_Q_C] == gf_shape_dim(gf_view_shape(l->view, edge), -1)
              ? codes
              : gf_emit_shaped_as(l, codes, edge);
 }
 
-gf_quant_value *gf_lower_product(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_product(gf_integer_lowering *l, const gf_node *node) {
   gf_edge input = node->inputs[0];
   gf_quant_sums sums = {GF_Q_CONV, .window = ONE_PIXEL,
                         .weights = l->analysis.nodes[node->id].weights};
@@ -73,7 +74,7 @@ gf_quant_value *gf_lower_product(gf_lowering *l, const gf_node *node) {
 }
 
 // Codes as a depthwise convolution of one tap.
-static gf_quant_value *sums_of_codes(gf_lowering *l, gf_edge edge) {
+static gf_quant_value *sums_of_codes(gf_integer_lowering *l, gf_edge edge) {
   const int8_t weight = 64;
   int32_t codes = with_channels(l, edge);
   gf_quant_sums sums = {GF_Q_DEPTHWISE, codes, .window = ONE_PIXEL,
@@ -91,7 +92,7 @@ static gf_quant_value *sums_of_codes(gf_lowering *l, gf_edge edge) {
   return start_sums(l, sums, &gf_value_at(l, edge)->grid);
 }
 
-gf_quant_value *gf_lower_affine(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_affine(gf_integer_lowering *l, const gf_node *node) {
   const gf_channel_affine *affine = &l->analysis.nodes[node->id].affine;
   gf_quant_value *value = gf_value_at(l, affine->input);
   value = value->sums ? value : sums_of_codes(l, affine->input);
@@ -104,7 +105,7 @@ gf_quant_value *gf_lower_affine(gf_lowering *l, const gf_node *node) {
   return value;
 }
 
-static int32_t emit_weights(gf_lowering *l, const gf_quant_sums *sums) {
+static int32_t emit_weights(gf_integer_lowering *l, const gf_quant_sums *sums) {
   const gf_integer_weights *weights = &sums->weights;
   const int32_t *size = sums->window.size;
   int32_t channels = (int32_t)weights->channels;
@@ -123,8 +124,8 @@ static int32_t emit_weights(gf_lowering *l, const gf_quant_sums *sums) {
 
 // Batch norm all but switches some channels off. Their weights are made coarser until the bias,
 // which is counted in their steps, fits; what that loses is far below an output step.
-static int32_t emit_scaling(gf_lowering *l, gf_quant_sums *sums, const gf_grid *grid, double zero,
-                            int32_t fraction) {
+static int32_t emit_scaling(gf_integer_lowering *l, gf_quant_sums *sums, const gf_grid *grid,
+                            double zero, int32_t fraction) {
   int32_t channels = (int32_t)sums->weights.channels;
   gf_qscaling *scalings = gf_lowering_allocate(l, channels, sizeof *scalings);
   for (int32_t c = 0; scalings && c < channels; c++) {
@@ -141,7 +142,7 @@ static int32_t emit_scaling(gf_lowering *l, gf_quant_sums *sums, const gf_grid *
   return gf_qbuilder_kept_constant(&l->builder, GF_QTENSOR(GF_Q_I32, 1, 1, channels, 3), scalings);
 }
 
-bool gf_sums_round(gf_lowering *l, gf_quant_sums *sums, const gf_grid *grid,
+bool gf_sums_round(gf_integer_lowering *l, gf_quant_sums *sums, const gf_grid *grid,
                    gf_quant_value *residual, int32_t *codes) {
   gf_qop op = gf_grid_op(grid, sums->kind);
   double zero = grid->zero;
@@ -170,7 +171,7 @@ bool gf_sums_round(gf_lowering *l, gf_quant_sums *sums, const gf_grid *grid,
   return true;
 }
 
-static int32_t emit_channel_floats(gf_lowering *l, const double *values, int32_t channels) {
+static int32_t emit_channel_floats(gf_integer_lowering *l, const double *values, int32_t channels) {
   float *floats = gf_lowering_allocate(l, channels, sizeof *floats);
   for (int32_t c = 0; floats && c < channels; c++) {
     floats[c] = (float)values[c];
@@ -178,7 +179,7 @@ static int32_t emit_channel_floats(gf_lowering *l, const double *values, int32_t
   return gf_qbuilder_kept_constant(&l->builder, GF_QVECTOR(GF_Q_F32, channels), floats);
 }
 
-int32_t gf_sums_to_float(gf_lowering *l, const gf_quant_sums *sums) {
+int32_t gf_sums_to_float(gf_integer_lowering *l, const gf_quant_sums *sums) {
   if (sums->kind != GF_Q_CONV) {
     gf_view_succeeds(l->view, gf_unimplemented("a depthwise result needs a FakeQuant node"));
     return GF_NO_TENSOR;
@@ -197,7 +198,7 @@ int32_t gf_sums_to_float(gf_lowering *l, const gf_quant_sums *sums) {
   return gf_emit(l, (gf_qop){GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(raw, scales, shifts)}, output);
 }
 
-gf_quant_value *gf_lower_residual(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_residual(gf_integer_lowering *l, const gf_node *node) {
   int slot = gf_quant_tensor_at(&l->analysis, node->inputs[1])->form == GF_FORM_SUMS;
   gf_quant_sums *sums = gf_value_at(l, node->inputs[slot])->sums;
   gf_edge residual = node->inputs[1 - slot];

@@ -7,15 +7,15 @@
 
 #define RANGE GF_QVECTOR(GF_Q_F32, 2)
 
-static int32_t operand(gf_lowering *l, const gf_node *node, int slot) {
+static int32_t operand(gf_integer_lowering *l, const gf_node *node, int slot) {
   return gf_value_plain(l, gf_value_at(l, node->inputs[slot]));
 }
 
-static int32_t shaped_operand(gf_lowering *l, const gf_node *node, int slot) {
+static int32_t shaped_operand(gf_integer_lowering *l, const gf_node *node, int slot) {
   return gf_emit_shaped_as(l, operand(l, node, slot), node->inputs[slot]);
 }
 
-static int32_t range_between(gf_lowering *l, gf_edge min, gf_edge max) {
+static int32_t range_between(gf_integer_lowering *l, gf_edge min, gf_edge max) {
   double bounds[2];
   if (gf_view_scalar(l->view, min, &bounds[0]) && gf_view_scalar(l->view, max, &bounds[1])) {
     return gf_qbuilder_constant(&l->builder, RANGE,
@@ -32,11 +32,11 @@ static int32_t range_between(gf_lowering *l, gf_edge min, gf_edge max) {
   return gf_emit(l, op, RANGE);
 }
 
-static int32_t range_at(gf_lowering *l, const gf_node *node, int slot) {
+static int32_t range_at(gf_integer_lowering *l, const gf_node *node, int slot) {
   return range_between(l, node->inputs[slot], node->inputs[slot + 1]);
 }
 
-static gf_quant_value *range_end(gf_lowering *l, int32_t range, int end) {
+static gf_quant_value *range_end(gf_integer_lowering *l, int32_t range, int end) {
   gf_quant_value *value = gf_value_new(l);
   value->range = range;
   value->range_end = end;
@@ -44,7 +44,7 @@ static gf_quant_value *range_end(gf_lowering *l, int32_t range, int end) {
 }
 
 // Sets ports 1 and 2, and gives port 0.
-static gf_quant_value *with_range(gf_lowering *l, const gf_node *node, int32_t codes,
+static gf_quant_value *with_range(gf_integer_lowering *l, const gf_node *node, int32_t codes,
                                   int32_t range) {
   for (int end = 0; end < 2; end++) {
     gf_value_set(l, (gf_edge){node->id, 1 + end}, range_end(l, range, end));
@@ -52,26 +52,26 @@ static gf_quant_value *with_range(gf_lowering *l, const gf_node *node, int32_t c
   return gf_value_of_plain(l, codes);
 }
 
-static int32_t apply_rule(gf_lowering *l, gf_qrange_rule rule, int32_t a, int32_t b) {
+static int32_t apply_rule(gf_integer_lowering *l, gf_qrange_rule rule, int32_t a, int32_t b) {
   return gf_emit(l, (gf_qop){GF_Q_RANGE_RULE, GF_QINPUTS(a, b), .function = rule}, RANGE);
 }
 
-static int32_t code_of(gf_lowering *l, int32_t range, float value, gf_qtype type) {
+static int32_t code_of(gf_integer_lowering *l, int32_t range, float value, gf_qtype type) {
   return gf_emit(l, (gf_qop){GF_Q_RANGE_CODE, GF_QINPUTS(range), .real = {value}},
                  GF_QVECTOR(type, 1));
 }
 
-static int32_t convert(gf_lowering *l, int32_t tensor, int32_t range, gf_qtype type) {
+static int32_t convert(gf_integer_lowering *l, int32_t tensor, int32_t range, gf_qtype type) {
   gf_qkind kind = type == GF_Q_F32 ? GF_Q_RANGE_DEQUANTIZE : GF_Q_RANGE_QUANTIZE;
   return gf_emit(l, (gf_qop){kind, GF_QINPUTS(tensor, range)}, gf_tensor_as(l, tensor, type));
 }
 
-static int32_t combine(gf_lowering *l, gf_qfunction function, int32_t a, int32_t b,
+static int32_t combine(gf_integer_lowering *l, gf_qfunction function, int32_t a, int32_t b,
                        gf_qtensor output) {
   return gf_emit(l, (gf_qop){GF_Q_BINARY, GF_QINPUTS(a, b), .function = function}, output);
 }
 
-static int32_t every_code(gf_lowering *l) {
+static int32_t every_code(gf_integer_lowering *l) {
   if (l->every_code == GF_NO_TENSOR) {
     uint8_t codes[GF_CODE_COUNT];
     for (int code = 0; code < GF_CODE_COUNT; code++) {
@@ -83,16 +83,16 @@ static int32_t every_code(gf_lowering *l) {
 }
 
 // What each code of one range is in another.
-static int32_t recoding_table(gf_lowering *l, int32_t from, int32_t to, gf_qtype type) {
+static int32_t recoding_table(gf_integer_lowering *l, int32_t from, int32_t to, gf_qtype type) {
   return convert(l, convert(l, every_code(l), from, GF_Q_F32), to, type);
 }
 
-static int32_t extremes_of(gf_lowering *l, int32_t tensor) {
+static int32_t extremes_of(gf_integer_lowering *l, int32_t tensor) {
   return gf_emit(l, (gf_qop){GF_Q_EXTREMES, GF_QINPUTS(tensor)},
                  GF_QVECTOR(gf_tensor_of(l, tensor).type, 2));
 }
 
-gf_quant_value *gf_lower_extreme(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_extreme(gf_integer_lowering *l, const gf_node *node) {
   gf_quant_value *value = gf_value_at(l, node->inputs[0]);
   if (value->extremes == GF_NO_TENSOR) {
     value->extremes = value->run_time_table == GF_NO_TENSOR
@@ -102,7 +102,7 @@ gf_quant_value *gf_lower_extreme(gf_lowering *l, const gf_node *node) {
   return range_end(l, value->extremes, gf_node_is(node, "Max"));
 }
 
-static gf_quant_value *lower_quantize(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_quantize(gf_integer_lowering *l, const gf_node *node) {
   gf_quant_value *value = gf_value_at(l, node->inputs[0]);
   int32_t range = range_at(l, node, 1);
   range = apply_rule(l, GF_Q_RANGE_WIDENED, range, range);
@@ -113,7 +113,7 @@ static gf_quant_value *lower_quantize(gf_lowering *l, const gf_node *node) {
   return with_range(l, node, codes, range);
 }
 
-static gf_quant_value *lower_dequantize(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_dequantize(gf_integer_lowering *l, const gf_node *node) {
   int32_t codes = operand(l, node, 0);
   int32_t range = range_at(l, node, 1);
   if (gf_tensor_of(l, codes).type == GF_Q_I32) {
@@ -125,19 +125,19 @@ static gf_quant_value *lower_dequantize(gf_lowering *l, const gf_node *node) {
   return value;
 }
 
-static int32_t used_range(gf_lowering *l, int32_t sums, int32_t range) {
+static int32_t used_range(gf_integer_lowering *l, int32_t sums, int32_t range) {
   int32_t used = convert(l, extremes_of(l, sums), range, GF_Q_F32);
   return apply_rule(l, GF_Q_RANGE_TO_ZERO, used, used);
 }
 
-static gf_quant_value *lower_requantization_range(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_requantization_range(gf_integer_lowering *l, const gf_node *node) {
   int32_t sums = operand(l, node, 0);
   int32_t used = used_range(l, sums, range_at(l, node, 1));
   gf_value_set(l, (gf_edge){node->id, 1}, range_end(l, used, 1));
   return range_end(l, used, 0);
 }
 
-static gf_quant_value *lower_requantize(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_requantize(gf_integer_lowering *l, const gf_node *node) {
   int32_t sums = operand(l, node, 0);
   int32_t from = range_at(l, node, 1);
   int32_t to = gf_node_is(node, "Requantize") ? range_at(l, node, 3) : used_range(l, sums, from);
@@ -145,7 +145,7 @@ static gf_quant_value *lower_requantize(gf_lowering *l, const gf_node *node) {
   return with_range(l, node, gf_emit(l, op, gf_tensor_as(l, sums, GF_Q_U8)), to);
 }
 
-static gf_qwindow read_window(gf_lowering *l, const gf_node *node, const int64_t *sizes) {
+static gf_qwindow read_window(gf_integer_lowering *l, const gf_node *node, const int64_t *sizes) {
   gf_window window = {0};
   gf_status status = gf_window_start(node, 2, gf_view_shape(l->view, node->inputs[0]), &window);
   status = status ? status : gf_window_set(&window, GF_WINDOW_SIZE, "ksize", sizes, GF_Q_RANK);
@@ -156,7 +156,7 @@ static gf_qwindow read_window(gf_lowering *l, const gf_node *node, const int64_t
 }
 
 // Input 1, a [depth, channels] matrix, as the weights `filter`. Constants are transposed now.
-static int32_t transposed_weights(gf_lowering *l, const gf_node *node, gf_qtensor filter) {
+static int32_t transposed_weights(gf_integer_lowering *l, const gf_node *node, gf_qtensor filter) {
   int32_t channels = filter.dims[0];
   int32_t depth = gf_qtensor_count(&filter) / channels;
   const gf_constant *constant = gf_view_constant(l->view, node->inputs[1]);
@@ -177,7 +177,7 @@ static int32_t transposed_weights(gf_lowering *l, const gf_node *node, gf_qtenso
   return gf_qbuilder_kept_constant(&l->builder, filter, codes);
 }
 
-static gf_quant_value *lower_product(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_product(gf_integer_lowering *l, const gf_node *node) {
   const gf_fact *weights = gf_facts_at(l->view->facts, node->inputs[1]);
   if (!gf_lowering_can_hold(l, weights)) {
     return gf_value_new(l);
@@ -215,7 +215,8 @@ static gf_quant_value *lower_product(gf_lowering *l, const gf_node *node) {
 }
 
 // What each code of an operand brings to a 32-bit sum or product.
-static int32_t term_table(gf_lowering *l, gf_qrange_rule rule, int32_t range, int32_t total) {
+static int32_t term_table(gf_integer_lowering *l, gf_qrange_rule rule, int32_t range,
+                          int32_t total) {
   const gf_qtensor table = GF_QVECTOR(GF_Q_I32, GF_CODE_COUNT);
   if (rule == GF_Q_RANGE_BIAS_ADD) {
     return recoding_table(l, range, total, GF_Q_I32);
@@ -231,7 +232,7 @@ static int32_t term_table(gf_lowering *l, gf_qrange_rule rule, int32_t range, in
   return combine(l, GF_Q_DIFFERENCE, wide_codes, code_of(l, range, 0, GF_Q_I32), table);
 }
 
-static gf_quant_value *lower_arithmetic(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_arithmetic(gf_integer_lowering *l, const gf_node *node) {
   gf_qrange_rule rule = gf_node_is(node, "QuantizedMul")   ? GF_Q_RANGE_PRODUCT
                         : gf_node_is(node, "QuantizedAdd") ? GF_Q_RANGE_ADD
                                                            : GF_Q_RANGE_BIAS_ADD;
@@ -249,7 +250,7 @@ static gf_quant_value *lower_arithmetic(gf_lowering *l, const gf_node *node) {
   return with_range(l, node, result, total);
 }
 
-static gf_quant_value *lower_relu(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_relu(gf_integer_lowering *l, const gf_node *node) {
   const gf_qtensor table = GF_QVECTOR(GF_Q_U8, GF_CODE_COUNT);
   int32_t range = range_at(l, node, 1);
   int32_t clamped = every_code(l);
@@ -260,7 +261,7 @@ static gf_quant_value *lower_relu(gf_lowering *l, const gf_node *node) {
   return with_range(l, node, gf_emit_table(l, operand(l, node, 0), clamped), range);
 }
 
-static gf_quant_value *lower_pool(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_pool(gf_integer_lowering *l, const gf_node *node) {
   gf_qop op = {gf_node_is(node, "QuantizedMaxPool") ? GF_Q_MAX_POOL : GF_Q_FLOOR_AVERAGE_POOL,
                GF_QINPUTS(shaped_operand(l, node, 0)),
                .window = read_window(l, node, gf_attr_list(node, "ksize", GF_ATTR_INT).integers)};
@@ -268,17 +269,17 @@ static gf_quant_value *lower_pool(gf_lowering *l, const gf_node *node) {
   return with_range(l, node, codes, range_at(l, node, 1));
 }
 
-static gf_quant_value *lower_reshape(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_reshape(gf_integer_lowering *l, const gf_node *node) {
   int32_t codes = operand(l, node, 0);
   return with_range(l, node, codes, range_at(l, node, 2));
 }
 
-static gf_quant_value *lower_resize(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_resize(gf_integer_lowering *l, const gf_node *node) {
   int32_t codes = gf_emit_resize(l, node, operand(l, node, 0), GF_SAMPLE_COARSE);
   return with_range(l, node, codes, range_at(l, node, 2));
 }
 
-static gf_quant_value *lower_concat(gf_lowering *l, const gf_node *node) {
+static gf_quant_value *lower_concat(gf_integer_lowering *l, const gf_node *node) {
   int count = (node->input_count - 1) / 3;
   const gf_shape *shape = gf_quant_result_shape(l->view, node);
   int64_t named = gf_constant_int(gf_view_constant(l->view, node->inputs[0]), 0);
@@ -365,6 +366,6 @@ const char *gf_quant_check_ranged(gf_view *view, const gf_node *node) {
   return op->lower == lower_arithmetic && has_many_axes ? "it has more than four axes" : NULL;
 }
 
-gf_quant_value *gf_lower_ranged(gf_lowering *l, const gf_node *node) {
+gf_quant_value *gf_lower_ranged(gf_integer_lowering *l, const gf_node *node) {
   return find_op(l->view, node)->lower(l, node);
 }

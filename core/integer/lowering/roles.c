@@ -109,7 +109,7 @@ static bool feeds_product(const candidate *c) {
   for (int hops = 0; hops < 4 && tensor->uses == 1 && tensor->consumer != GF_NO_NODE; hops++) {
     const gf_node *consumer = c->view->graph->nodes[tensor->consumer];
     if (!gf_view_is(c->view, consumer, GF_RESHAPING_OPS)) {
-      return gf_view_is(c->view, consumer, GF_PRODUCT_OPS) && !product_obstacle(c, consumer);
+      return gf_view_is(c->view, consumer, GF_WEIGHTED_OPS) && !product_obstacle(c, consumer);
     }
     tensor = gf_quant_result(c->analysis, consumer);
   }
@@ -314,7 +314,7 @@ static const char *consider_float(const candidate *c) {
     const char *(*consider)(const candidate *);
   } kinds[] = {
       {GF_MARK_OPS, consider_mark},
-      {GF_PRODUCT_OPS, consider_product},
+      {GF_WEIGHTED_OPS, consider_product},
       {"Add|AddV2|Sub|Mul", consider_binary},
       {"MaxPool|AvgPool", consider_pool},
       {"Mean", consider_mean},

@@ -1,6 +1,6 @@
 #include "core/integer/lowering/values.h"
 
-void *gf_lowering_allocate(gf_lowering *l, int64_t count, size_t size) {
+void *gf_lowering_allocate(gf_integer_lowering *l, int64_t count, size_t size) {
   void *memory = gf_arena_zeroed(l->arena, (size_t)count, size);
   gf_view_succeeds(l->view, memory ? GF_OK : gf_no_memory());
   return memory;
@@ -11,7 +11,7 @@ bool gf_qtype_of(gf_dtype dtype, gf_qtype *type) {
   return gf_dtype_in(dtype, GF_TYPE(FLOAT) | GF_TYPE(QUINT8) | GF_TYPE(QINT32) | GF_TYPE(INT32));
 }
 
-bool gf_lowering_can_hold(gf_lowering *l, const gf_fact *fact) {
+bool gf_lowering_can_hold(gf_integer_lowering *l, const gf_fact *fact) {
   gf_qtype type;
   int64_t count = gf_shape_elements(&fact->shape);
   if (gf_qtype_of(fact->dtype, &type) && count > 0 && count <= GF_QTENSOR_MAX_BYTES / 4) {
@@ -32,7 +32,7 @@ gf_qtensor gf_qtensor_of(gf_qtype type, const gf_shape *shape) {
   return tensor;
 }
 
-gf_qtensor gf_result_tensor(const gf_lowering *l, const gf_node *node, gf_qtype type) {
+gf_qtensor gf_result_tensor(const gf_integer_lowering *l, const gf_node *node, gf_qtype type) {
   return gf_qtensor_of(type, gf_quant_result_shape(l->view, node));
 }
 
@@ -53,7 +53,7 @@ gf_qwindow gf_qwindow_of(const gf_window *window) {
   return result;
 }
 
-int32_t gf_emit_shaped(gf_lowering *l, int32_t tensor, gf_qtensor like) {
+int32_t gf_emit_shaped(gf_integer_lowering *l, int32_t tensor, gf_qtensor like) {
   gf_qtensor own = gf_tensor_of(l, tensor);
   like.type = own.type;
   return gf_qtensor_same_dims(&own, &like)
@@ -61,16 +61,16 @@ int32_t gf_emit_shaped(gf_lowering *l, int32_t tensor, gf_qtensor like) {
              : gf_emit(l, (gf_qop){GF_Q_RESHAPE, GF_QINPUTS(tensor)}, like);
 }
 
-int32_t gf_emit_shaped_as(gf_lowering *l, int32_t tensor, gf_edge edge) {
+int32_t gf_emit_shaped_as(gf_integer_lowering *l, int32_t tensor, gf_edge edge) {
   return gf_emit_shaped(l, tensor, gf_qtensor_of(GF_Q_U8, gf_view_shape(l->view, edge)));
 }
 
-int32_t gf_emit_table(gf_lowering *l, int32_t codes, int32_t table) {
+int32_t gf_emit_table(gf_integer_lowering *l, int32_t codes, int32_t table) {
   return gf_emit(l, (gf_qop){GF_Q_TABLE, GF_QINPUTS(codes, table)},
                  gf_tensor_as(l, codes, (gf_qtype)gf_tensor_of(l, table).type));
 }
 
-gf_quant_value *gf_value_new(gf_lowering *l) {
+gf_quant_value *gf_value_new(gf_integer_lowering *l) {
   gf_quant_value *value = gf_lowering_allocate(l, 1, sizeof *value);
   value = value ? value : &l->spare;
   *value = (gf_quant_value){.plain = GF_NO_TENSOR,
@@ -82,20 +82,20 @@ gf_quant_value *gf_value_new(gf_lowering *l) {
   return value;
 }
 
-gf_quant_value *gf_value_of_plain(gf_lowering *l, int32_t tensor) {
+gf_quant_value *gf_value_of_plain(gf_integer_lowering *l, int32_t tensor) {
   gf_quant_value *value = gf_value_new(l);
   value->plain = tensor;
   return value;
 }
 
-gf_quant_value *gf_value_of_codes(gf_lowering *l, int32_t codes, gf_grid grid) {
+gf_quant_value *gf_value_of_codes(gf_integer_lowering *l, int32_t codes, gf_grid grid) {
   gf_quant_value *value = gf_value_new(l);
   value->codes = codes;
   value->grid = grid;
   return value;
 }
 
-static int32_t emit_known(gf_lowering *l, gf_edge edge) {
+static int32_t emit_known(gf_integer_lowering *l, gf_edge edge) {
   const gf_fact *fact = gf_facts_at(l->view->facts, edge);
   if (!gf_lowering_can_hold(l, fact)) {
     return GF_NO_TENSOR;
@@ -117,7 +117,7 @@ static int32_t emit_known(gf_lowering *l, gf_edge edge) {
              : GF_NO_TENSOR;
 }
 
-gf_quant_value *gf_value_at(gf_lowering *l, gf_edge edge) {
+gf_quant_value *gf_value_at(gf_integer_lowering *l, gf_edge edge) {
   gf_quant_value **slot = &l->values[gf_quant_tensor_index(&l->analysis, edge)];
   if (!*slot) {
     *slot = gf_value_of_plain(l, emit_known(l, edge));
@@ -125,11 +125,11 @@ gf_quant_value *gf_value_at(gf_lowering *l, gf_edge edge) {
   return *slot;
 }
 
-void gf_value_set(gf_lowering *l, gf_edge edge, gf_quant_value *value) {
+void gf_value_set(gf_integer_lowering *l, gf_edge edge, gf_quant_value *value) {
   l->values[gf_quant_tensor_index(&l->analysis, edge)] = value;
 }
 
-int32_t gf_value_codes(gf_lowering *l, gf_quant_value *value) {
+int32_t gf_value_codes(gf_integer_lowering *l, gf_quant_value *value) {
   if (value->codes == GF_NO_TENSOR && value->unpadded != GF_NO_TENSOR) {
     gf_qop op = {GF_Q_PAD, GF_QINPUTS(value->unpadded),
                  .window = {{1, 1}, {1, 1}, {1, 1}, {value->pad[0], value->pad[1]}},
@@ -139,7 +139,7 @@ int32_t gf_value_codes(gf_lowering *l, gf_quant_value *value) {
   return value->codes;
 }
 
-int32_t gf_value_window_input(gf_lowering *l, gf_edge edge, gf_qwindow *window) {
+int32_t gf_value_window_input(gf_integer_lowering *l, gf_edge edge, gf_qwindow *window) {
   gf_quant_value *value = gf_value_at(l, edge);
   gf_qtensor wanted = gf_qtensor_of(GF_Q_U8, gf_view_shape(l->view, edge));
   if (value->unpadded == GF_NO_TENSOR || !gf_qtensor_same_dims(&value->padded, &wanted)) {
@@ -161,7 +161,7 @@ static bool has_known_table(const gf_quant_value *value) {
          value->run_time_table == GF_NO_TENSOR;
 }
 
-int32_t gf_value_plain(gf_lowering *l, gf_quant_value *value) {
+int32_t gf_value_plain(gf_integer_lowering *l, gf_quant_value *value) {
   if (value->plain != GF_NO_TENSOR) {
     return value->plain;
   }
@@ -181,7 +181,8 @@ int32_t gf_value_plain(gf_lowering *l, gf_quant_value *value) {
   return value->plain;
 }
 
-gf_quant_value *gf_value_rounded(gf_lowering *l, gf_quant_value *value, const gf_grid *grid) {
+gf_quant_value *gf_value_rounded(gf_integer_lowering *l, gf_quant_value *value,
+                                 const gf_grid *grid) {
   int32_t codes = GF_NO_TENSOR;
   if (value->sums) {
     gf_sums_round(l, value->sums, grid, NULL, &codes);

@@ -38,7 +38,7 @@ typedef struct gf_quant_value {
   int32_t extremes;          // The range of its elements.
 } gf_quant_value;
 
-typedef struct gf_lowering {
+typedef struct gf_integer_lowering {
   gf_quant_analysis analysis;
   gf_view *view;  // It keeps the first failure; writing goes on harmlessly after one.
   gf_arena *arena;
@@ -46,20 +46,20 @@ typedef struct gf_lowering {
   gf_quant_value **values;  // By gf_quant_tensor_index.
   gf_quant_value spare;     // Handed out after a failure.
   int32_t every_code;       // The constant 0, 1... 255.
-} gf_lowering;
+} gf_integer_lowering;
 
 // Zeroed; null after recording the failure.
-void *gf_lowering_allocate(gf_lowering *l, int64_t count, size_t size);
+void *gf_lowering_allocate(gf_integer_lowering *l, int64_t count, size_t size);
 
-static inline int32_t gf_emit(gf_lowering *l, gf_qop op, gf_qtensor output) {
+static inline int32_t gf_emit(gf_integer_lowering *l, gf_qop op, gf_qtensor output) {
   return gf_qbuilder_op(&l->builder, op, output);
 }
 
-static inline gf_qtensor gf_tensor_of(const gf_lowering *l, int32_t tensor) {
+static inline gf_qtensor gf_tensor_of(const gf_integer_lowering *l, int32_t tensor) {
   return gf_qbuilder_tensor(&l->builder, tensor);
 }
 
-static inline gf_qtensor gf_tensor_as(const gf_lowering *l, int32_t tensor, gf_qtype type) {
+static inline gf_qtensor gf_tensor_as(const gf_integer_lowering *l, int32_t tensor, gf_qtype type) {
   return gf_qbuilder_tensor_as(&l->builder, tensor, type);
 }
 
@@ -67,50 +67,53 @@ static inline gf_qtensor gf_tensor_as(const gf_lowering *l, int32_t tensor, gf_q
 bool gf_qtype_of(gf_dtype dtype, gf_qtype *type);
 
 // Records a failure if the tensor is of such a type, empty or too large.
-bool gf_lowering_can_hold(gf_lowering *l, const gf_fact *fact);
+bool gf_lowering_can_hold(gf_integer_lowering *l, const gf_fact *fact);
 
 // The last three sizes as they are, and the others' product.
 gf_qtensor gf_qtensor_of(gf_qtype type, const gf_shape *shape);
-gf_qtensor gf_result_tensor(const gf_lowering *l, const gf_node *node, gf_qtype type);
+gf_qtensor gf_result_tensor(const gf_integer_lowering *l, const gf_node *node, gf_qtype type);
 gf_qwindow gf_qwindow_of(const gf_window *window);
 
 // The tensor under the sizes of `like`, or of a graph tensor.
-int32_t gf_emit_shaped(gf_lowering *l, int32_t tensor, gf_qtensor like);
-int32_t gf_emit_shaped_as(gf_lowering *l, int32_t tensor, gf_edge edge);
+int32_t gf_emit_shaped(gf_integer_lowering *l, int32_t tensor, gf_qtensor like);
+int32_t gf_emit_shaped_as(gf_integer_lowering *l, int32_t tensor, gf_edge edge);
 
-int32_t gf_emit_table(gf_lowering *l, int32_t codes, int32_t table);
-int32_t gf_emit_transposed(gf_lowering *l, int32_t tensor, const int order[GF_Q_RANK]);
+int32_t gf_emit_table(gf_integer_lowering *l, int32_t codes, int32_t table);
+int32_t gf_emit_transposed(gf_integer_lowering *l, int32_t tensor, const int order[GF_Q_RANK]);
 
 // Joins the pieces along an axis of `shape`, which is the result's. Overwrites `pieces`.
-int32_t gf_emit_concat(gf_lowering *l, int32_t *pieces, int count, const gf_shape *shape, int axis);
-int32_t gf_emit_resize(gf_lowering *l, const gf_node *node, int32_t codes, gf_sampling sampling);
+int32_t gf_emit_concat(gf_integer_lowering *l, int32_t *pieces, int count, const gf_shape *shape,
+                       int axis);
+int32_t gf_emit_resize(gf_integer_lowering *l, const gf_node *node, int32_t codes,
+                       gf_sampling sampling);
 
-gf_quant_value *gf_value_new(gf_lowering *l);
-gf_quant_value *gf_value_of_plain(gf_lowering *l, int32_t tensor);
-gf_quant_value *gf_value_of_codes(gf_lowering *l, int32_t codes, gf_grid grid);
+gf_quant_value *gf_value_new(gf_integer_lowering *l);
+gf_quant_value *gf_value_of_plain(gf_integer_lowering *l, int32_t tensor);
+gf_quant_value *gf_value_of_codes(gf_integer_lowering *l, int32_t codes, gf_grid grid);
 
 // An edge's value; a constant gets one on first use.
-gf_quant_value *gf_value_at(gf_lowering *l, gf_edge edge);
-void gf_value_set(gf_lowering *l, gf_edge edge, gf_quant_value *value);
+gf_quant_value *gf_value_at(gf_integer_lowering *l, gf_edge edge);
+void gf_value_set(gf_integer_lowering *l, gf_edge edge, gf_quant_value *value);
 
 // Each writes whatever is still missing for that form.
-int32_t gf_value_codes(gf_lowering *l, gf_quant_value *value);
-int32_t gf_value_plain(gf_lowering *l, gf_quant_value *value);
-gf_quant_value *gf_value_rounded(gf_lowering *l, gf_quant_value *value, const gf_grid *grid);
+int32_t gf_value_codes(gf_integer_lowering *l, gf_quant_value *value);
+int32_t gf_value_plain(gf_integer_lowering *l, gf_quant_value *value);
+gf_quant_value *gf_value_rounded(gf_integer_lowering *l, gf_quant_value *value,
+                                 const gf_grid *grid);
 
 // The real number that each code stands for, for codes or a table.
 void gf_value_table(const gf_quant_value *value, float table[GF_CODE_COUNT]);
 
 // The codes that a window over `edge` reads; padding that is still pending moves into the window.
-int32_t gf_value_window_input(gf_lowering *l, gf_edge edge, gf_qwindow *window);
+int32_t gf_value_window_input(gf_integer_lowering *l, gf_edge edge, gf_qwindow *window);
 
 // Finishes a product. `residual` may be null; false if its steps are too wide to be added.
-bool gf_sums_round(gf_lowering *l, gf_quant_sums *sums, const gf_grid *grid,
+bool gf_sums_round(gf_integer_lowering *l, gf_quant_sums *sums, const gf_grid *grid,
                    gf_quant_value *residual, int32_t *codes);
-int32_t gf_sums_to_float(gf_lowering *l, const gf_quant_sums *sums);
+int32_t gf_sums_to_float(gf_integer_lowering *l, const gf_quant_sums *sums);
 
 // One function a role. Each gives the value of port 0, and sets any others itself.
-typedef gf_quant_value *gf_lower_function(gf_lowering *l, const gf_node *node);
+typedef gf_quant_value *gf_lower_function(gf_integer_lowering *l, const gf_node *node);
 gf_lower_function gf_lower_product, gf_lower_affine, gf_lower_residual;
 gf_lower_function gf_lower_round, gf_lower_table, gf_lower_binary, gf_lower_softmax;
 gf_lower_function gf_lower_max_pool, gf_lower_average_pool, gf_lower_mean;

@@ -1,10 +1,10 @@
-// Ops that decode picture files. As in TensorFlow, the file's format counts, not the op's name.
+// Ops that decode image files. As in TensorFlow, the file's format counts, not the op's name.
 #include "core/ops/image/image_file.h"
 #include "core/ops/op_table.h"
 
 enum { ANY_FORMAT, JPEG, PNG, BMP };
 
-static gf_status read_jpeg_options(const gf_node *node, gf_picture_params *params) {
+static gf_status read_jpeg_options(const gf_node *node, gf_image_file_params *params) {
   const int64_t ratio = gf_attr_int(node, "ratio");
   const char *method = gf_attr_string(node, "dct_method");
   GF_REQUIRE(ratio == 1 || ratio == 2 || ratio == 4 || ratio == 8, "ratio must be 1, 2, 4 or 8");
@@ -17,8 +17,8 @@ static gf_status read_jpeg_options(const gf_node *node, gf_picture_params *param
   return GF_OK;
 }
 
-static gf_status infer_picture(gf_inference *inference) {
-  GF_PARAMS(gf_picture_params, params, inference);
+static gf_status infer_image(gf_inference *inference) {
+  GF_PARAMS(gf_image_file_params, params, inference);
   GF_TRY(gf_infer_rank(inference, 0, 0, NULL));
   const int64_t channels = gf_attr_int(inference->node, "channels");
   const gf_dtypes types =
@@ -26,7 +26,7 @@ static gf_status infer_picture(gf_inference *inference) {
   GF_REQUIRE(channels >= 0 && channels <= 4 && channels != 2, "channels must be 0, 1, 3 or 4");
   GF_REQUIRE(gf_dtype_in(inference->outputs->dtype, types), "it cannot give %s",
              gf_dtype_name(inference->outputs->dtype));
-  *params = (gf_picture_params){(int)channels, .ratio = 1, .fancy_upscaling = true};
+  *params = (gf_image_file_params){(int)channels, .ratio = 1, .fancy_upscaling = true};
   if (inference->variant != ANY_FORMAT || !gf_attr_bool(inference->node, "expand_animations")) {
     inference->outputs->shape = GF_SHAPE(GF_UNKNOWN, GF_UNKNOWN, channels ? channels : GF_UNKNOWN);
   }
@@ -38,10 +38,10 @@ static gf_status infer_animation(gf_inference *inference) {
   return gf_infer_rank(inference, 0, 0, NULL);
 }
 
-#define DECODER(name, type, attrs, format)                                              \
-  {                                                                                     \
-    name, "contents:string", "image:" type, attrs, infer_picture, GF_OP_DATA_DEPENDENT, \
-        .variant = (format)                                                             \
+#define DECODER(name, type, attrs, format)                                            \
+  {                                                                                   \
+    name, "contents:string", "image:" type, attrs, infer_image, GF_OP_DATA_DEPENDENT, \
+        .variant = (format)                                                           \
   }
 
 static gf_op ops[] = {

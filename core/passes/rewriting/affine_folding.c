@@ -15,16 +15,16 @@ typedef struct absorber {
 } absorber;
 
 // Channels [first, first + its own count) of a run's result, on their way upstream.
-typedef struct stretch {
+typedef struct segment {
   gf_node_id node;
   int64_t first;
-} stretch;
+} segment;
 
 typedef struct folding {
   gf_rewriter rewriter;
   gf_affine_runs runs;
   absorber **absorbers;
-  GF_LIST(stretch) pending;
+  GF_LIST(segment) pending;
   GF_LIST(gf_weight_scaling) scalings;
 } folding;
 
@@ -160,7 +160,7 @@ static gf_status find_absorbers(folding *f) {
 }
 
 // Takes one node of a run into the scale and shift, and queues the nodes that it reads.
-static gf_status absorb(folding *f, stretch at, double *scale, double *shift) {
+static gf_status absorb(folding *f, segment at, double *scale, double *shift) {
   gf_arena *arena = f->rewriter.call->scratch;
   gf_node *node = f->rewriter.graph->nodes[at.node];
   absorber *own = f->absorbers[at.node];
@@ -168,18 +168,18 @@ static gf_status absorb(folding *f, stretch at, double *scale, double *shift) {
   if (own->kind == LAYER) {
     GF_PUSH(arena, f->scalings, (gf_weight_scaling){node, own->weights, scale + at.first});
   } else if (own->kind == PASSAGE) {
-    GF_PUSH(arena, f->pending, (stretch){node->inputs[0].node, at.first});
+    GF_PUSH(arena, f->pending, (segment){node->inputs[0].node, at.first});
   } else if (own->kind == AFFINE) {
     for (int64_t c = 0; c < channels_of(f, at.node, own->axis); c++) {
       int64_t index = own->affine.axis == GF_NO_AXIS ? 0 : c;
       shift[at.first + c] += scale[at.first + c] * own->affine.shift[index];
       scale[at.first + c] *= own->affine.scale[index];
     }
-    GF_PUSH(arena, f->pending, (stretch){own->affine.input.node, at.first});
+    GF_PUSH(arena, f->pending, (segment){own->affine.input.node, at.first});
   } else {
     for (int i = 0; i < node->input_count - 1; i++) {
       gf_node_id part = node->inputs[first_joined(node) + i].node;
-      GF_PUSH(arena, f->pending, (stretch){part, at.first});
+      GF_PUSH(arena, f->pending, (segment){part, at.first});
       at.first += own->kind == JOIN_OF_CHANNELS ? channels_of(f, part, own->axis) : 0;
     }
   }
@@ -222,7 +222,7 @@ static gf_status fold_run(folding *f, gf_node *root) {
     scale[c] = 1;
   }
   f->pending.count = 0;
-  GF_PUSH(arena, f->pending, (stretch){root->id, 0});
+  GF_PUSH(arena, f->pending, (segment){root->id, 0});
   for (size_t next = 0; next < f->pending.count; next++) {
     GF_TRY(gf_context_poll_every(f->rewriter.call->context, (int64_t)next));
     GF_TRY(absorb(f, f->pending.items[next], scale, shift));

@@ -1,4 +1,4 @@
-// The CPU executor's companion for graphs that are marked with FakeQuant nodes. It takes the same
+// The CPU executor's part for graphs that are marked with FakeQuant nodes. It takes the same
 // nodes as the Hexagon executor and runs the same integer program, so the two agree bit for bit.
 #pragma once
 

@@ -1,9 +1,9 @@
-// Depthwise convolutions and pools. An item is a stretch of one output row. Taps in the padding
+// Depthwise convolutions and pools. An item is a span of one output row. Taps in the padding
 // point at a row of the code that stands for it.
 #include "executors/cpu/int8/filter.h"
 
 typedef struct window_step {
-  int32_t stretch, stretches;  // Pixels in an item; items in a row.
+  int32_t span, spans;  // Pixels in an item; items in a row.
   const uint8_t *padding;
   gf_i8_taps_job job;
 } window_step;
@@ -40,8 +40,8 @@ static int32_t alike_pixels(const gf_qcall *call, int32_t column) {
   return left < 0 || room < 0 ? 1 : room / window->stride[1] + 1;
 }
 
-static void run_stretches(const gf_i8_step *step, const gf_qcall *call, int64_t begin, int64_t end,
-                          gf_i8_scratch *scratch) {
+static void run_spans(const gf_i8_step *step, const gf_qcall *call, int64_t begin, int64_t end,
+                      gf_i8_scratch *scratch) {
   const window_step *self = step->params;
   const int32_t width = gf_qcall_output(call)->dims[GF_Q_W];
   const uint8_t **taps = (const uint8_t **)scratch->bytes;
@@ -49,8 +49,8 @@ static void run_stretches(const gf_i8_step *step, const gf_qcall *call, int64_t 
   gf_i8_scaling average;
   job.taps = taps;
   for (int32_t item = (int32_t)begin; item < end; item++) {
-    int32_t row = item / self->stretches, x = item % self->stretches * self->stretch;
-    for (int32_t stop = GF_MIN(x + self->stretch, width); x < stop; x += job.pixels) {
+    int32_t row = item / self->spans, x = item % self->spans * self->span;
+    for (int32_t stop = GF_MIN(x + self->span, width); x < stop; x += job.pixels) {
       int32_t missing = list_taps(self, call, row, x, taps);
       job.pixels = GF_MIN(alike_pixels(call, x), stop - x);
       job.output.data = (uint8_t *)call->output + ((ptrdiff_t)row * width + x) * job.output.stride;
@@ -103,12 +103,12 @@ gf_status gf_i8_make_taps(const gf_i8_step_source *source, gf_i8_step *step) {
   GF_REQUIRE(taps <= GF_QTENSOR_MAX_BYTES, "its window is too large");
   window_step *self;
   GF_NEW(self, source->arena, 1);
-  self->stretch = (int32_t)GF_MIN(4 * gf_i8_grain(cycles_a_pixel), width);
-  self->stretches = (int32_t)gf_ceil_div(width, self->stretch);
+  self->span = (int32_t)GF_MIN(4 * gf_i8_grain(cycles_a_pixel), width);
+  self->spans = (int32_t)gf_ceil_div(width, self->span);
   self->job = (gf_i8_taps_job){.pairs = (int)gf_ceil_div(taps, 2),
                                .step = (ptrdiff_t)op->window.stride[1] * channels,
                                .output = {op, .stride = channels, .channels = channels}};
-  size_t reach = (size_t)GF_MIN((int64_t)self->stretch * op->window.stride[1],
+  size_t reach = (size_t)GF_MIN((int64_t)self->span * op->window.stride[1],
                                 gf_qcall_input(&source->call, 0)->dims[GF_Q_W]);
   uint8_t *padding = gf_arena_alloc(source->arena, reach * channels + GF_I8_SLACK);
   GF_TRY_ALLOC(padding);
@@ -116,9 +116,9 @@ gf_status gf_i8_make_taps(const gf_i8_step_source *source, gf_i8_step *step) {
   self->padding = memset(padding, is_depthwise ? op->zero[0] : 0, reach * channels + GF_I8_SLACK);
   *step = (gf_i8_step){step->kernels,
                        is_depthwise ? "int8 depthwise" : "int8 pool",
-                       run_stretches,
-                       (int64_t)output->dims[GF_Q_N] * output->dims[GF_Q_H] * self->stretches,
-                       gf_i8_grain(cycles_a_pixel * self->stretch),
+                       run_spans,
+                       (int64_t)output->dims[GF_Q_N] * output->dims[GF_Q_H] * self->spans,
+                       gf_i8_grain(cycles_a_pixel * self->span),
                        (size_t)(taps + 1) * sizeof(void *),
                        is_depthwise ? taps * gf_qtensor_count(output) : 0,
                        self};

@@ -14,14 +14,14 @@ static gf_status copy_parts(gf_lowering *lowering, const gf_node *node, bool joi
   const gf_edge whole_edge = joins ? gf_output_of(node) : node->inputs[params->first_input];
   const gf_shape *shape = gf_lower_shape(lowering, whole_edge);
   gf_operand whole;
-  GF_TRY(gf_lower_matrix(lowering, whole_edge, GF_REACH_SAME, true,
+  GF_TRY(gf_lower_matrix(lowering, whole_edge, GF_ACCESS_SAME, true,
                          gf_shape_product(shape, params->axis, shape->rank), &whole));
   for (int i = 0; whole.offset < whole.pitch; i++, whole.offset += whole.channels) {
     const gf_edge edge = joins ? node->inputs[params->first_input + i] : (gf_edge){node->id, i};
     whole.channels = gf_shape_elements(gf_lower_shape(lowering, edge)) / whole.pixels;
     if (joins || i == 0 || gf_lower_readers(lowering, edge)) {
       gf_operand part;
-      GF_TRY(gf_lower_matrix(lowering, edge, GF_REACH_SAME, true, whole.channels, &part));
+      GF_TRY(gf_lower_matrix(lowering, edge, GF_ACCESS_SAME, true, whole.channels, &part));
       GF_TRY(add_copy(lowering, node, joins ? part : whole, joins ? whole : part));
     }
   }
@@ -41,7 +41,7 @@ gf_status gf_slice_rule(gf_lowering *lowering, const gf_node *node) {
   const gf_slice_params *params = gf_lower_params(lowering, node);
   const gf_shape *shape = gf_lower_shape(lowering, node->inputs[0]);
   gf_operand from = {
-      .reach = GF_REACH_SAME, .same_channels = true, .pixels = 1, .channels = 1, .pitch = 1};
+      .access = GF_ACCESS_SAME, .same_channels = true, .pixels = 1, .channels = 1, .pitch = 1};
   int cuts = 0;
   for (int64_t axis = params->rank - 1, stride = 1; axis >= 0; stride *= shape->dims[axis--]) {
     const int64_t size = params->size[axis];
@@ -55,6 +55,6 @@ gf_status gf_slice_rule(gf_lowering *lowering, const gf_node *node) {
   }
   gf_operand to;
   GF_TRY(gf_lower_value(lowering, node->inputs[0], &from.value));
-  GF_TRY(gf_lower_matrix(lowering, gf_output_of(node), GF_REACH_SAME, true, from.channels, &to));
+  GF_TRY(gf_lower_matrix(lowering, gf_output_of(node), GF_ACCESS_SAME, true, from.channels, &to));
   return add_copy(lowering, node, from, to);
 }

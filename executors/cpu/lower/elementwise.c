@@ -16,8 +16,8 @@ static gf_status map_edge(gf_lowering *lowering, const gf_node *node, gf_map_fun
   const int64_t channels = last_size(gf_lower_shape(lowering, edge));
   gf_operand input;
   gf_operand output;
-  GF_TRY(gf_lower_matrix(lowering, edge, GF_REACH_SAME, true, channels, &input));
-  GF_TRY(gf_lower_matrix(lowering, gf_output_of(node), GF_REACH_SAME, true, channels, &output));
+  GF_TRY(gf_lower_matrix(lowering, edge, GF_ACCESS_SAME, true, channels, &input));
+  GF_TRY(gf_lower_matrix(lowering, gf_output_of(node), GF_ACCESS_SAME, true, channels, &output));
   return gf_lower_map(lowering, node, function, input, output, step);
 }
 
@@ -85,8 +85,8 @@ static gf_map_op swapped_op(gf_map_op op) {
 }
 
 static gf_operand term_operand(const term *source, const cover *at, const gf_operand *output) {
-  const gf_reach reach = at->pixels == output->pixels ? GF_REACH_SAME : GF_REACH_ANYWHERE;
-  return gf_matrix_operand(source->value, reach, at->channels == output->channels, at->pixels,
+  const gf_access access = at->pixels == output->pixels ? GF_ACCESS_SAME : GF_ACCESS_ANYWHERE;
+  return gf_matrix_operand(source->value, access, at->channels == output->channels, at->pixels,
                            at->channels);
 }
 
@@ -103,7 +103,7 @@ static gf_status combine(gf_lowering *lowering, const gf_node *node, gf_map_op o
     return GF_OK;
   }
   const gf_operand output = gf_matrix_operand(
-      result->value, GF_REACH_SAME, true, gf_shape_product(&result->shape, 0, split),
+      result->value, GF_ACCESS_SAME, true, gf_shape_product(&result->shape, 0, split),
       gf_shape_product(&result->shape, split, result->shape.rank));
   // The kernel's x has every channel, and a constant does best as its y.
   const int x =

@@ -56,11 +56,11 @@ gf_status gf_lower_value(gf_lowering *lowering, gf_edge edge, gf_value **value) 
   return GF_OK;
 }
 
-gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_reach reach, bool same_channels,
+gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_access access, bool same_channels,
                           int64_t channels, gf_operand *operand) {
   gf_value *value;
   GF_TRY(gf_lower_value(lowering, edge, &value));
-  *operand = gf_matrix_operand(value, reach, same_channels,
+  *operand = gf_matrix_operand(value, access, same_channels,
                                (int64_t)(value->bytes / sizeof(float)) / channels, channels);
   return GF_OK;
 }

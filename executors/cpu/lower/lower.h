@@ -64,7 +64,7 @@ static inline gf_edge gf_output_of(const gf_node *node) {
 gf_status gf_lower_value(gf_lowering *lowering, gf_edge edge, gf_value **value);
 
 // The same, as a whole matrix with rows of that many channels.
-gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_reach reach, bool same_channels,
+gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_access access, bool same_channels,
                           int64_t channels, gf_operand *operand);
 
 // The elements of a tensor that is the same in every run, at any alignment; else `*data` is null.

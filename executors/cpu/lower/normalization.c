@@ -12,8 +12,8 @@ static int64_t last_size(const gf_lowering *lowering, const gf_node *node) {
 static gf_status add_rows_step(gf_lowering *lowering, const gf_step_type *type, const gf_node *node,
                                gf_edge input, int64_t channels, gf_step **step) {
   GF_TRY(gf_lower_step(lowering, type, node, 1, 1, step));
-  GF_TRY(gf_lower_matrix(lowering, input, GF_REACH_SAME, false, channels, (*step)->inputs));
-  return gf_lower_matrix(lowering, gf_output_of(node), GF_REACH_SAME, true, channels,
+  GF_TRY(gf_lower_matrix(lowering, input, GF_ACCESS_SAME, false, channels, (*step)->inputs));
+  return gf_lower_matrix(lowering, gf_output_of(node), GF_ACCESS_SAME, true, channels,
                          (*step)->outputs);
 }
 
@@ -37,8 +37,8 @@ gf_status gf_row_sum_rule(gf_lowering *lowering, const gf_node *node) {
   gf_step *step;
   GF_TRY(gf_lower_step(lowering, &gf_sum_step, node, 1, 1, &step));
   GF_TRY_ALLOC(step->state = gf_arena_copy(lowering->arena, &divisor, sizeof divisor));
-  GF_TRY(gf_lower_matrix(lowering, node->inputs[0], GF_REACH_SAME, false, channels, step->inputs));
-  return gf_lower_matrix(lowering, gf_output_of(node), GF_REACH_SAME, true, 1, step->outputs);
+  GF_TRY(gf_lower_matrix(lowering, node->inputs[0], GF_ACCESS_SAME, false, channels, step->inputs));
+  return gf_lower_matrix(lowering, gf_output_of(node), GF_ACCESS_SAME, true, 1, step->outputs);
 }
 
 static gf_status spread(gf_arena *arena, const gf_channel_values *values, int64_t channels,
@@ -62,8 +62,8 @@ gf_status gf_layer_norm_rule(gf_lowering *lowering, const gf_node *node) {
                        &step));
   GF_TRY_ALLOC(step->state =
                    gf_arena_copy(lowering->arena, &(float){(float)norm.epsilon}, sizeof(float)));
-  GF_TRY(spread(lowering->arena, &norm.gamma, step->outputs[0].channels, &step->finish.scale));
-  return spread(lowering->arena, &norm.beta, step->outputs[0].channels, &step->finish.bias);
+  GF_TRY(spread(lowering->arena, &norm.gamma, step->outputs[0].channels, &step->epilogue.scale));
+  return spread(lowering->arena, &norm.beta, step->outputs[0].channels, &step->epilogue.bias);
 }
 
 // Whether every element of a vector is known to be `value`. It may be made by Fill, of any length.

@@ -174,18 +174,19 @@ static gf_status add_product(gf_lowering *lowering, const gf_node *last, const c
   gf_step *step;
   GF_TRY(gf_lower_step(lowering, filter.data ? &gf_convolution_step : &gf_product_step, last,
                        filter.data ? 1 : 2, 1, &step));
-  GF_TRY(gf_lower_matrix(lowering, c->a, plain_a ? GF_REACH_SAME : GF_REACH_ANYWHERE, false,
+  GF_TRY(gf_lower_matrix(lowering, c->a, plain_a ? GF_ACCESS_SAME : GF_ACCESS_ANYWHERE, false,
                          product->terms.size, &step->inputs[0]));
-  GF_TRY(gf_lower_matrix(lowering, gf_output_of(last), plain_c ? GF_REACH_SAME : GF_REACH_ANYWHERE,
-                         true, product->columns.size, step->outputs));
+  GF_TRY(gf_lower_matrix(lowering, gf_output_of(last),
+                         plain_c ? GF_ACCESS_SAME : GF_ACCESS_ANYWHERE, true, product->columns.size,
+                         step->outputs));
   if (filter.data) {
     step->name = "dense";
-    step->y = step->x = (gf_sweep){1, 1, 1, 1, 1, 0};
+    step->y = step->x = gf_pointwise_axis(1);
     GF_TRY_ALLOC(step->state = gf_arena_copy(lowering->arena, &filter, sizeof filter));
     return GF_OK;
   }
   GF_TRY_ALLOC(step->state = gf_arena_copy(lowering->arena, product, sizeof *product));
-  return gf_lower_matrix(lowering, c->b, GF_REACH_ANYWHERE, false, product->terms.size,
+  return gf_lower_matrix(lowering, c->b, GF_ACCESS_ANYWHERE, false, product->terms.size,
                          &step->inputs[1]);
 }
 
@@ -221,7 +222,7 @@ gf_status gf_product_rule(gf_lowering *lowering, const gf_node *node) {
 
 gf_status gf_transposed_product_rule(gf_lowering *lowering, const gf_node *node) {
   const gf_node *product = gf_view_producer(lowering->view, node->inputs[0]);
-  if (!gf_view_is(lowering->view, product, GF_PRODUCT_OPS) ||
+  if (!gf_view_is(lowering->view, product, GF_MATRIX_PRODUCT_OPS) ||
       gf_lower_readers(lowering, node->inputs[0]) > 1) {
     return GF_OK;
   }

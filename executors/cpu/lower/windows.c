@@ -26,13 +26,11 @@ bool gf_is_plain_window(const gf_window *window) {
          is_modest(&window->width);
 }
 
-static gf_sweep sweep_of(const gf_window_axis *axis) {
-  return (gf_sweep){axis->input,
-                    axis->output,
-                    axis->size,
-                    axis->output > 1 ? axis->stride : 1,
-                    axis->size > 1 ? axis->dilation : 1,
-                    axis->before};
+// A stride or dilation that has no effect is one, so that steps see the simplest case.
+static gf_window_axis simplified(gf_window_axis axis) {
+  axis.stride = axis.output > 1 ? axis.stride : 1;
+  axis.dilation = axis.size > 1 ? axis.dilation : 1;
+  return axis;
 }
 
 gf_edge gf_behind_row_reshape(const gf_lowering *lowering, gf_edge edge) {
@@ -115,18 +113,18 @@ static gf_status add_window_step(gf_lowering *lowering, const gf_step_type *type
   gf_step *step;
   GF_TRY(gf_lower_step(lowering, type, node, 1, 1, &step));
   GF_TRY_ALLOC(step->state = gf_arena_copy(lowering->arena, state.data, state.size));
-  step->y = sweep_of(&window->height);
-  step->x = sweep_of(&window->width);
-  step->inputs[0] = gf_matrix_operand(from, GF_REACH_WINDOW, type != &gf_convolution_step,
+  step->y = simplified(window->height);
+  step->x = simplified(window->width);
+  step->inputs[0] = gf_matrix_operand(from, GF_ACCESS_WINDOW, type != &gf_convolution_step,
                                       batch * in, window->channels);
-  step->outputs[0] = gf_matrix_operand(to, GF_REACH_SAME, true, batch * out, channels);
+  step->outputs[0] = gf_matrix_operand(to, GF_ACCESS_SAME, true, batch * out, channels);
   return to == output ? GF_OK : transpose_images(lowering, node, batch, out, channels, to, output);
 }
 
 gf_status gf_lower_convolution(gf_lowering *lowering, const gf_node *node,
                                const gf_conv_params *conv, gf_filter filter, gf_value *input,
                                gf_value *output) {
-  const bool depthwise = gf_groups_are_narrow(lowering->program->machine.kernels, conv->groups,
+  const bool depthwise = gf_groups_are_narrow(lowering->program->machine.simd, conv->groups,
                                               conv->window.channels, conv->out_channels);
   return add_window_step(lowering, depthwise ? &gf_depthwise_step : &gf_convolution_step, node,
                          &conv->window, conv->out_channels,
@@ -176,7 +174,7 @@ gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
     return gf_lower_convolution(lowering, node, &conv, filter, input, output);
   }
   gf_operand taps;
-  GF_TRY(gf_lower_matrix(lowering, node->inputs[1], GF_REACH_ANYWHERE, false, conv.groups, &taps));
+  GF_TRY(gf_lower_matrix(lowering, node->inputs[1], GF_ACCESS_ANYWHERE, false, conv.groups, &taps));
   GF_TRY(add_window_step(lowering, &gf_fed_depthwise_step, node, &conv.window, conv.groups,
                          (gf_bytes){0}, input, output));
   gf_step *step = lowering->steps->items[lowering->steps->count - 1];
@@ -209,11 +207,12 @@ static gf_status average_runs(gf_lowering *lowering, const gf_node *node, gf_ope
   GF_TRY_ALLOC(step->state =
                    gf_arena_copy(lowering->arena, &(gf_pool){GF_WINDOW_AVERAGE}, sizeof(gf_pool)));
   step->name = "mean";
-  step->y = (gf_sweep){1, 1, 1, 1, 1, 0};
-  step->x = (gf_sweep){count, 1, count, 1, 1, 0};
+  step->y = gf_pointwise_axis(1);
+  step->x =
+      (gf_window_axis){.input = count, .output = 1, .size = count, .stride = 1, .dilation = 1};
   step->inputs[0] = input;
   step->outputs[0] =
-      gf_matrix_operand(result, GF_REACH_SAME, true, input.pixels / count, input.channels);
+      gf_matrix_operand(result, GF_ACCESS_SAME, true, input.pixels / count, input.channels);
   return GF_OK;
 }
 
@@ -236,7 +235,7 @@ gf_status gf_mean_rule(gf_lowering *lowering, const gf_node *node) {
   }
   gf_operand input;
   gf_value *result;
-  GF_TRY(gf_lower_matrix(lowering, node->inputs[0], GF_REACH_WINDOW, true, channels, &input));
+  GF_TRY(gf_lower_matrix(lowering, node->inputs[0], GF_ACCESS_WINDOW, true, channels, &input));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &result));
   if (height == 1 || width == 1) {
     return average_runs(lowering, node, input, height * width, result);
@@ -247,6 +246,6 @@ gf_status gf_mean_rule(gf_lowering *lowering, const gf_node *node) {
   GF_TRY(average_runs(lowering, node, input, width, rows));
   return average_runs(
       lowering, node,
-      gf_matrix_operand(rows, GF_REACH_WINDOW, true, input.pixels / width, channels), height,
+      gf_matrix_operand(rows, GF_ACCESS_WINDOW, true, input.pixels / width, channels), height,
       result);
 }

@@ -108,21 +108,21 @@ static gf_status merge_maps(gf_arena *arena, gf_step *producer, gf_step *step) {
 static gf_status fold_into(gf_arena *arena, gf_step *producer, gf_step *step) {
   const gf_map *map = gf_step_map(step);
   const gf_operand *result = &producer->outputs[0];
-  gf_finish *finish = &producer->finish;
-  if (finish->activation.op != GF_MAP_COPY) {
+  gf_step_epilogue *epilogue = &producer->epilogue;
+  if (epilogue->activation.op != GF_MAP_COPY) {
     return GF_OK;
   }
   if (is_unary(map) && (producer->type->folds & GF_FOLDS_ACTIVATION)) {
-    finish->activation = map->function;
+    epilogue->activation = map->function;
     absorb(producer, step);
     return GF_OK;
   }
   const unsigned parts = affine_parts(step);
-  const unsigned folds = producer->type->folds & ~(finish->has_residual ? GF_FOLDS_SCALE : 0U);
+  const unsigned folds = producer->type->folds & ~(epilogue->has_residual ? GF_FOLDS_SCALE : 0U);
   const bool same_channels =
       gf_operand_is_whole(result) && result->channels == step->outputs[0].channels;
   if (parts && !(parts & ~folds) && (map->y_is_scalar || same_channels)) {
-    GF_TRY(compose(arena, map, parts, result->channels, &finish->scale, &finish->bias));
+    GF_TRY(compose(arena, map, parts, result->channels, &epilogue->scale, &epilogue->bias));
     absorb(producer, step);
   }
   return GF_OK;
@@ -131,8 +131,8 @@ static gf_status fold_into(gf_arena *arena, gf_step *producer, gf_step *step) {
 static gf_step *residual_taker(const gf_step *sum, int side) {
   gf_step *producer = gf_sole_producer(&sum->inputs[side]);
   const bool takes =
-      producer && (producer->type->folds & GF_FOLDS_RESIDUAL) && !producer->finish.has_residual &&
-      producer->finish.activation.op == GF_MAP_COPY && gf_operand_is_whole(&producer->outputs[0]);
+      producer && (producer->type->folds & GF_FOLDS_RESIDUAL) && !producer->epilogue.has_residual &&
+      producer->epilogue.activation.op == GF_MAP_COPY && gf_operand_is_whole(&producer->outputs[0]);
   return takes ? producer : NULL;
 }
 
@@ -150,8 +150,8 @@ static void fold_residual(gf_steps *steps, gf_step *sum) {
   if (producer) {
     const gf_operand *result = &producer->outputs[0];
     producer->inputs[producer->input_count++] = gf_matrix_operand(
-        sum->inputs[!side].value, GF_REACH_SAME, true, result->pixels, result->channels);
-    producer->finish.has_residual = true;
+        sum->inputs[!side].value, GF_ACCESS_SAME, true, result->pixels, result->channels);
+    producer->epilogue.has_residual = true;
     absorb(producer, sum);
     steps->items[producer->position] = sum;
     steps->items[sum->position] = producer;
@@ -159,7 +159,7 @@ static void fold_residual(gf_steps *steps, gf_step *sum) {
   }
 }
 
-gf_status gf_fold_finishes(gf_arena *arena, gf_steps *steps) {
+gf_status gf_fold_epilogues(gf_arena *arena, gf_steps *steps) {
   for (size_t i = 0; i < steps->count; i++) {
     gf_step *step = steps->items[i];
     const gf_map *map = gf_step_map(step);

@@ -50,16 +50,17 @@ enum { UNSEEN = -1, OVERLAPS = 0, SAME_CUTS = -2 };
 // If tiles share out an input's pixels without gaps or overlap, how many each of the stage's
 // granules takes, or SAME_CUTS if they are the tile's own pixels. `own` is the same for the output.
 static int64_t exact_share(const gf_stage *stage, const gf_step *step, int input, int64_t own) {
-  if (step->inputs[input].reach == GF_REACH_SAME || own == OVERLAPS) {
+  if (step->inputs[input].access == GF_ACCESS_SAME || own == OVERLAPS) {
     return own;
   }
   if (own == SAME_CUTS) {
     own = stage->pixels.period % stage->pixels.granule ? OVERLAPS : stage->pixels.granule;
   }
-  const gf_sweep *y = &step->y;
-  const bool disjoint =
-      y->taps == y->stride && y->dilation == 1 && y->pad == 0 && y->in == y->out * y->stride;
-  return disjoint && own % step->x.out == 0 ? own / step->x.out * y->stride * step->x.in : OVERLAPS;
+  const gf_window_axis *y = &step->y;
+  const bool disjoint = y->size == y->stride && y->dilation == 1 && y->before == 0 &&
+                        y->input == y->output * y->stride;
+  return disjoint && own % step->x.output == 0 ? own / step->x.output * y->stride * step->x.input
+                                               : OVERLAPS;
 }
 
 static bool fits_cuts(const gf_stage *stage, const gf_cuts *cuts, int64_t share) {

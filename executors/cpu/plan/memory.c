@@ -28,14 +28,14 @@ static const gf_operand *operand_of(const gf_step *step, int index) {
 static bool stands_alone(const gf_operand *operand) {
   const gf_value *value = operand->value;
   return value->storage == GF_IN_ARENA && value->root == value && !value->has_parts &&
-         operand->reach == GF_REACH_SAME && gf_operand_is_whole(operand);
+         operand->access == GF_ACCESS_SAME && gf_operand_is_whole(operand);
 }
 
 // An input that the stage's output can overwrite element by element, which saves fetching the lines
 // that it is written to.
 static gf_value *overwritable(const gf_stage *stage, int position) {
   const gf_step *step = stage->members[stage->count - 1].step;
-  if (!(gf_step_map(step) || step->finish.has_residual) || !stands_alone(&step->outputs[0])) {
+  if (!(gf_step_map(step) || step->epilogue.has_residual) || !stands_alone(&step->outputs[0])) {
     return NULL;
   }
   const gf_value *output = step->outputs[0].value;

@@ -8,7 +8,7 @@ static void agree_on_pitch(const gf_operand *operands, int count) {
   for (int i = 0; i < count; i++) {
     const gf_operand *operand = &operands[i];
     gf_value *value = operand->value;
-    const bool strided = operand->reach != GF_REACH_ANYWHERE && operand->pixels > 1 &&
+    const bool strided = operand->access != GF_ACCESS_ANYWHERE && operand->pixels > 1 &&
                          (value->pitch == 0 || value->pitch == operand->pitch);
     value->pitch = strided ? operand->pitch : STAYS_DENSE;
   }
@@ -23,7 +23,7 @@ typedef struct link {
 static bool can_lie_within(const gf_operand *part, const gf_operand *whole) {
   const gf_value *value = part->value;
   return gf_operand_is_whole(part) && value->storage == GF_IN_ARENA && value->root == value &&
-         whole->reach != GF_REACH_ANYWHERE && whole->value->storage != GF_IN_CONSTANT &&
+         whole->access != GF_ACCESS_ANYWHERE && whole->value->storage != GF_IN_CONSTANT &&
          (whole->pixels == 1 ||
           (value->pitch == part->channels && part->channels >= NARROWEST_PART));
 }

@@ -14,7 +14,7 @@ bool gf_operand_is_whole(const gf_operand *operand);
 gf_step *gf_sole_producer(const gf_operand *input);
 
 // Folds scales, biases, residuals and activations into the steps that they follow.
-gf_status gf_fold_finishes(gf_arena *arena, gf_steps *steps);
+gf_status gf_fold_epilogues(gf_arena *arena, gf_steps *steps);
 
 // Saves arithmetic: moves strides up into the steps that feed them, and does whichever of an
 // average pool and a pointwise convolution shrinks the tensor first.

@@ -16,7 +16,7 @@ static double weight_rate(const gf_machine *machine, const gf_steps *steps) {
     const gf_step *step = steps->items[i];
     if (step->type == &gf_convolution_step) {
       const int64_t depth = step->inputs[0].channels / ((const gf_filter *)step->state)->groups;
-      bytes += (double)(step->y.taps * step->x.taps * depth) * (double)step->outputs[0].channels *
+      bytes += (double)(step->y.size * step->x.size * depth) * (double)step->outputs[0].channels *
                sizeof(float);
     }
   }
@@ -39,7 +39,7 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
   GF_TRY(
       gf_lower_graph(context, &plan->arena, &scratch, program, interface, &plan->outputs, &steps));
   gf_steps_recount(&steps);
-  GF_TRY(gf_fold_finishes(&plan->arena, &steps));
+  GF_TRY(gf_fold_epilogues(&plan->arena, &steps));
   GF_TRY(gf_shrink_work(&plan->arena, &steps));
 
   gf_preparation preparation = {&plan->arena, &program->machine, program->precision,
@@ -61,14 +61,14 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
   GF_TRY(gf_form_stages(context, &preparation, gf_team_size(context), &steps, &plan->stages));
   plan->wants_team = wants_team(&program->machine, &plan->stages);
   GF_TRY(gf_plan_memory(context, plan));
-  return gf_weights_pack(preparation.weights, context, plan->kernels);
+  return gf_weights_pack(preparation.weights, context, plan->simd);
 }
 
 gf_status gf_plan_build(const gf_context *context, gf_program_parts *program,
                         const gf_interface *interface, gf_plan **plan) {
   GF_TRY_ALLOC(*plan = gf_alloc(context->budget, sizeof **plan));
   **plan = (gf_plan){.arena = {.budget = context->budget},
-                     .kernels = program->machine.kernels,
+                     .simd = program->machine.simd,
                      .input_count = interface->inputs.count,
                      .output_count = interface->outputs.count};
   gf_status status = build(context, program, interface, *plan);

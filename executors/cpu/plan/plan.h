@@ -11,7 +11,7 @@ enum { GF_BASE_NULL, GF_BASE_ARENA, GF_BASE_INPUTS };
 
 typedef struct gf_plan {
   gf_arena arena;
-  const gf_kernels *kernels;
+  const gf_microkernels *simd;
   gf_stages stages;
   gf_plan_output *outputs;
   size_t input_count, output_count;

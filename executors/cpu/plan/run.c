@@ -66,7 +66,7 @@ static void compute_tile(void *argument, int64_t tile, __attribute__((unused)) i
                          int thread) {
   const stage_run *part = argument;
   const run *r = part->whole;
-  gf_stage_compute(part->stage, tile, r->plan->kernels, r->bases,
+  gf_stage_compute(part->stage, tile, r->plan->simd, r->bases,
                    r->scratch + (size_t)thread * r->plan->scratch_bytes, &r->histories[thread]);
 }
 
@@ -80,9 +80,8 @@ static gf_status run_stage(const run *r, const gf_stage *stage) {
   for (int i = 0; i < first->step->input_count + first->step->output_count; i++) {
     r->operands[i] = gf_place_address(&first->places[i], r->bases);
   }
-  return first->step->type->run(
-      first->step, &(gf_step_call){r->context, r->plan->kernels, r->operands, r->scratch,
-                                   r->plan->scratch_bytes});
+  return first->step->type->run(first->step, &(gf_step_call){r->context, r->plan->simd, r->operands,
+                                                             r->scratch, r->plan->scratch_bytes});
 }
 
 // Names the steps as in "conv+bias+activation, depthwise+bias".
@@ -90,16 +89,16 @@ static gf_status record(const run *r, const gf_stage *stage, int64_t nanoseconds
   char kernel[GF_MAX_MEMBERS * 80];
   gf_profile_entry entry = {.kernel = kernel,
                             .executor = "cpu",
-                            .device = r->plan->kernels->name,
+                            .device = r->plan->simd->name,
                             .nanoseconds = nanoseconds};
   int length = 0;
   for (int m = 0; m < stage->count; m++) {
     const gf_step *step = stage->members[m].step;
-    const gf_finish *finish = &step->finish;
+    const gf_step_epilogue *epilogue = &step->epilogue;
     length += snprintf(kernel + length, sizeof kernel - (size_t)length, "%s%.40s%s%s%s",
                        m ? ", " : "", step->name ? step->name : step->type->name,
-                       finish->bias ? "+bias" : "", finish->has_residual ? "+residual" : "",
-                       finish->activation.op ? "+activation" : "");
+                       epilogue->bias ? "+bias" : "", epilogue->has_residual ? "+residual" : "",
+                       epilogue->activation.op ? "+activation" : "");
     entry.node = step->node->name;
     entry.macs = gf_saturating_add(entry.macs, step->macs);
   }

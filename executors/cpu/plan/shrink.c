@@ -5,13 +5,13 @@
 
 static bool is_dense_layer(const gf_step *step) {
   return step->type == &gf_convolution_step && gf_step_is_pointwise(step) &&
-         !step->finish.has_residual;
+         !step->epilogue.has_residual;
 }
 
 static bool is_plain_average(const gf_step *step) {
   const gf_pool *pool = step->state;
   return step->type == &gf_pool_step && pool->op == GF_WINDOW_AVERAGE && !pool->pads_with_zeros &&
-         !step->finish.bias && step->finish.activation.op == GF_MAP_COPY;
+         !step->epilogue.bias && step->epilogue.activation.op == GF_MAP_COPY;
 }
 
 static void resize(gf_operand *operand, int64_t pixels, int64_t channels) {
@@ -35,11 +35,12 @@ static void exchange(gf_steps *steps, gf_step *first, gf_step *second) {
   resize(&dense->outputs[0], pixels, dense->outputs[0].channels);
   resize(&pool->inputs[0], pool->inputs[0].pixels, channels);
   resize(&pool->outputs[0], pool->outputs[0].pixels, channels);
-  const gf_sweep one = {1, 1, 1, 1, 1, 0};
+  const gf_window_axis one = gf_pointwise_axis(1);
   dense->y = dense->x = one;
   if (dense == second) {
-    pool->finish = (gf_finish){.bias = dense->finish.bias, .activation = dense->finish.activation};
-    dense->finish = (gf_finish){.scale = dense->finish.scale};
+    pool->epilogue =
+        (gf_step_epilogue){.bias = dense->epilogue.bias, .activation = dense->epilogue.activation};
+    dense->epilogue = (gf_step_epilogue){.scale = dense->epilogue.scale};
   }
   const gf_step was_first = *first;
   first->position = second->position;
@@ -59,9 +60,9 @@ static void commute_pools(gf_steps *steps) {
     if (!first || first->outputs[0].channels != second->inputs[0].channels) {
       continue;
     }
-    const bool pool_shrinks = is_dense_layer(first) && first->finish.activation.op == GF_MAP_COPY &&
-                              is_plain_average(second) &&
-                              second->outputs[0].pixels * 2 <= second->inputs[0].pixels;
+    const bool pool_shrinks =
+        is_dense_layer(first) && first->epilogue.activation.op == GF_MAP_COPY &&
+        is_plain_average(second) && second->outputs[0].pixels * 2 <= second->inputs[0].pixels;
     const bool layer_shrinks = is_plain_average(first) && is_dense_layer(second) &&
                                first->outputs[0].pixels == first->inputs[0].pixels &&
                                second->outputs[0].channels < second->inputs[0].channels;
@@ -74,15 +75,15 @@ static void commute_pools(gf_steps *steps) {
 // ---- Strides ----
 
 static bool only_samples(const gf_step *step) {
-  return step->type->compute && step->inputs[0].reach == GF_REACH_WINDOW &&
-         step->y.taps * step->x.taps == 1 && step->y.pad + step->x.pad == 0 &&
+  return step->type->compute && step->inputs[0].access == GF_ACCESS_WINDOW &&
+         step->y.size * step->x.size == 1 && step->y.before + step->x.before == 0 &&
          step->outputs[0].pixels < step->inputs[0].pixels &&
-         (step->y.out - 1) * step->y.stride < step->y.in &&
-         (step->x.out - 1) * step->x.stride < step->x.in;
+         (step->y.output - 1) * step->y.stride < step->y.input &&
+         (step->x.output - 1) * step->x.stride < step->x.input;
 }
 
-static bool same_sweep(const gf_sweep *a, const gf_sweep *b) {
-  return a->in == b->in && a->out == b->out && a->stride == b->stride;
+static bool same_axis(const gf_window_axis *a, const gf_window_axis *b) {
+  return a->input == b->input && a->output == b->output && a->stride == b->stride;
 }
 
 // The readers of one step's output that take the same sample of its pixels and no more.
@@ -100,16 +101,16 @@ static gf_status sample_residual(gf_arena *arena, gf_step *step, const gf_step *
   (*sampler)->y = reader->y;
   (*sampler)->x = reader->x;
   (*sampler)->inputs[0] = *residual;
-  (*sampler)->inputs[0].reach = GF_REACH_WINDOW;
+  (*sampler)->inputs[0].access = GF_ACCESS_WINDOW;
   *residual =
-      gf_matrix_operand(sample, GF_REACH_SAME, true, step->outputs[0].pixels, residual->channels);
+      gf_matrix_operand(sample, GF_ACCESS_SAME, true, step->outputs[0].pixels, residual->channels);
   (*sampler)->outputs[0] = *residual;
   return GF_OK;
 }
 
-static void take_stride(gf_sweep *sweep, const gf_sweep *reader) {
-  sweep->out = reader->out;
-  sweep->stride = reader->out > 1 ? sweep->stride * reader->stride : 1;
+static void take_stride(gf_window_axis *axis, const gf_window_axis *reader) {
+  axis->output = reader->output;
+  axis->stride = reader->output > 1 ? axis->stride * reader->stride : 1;
 }
 
 // `*sampler` becomes a step that must come before `step`, if it needs one.
@@ -118,22 +119,22 @@ static gf_status hoist_stride(gf_arena *arena, gf_step *step, const samplers *re
   gf_operand *output = &step->outputs[0];
   const gf_step *reader = readers->items[0];
   if ((step->type != &gf_convolution_step && step->type != &gf_depthwise_step) ||
-      (int)readers->count != output->value->readers || step->y.out != reader->y.in ||
-      step->x.out != reader->x.in || output->channels != reader->inputs[0].channels) {
+      (int)readers->count != output->value->readers || step->y.output != reader->y.input ||
+      step->x.output != reader->x.input || output->channels != reader->inputs[0].channels) {
     return GF_OK;
   }
   resize(output, reader->outputs[0].pixels, output->channels);
   output->value->bytes = (size_t)(output->pixels * output->channels) * sizeof(float);
   take_stride(&step->y, &reader->y);
   take_stride(&step->x, &reader->x);
-  if (step->finish.has_residual) {
+  if (step->epilogue.has_residual) {
     GF_TRY(sample_residual(arena, step, reader, sampler));
   }
   for (size_t i = 0; i < readers->count; i++) {
     gf_step *changed = readers->items[i];
     changed->inputs[0].pixels = output->pixels;
-    changed->y = (gf_sweep){step->y.out, step->y.out, 1, 1, 1, 0};
-    changed->x = (gf_sweep){step->x.out, step->x.out, 1, 1, 1, 0};
+    changed->y = gf_pointwise_axis(step->y.output);
+    changed->x = gf_pointwise_axis(step->x.output);
   }
   return GF_OK;
 }
@@ -142,7 +143,7 @@ static gf_status note_sampler(gf_arena *arena, samplers *all, gf_step *step) {
   if (only_samples(step) && step->inputs[0].value->writers == 1) {
     samplers *readers = &all[step->inputs[0].value->writer->position];
     const gf_step *other = readers->count ? readers->items[0] : step;
-    if (same_sweep(&other->y, &step->y) && same_sweep(&other->x, &step->x) &&
+    if (same_axis(&other->y, &step->y) && same_axis(&other->x, &step->x) &&
         other->inputs[0].channels == step->inputs[0].channels) {
       GF_PUSH(arena, *readers, step);
     }

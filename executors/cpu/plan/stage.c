@@ -27,11 +27,12 @@ static void widen_to_cuts(const gf_cuts *cuts, gf_rect *rect) {
   }
 }
 
-// The first pixel of the input row at `reach` rows from the top of an output pixel's window.
-static int64_t row_under(const gf_step *step, int64_t pixel, int64_t reach) {
-  const int64_t row = pixel / step->x.out;
-  const int64_t in = row % step->y.out * step->y.stride - step->y.pad + reach;
-  return (row / step->y.out * step->y.in + GF_MIN(GF_MAX(in, 0), step->y.in)) * step->x.in;
+// The first pixel of the input row at `offset` rows from the top of an output pixel's window.
+static int64_t row_under(const gf_step *step, int64_t pixel, int64_t offset) {
+  const int64_t row = pixel / step->x.output;
+  const int64_t in = row % step->y.output * step->y.stride - step->y.before + offset;
+  return (row / step->y.output * step->y.input + GF_MIN(GF_MAX(in, 0), step->y.input)) *
+         step->x.input;
 }
 
 static bool is_empty(const gf_rect *rect) {
@@ -45,10 +46,10 @@ static void demand_inputs(const gf_member *member, const gf_rect *rect, gf_rect 
       continue;
     }
     gf_rect need = *rect;
-    if (step->inputs[i].reach == GF_REACH_WINDOW) {
+    if (step->inputs[i].access == GF_ACCESS_WINDOW) {
       need.pixel = row_under(step, rect->pixel, 0);
       need.end_pixel =
-          row_under(step, rect->end_pixel - 1, (step->y.taps - 1) * step->y.dilation + 1);
+          row_under(step, rect->end_pixel - 1, (step->y.size - 1) * step->y.dilation + 1);
     }
     gf_rect *hull = &wanted[member->sources[i]];
     if (is_empty(hull)) {
@@ -119,7 +120,7 @@ static gf_matrix matrix_at(const gf_place *place, uint8_t *const *bases) {
   return (gf_matrix){gf_place_address(place, bases), place->stride, 0};
 }
 
-void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_kernels *kernels,
+void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_microkernels *simd,
                       uint8_t *const *bases, uint8_t *scratch, gf_tile_history *history) {
   if (history->stage != stage) {
     history->stage = stage;
@@ -131,7 +132,7 @@ void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_kernels *ker
   memcpy(before, history->held, (size_t)stage->count * sizeof(gf_rect));
   gf_stage_demands(stage, tile, history->held, computed);
   const unsigned mode = flush_denormals();
-  gf_tile part = {.scratch = scratch + stage->scratch_offset, .kernels = kernels};
+  gf_tile part = {.scratch = scratch + stage->scratch_offset, .simd = simd};
   for (int m = 0; m < stage->count; m++) {
     const gf_member *member = &stage->members[m];
     const gf_step *step = member->step;

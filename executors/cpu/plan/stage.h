@@ -53,7 +53,7 @@ typedef struct gf_tile_history {
   gf_rect held[GF_MAX_MEMBERS];
 } gf_tile_history;
 
-void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_kernels *kernels,
+void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_microkernels *simd,
                       uint8_t *const *bases, uint8_t *scratch, gf_tile_history *history);
 
 static inline void *gf_place_address(const gf_place *place, uint8_t *const *bases) {

@@ -71,9 +71,9 @@ static share member_share(const tiling_model *model, const gf_stage *stage, int 
       const double bytes =
           (double)(input->pixels * run) * sizeof(float) / (double)stage->pixel_tiles;
       part.footprint += bytes;
-      if (input->reach == GF_REACH_WINDOW && stage->pixel_tiles > 1) {
+      if (input->access == GF_ACCESS_WINDOW && stage->pixel_tiles > 1) {
         part.overlap += borrowing *
-                        (double)(GF_MAX(step->y.taps - step->y.stride, 0) * step->x.in * run) *
+                        (double)(GF_MAX(step->y.size - step->y.stride, 0) * step->x.input * run) *
                         sizeof(float);
       }
       // All channels of the same pixels, again for the next tile, are still in cache if they fit.

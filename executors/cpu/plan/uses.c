@@ -35,7 +35,7 @@ void gf_steps_recount(gf_steps *steps) {
 }
 
 bool gf_operand_is_whole(const gf_operand *operand) {
-  return operand->reach != GF_REACH_ANYWHERE &&
+  return operand->access != GF_ACCESS_ANYWHERE &&
          (size_t)(operand->pixels * operand->channels) * sizeof(float) == operand->value->bytes;
 }
 

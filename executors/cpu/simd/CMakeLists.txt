@@ -1,16 +1,16 @@
-# Compiles every source here for one instruction set, as the objects graphfuse_kernels_ISA.
-function(graphfuse_compile_kernels isa)
+# Compiles every source here for one instruction set, as the objects graphfuse_simd_ISA.
+function(graphfuse_compile_microkernels isa)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/*.c)
-  add_library(graphfuse_kernels_${isa} OBJECT ${sources})
-  target_compile_definitions(graphfuse_kernels_${isa} PRIVATE GF_ISA=${isa})
-  target_compile_options(graphfuse_kernels_${isa} PRIVATE -ffp-contract=off -fno-stack-protector
+  add_library(graphfuse_simd_${isa} OBJECT ${sources})
+  target_compile_definitions(graphfuse_simd_${isa} PRIVATE GF_ISA=${isa})
+  target_compile_options(graphfuse_simd_${isa} PRIVATE -ffp-contract=off -fno-stack-protector
                          -falign-loops=32 -Wno-psabi ${ARGN})
 endfunction()
 
 add_library(graphfuse_cpu_simd STATIC)
 function(graphfuse_add_instruction_set isa)
-  graphfuse_compile_kernels(${isa} ${ARGN})
-  target_sources(graphfuse_cpu_simd PRIVATE $<TARGET_OBJECTS:graphfuse_kernels_${isa}>)
+  graphfuse_compile_microkernels(${isa} ${ARGN})
+  target_sources(graphfuse_cpu_simd PRIVATE $<TARGET_OBJECTS:graphfuse_simd_${isa}>)
 endfunction()
 
 graphfuse_add_instruction_set(baseline)

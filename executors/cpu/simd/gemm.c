@@ -9,6 +9,6 @@ GF_INLINE gf_vec broadcast_term(const float *term) {
 #define MULTIPLY_ADD_FROM gf_fma_from
 #include "executors/cpu/simd/gemm_tiles.h"
 
-void GF_KERNEL(gemm)(const gf_gemm_job *job) {
+void GF_MICROKERNEL(gemm)(const gf_gemm_job *job) {
   multiply(job);
 }

@@ -22,7 +22,7 @@ GF_INLINE gf_vec add_pair_products(gf_vec a, gf_vec b, gf_vec sum) {
 #define MULTIPLY_ADD_FROM(a, b, sum) add_pair_products(a, gf_load(b), sum)
 #include "executors/cpu/simd/gemm_tiles.h"
 
-void GF_KERNEL(gemm_bf16)(const gf_gemm_job *job) {
+void GF_MICROKERNEL(gemm_bf16)(const gf_gemm_job *job) {
   multiply(job);
 }
 

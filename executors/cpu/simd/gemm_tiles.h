@@ -53,7 +53,7 @@ GF_INLINE void add_stored(int rows, int vectors, tile sums, const float *from, s
   }
 }
 
-GF_INLINE void finish_tile(int rows, int vectors, tile sums, const strip *s, size_t row) {
+GF_INLINE void store_tile(int rows, int vectors, tile sums, const strip *s, size_t row) {
   const gf_gemm_job *job = s->job;
   const gf_epilogue *epilogue = &job->epilogue;
   const size_t last_lanes = s->columns - (size_t)(vectors - 1) * GF_LANES;
@@ -142,7 +142,7 @@ GF_INLINE void multiply_tiles(int rows, int vectors, strip *s, size_t row, size_
         b += 2 * vectors * GF_LANES;
       }
     } while (++segment < s->first_segment + s->segments);
-    finish_tile(rows, vectors, sums, s, row);
+    store_tile(rows, vectors, sums, s, row);
   }
   s->prefetch = prefetch;
 }
@@ -169,7 +169,7 @@ typedef struct row_split {
 } row_split;
 
 static row_split split_rows(size_t rows, size_t vectors) {
-  size_t most = GF_KERNEL(kernels).tile_rows[vectors];
+  size_t most = GF_MICROKERNEL(microkernels).tile_rows[vectors];
   size_t tiles = (rows + most - 1) / most;
   return (row_split){vectors, tiles, rows / tiles, rows % tiles * (rows / tiles + 1)};
 }
@@ -236,7 +236,7 @@ GF_INLINE size_t multiply_row(int panel_vectors, const strip *s) {
                     .columns = GF_LANES,
                     .starts = s->starts,
                     .ends = s->ends};
-      finish_tile(1, 1, one, &part, 0);
+      store_tile(1, 1, one, &part, 0);
     }
   }
 

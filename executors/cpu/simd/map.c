@@ -178,7 +178,7 @@ static bool is_one_run(const gf_map_operand *operand, size_t columns) {
   return !operand->data || operand->stride == (operand->splat ? 0 : columns);
 }
 
-void GF_KERNEL(map)(const gf_map_job *job) {
+void GF_MICROKERNEL(map)(const gf_map_job *job) {
   gf_map_job flat;
   if (job->out_stride == job->columns && is_one_run(&job->x, job->columns) &&
       is_one_run(&job->y, job->columns) && is_one_run(&job->z, job->columns)) {

@@ -1,7 +1,7 @@
-// The vector kernels of the CPU executor: one table for each instruction set. A kernel sees only
-// pointers, sizes and strides (in floats), and never allocates, synchronises or fails. It touches
-// nothing outside the rows and columns that it is given, except where a field says "padded": such
-// an array goes on to a whole number of vectors.
+// The vector microkernels of the CPU executor: one table for each instruction set. A microkernel
+// sees only pointers, sizes and strides (in floats), and never allocates, synchronises or fails. It
+// touches nothing outside the rows and columns that it is given, except where a field says
+// "padded": such an array goes on to a whole number of vectors.
 //
 // No result depends on how a caller cuts a job into calls.
 #pragma once
@@ -79,7 +79,7 @@ typedef struct gf_map_job {
   size_t out_stride, rows, columns;
 } gf_map_job;
 
-// What a kernel does to its sums as it stores them: activation(sum + bias + residual).
+// What a microkernel does to its sums as it stores them: activation(sum + bias + residual).
 typedef struct gf_epilogue {
   const float *bias;      // padded, or NULL
   const float *residual;  // or NULL; may be the output itself
@@ -192,7 +192,7 @@ typedef struct gf_rows_job {
   float divisor;               // sum
 } gf_rows_job;
 
-typedef struct gf_kernels {
+typedef struct gf_microkernels {
   const char *name;
   size_t lanes, registers;
   size_t widest_panel;  // in vectors
@@ -218,4 +218,4 @@ typedef struct gf_kernels {
   // out[c][r] = in[r][c]; `in` has any alignment.
   void (*transpose)(const void *in, size_t in_stride, float *out, size_t out_stride, size_t rows,
                     size_t columns);
-} gf_kernels;
+} gf_microkernels;

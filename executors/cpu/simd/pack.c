@@ -26,8 +26,8 @@ static void transpose_4x4(const char *in, size_t in_bytes, float *out, size_t ou
   }
 }
 
-void GF_KERNEL(transpose)(const void *in, size_t in_stride, float *out, size_t out_stride,
-                          size_t rows, size_t columns) {
+void GF_MICROKERNEL(transpose)(const void *in, size_t in_stride, float *out, size_t out_stride,
+                               size_t rows, size_t columns) {
   enum { BAND = 16 };  // rows that fill a cache line of the output
   const size_t in_bytes = in_stride * sizeof(float);
   for (size_t band = 0; band < rows; band += BAND) {
@@ -56,7 +56,7 @@ static void pack_panel(const gf_pack_job *job, size_t column, size_t row, size_t
   size_t from_bytes = job->row_stride * sizeof(float);
   float *to = job->to + column * job->depth + row * width;
   if (job->column_stride != 1) {
-    GF_KERNEL(transpose)(from, job->column_stride, to, width, columns, rows);
+    GF_MICROKERNEL(transpose)(from, job->column_stride, to, width, columns, rows);
     if (!job->scale && columns == width) {
       return;
     }
@@ -72,7 +72,7 @@ static void pack_panel(const gf_pack_job *job, size_t column, size_t row, size_t
   }
 }
 
-void GF_KERNEL(pack)(const gf_pack_job *job) {
+void GF_MICROKERNEL(pack)(const gf_pack_job *job) {
   // Few enough rows at a time that the hardware can follow each of them through memory.
   const size_t band = job->column_stride == 1 ? 8 : 256;
   for (size_t row = job->first_row; row < job->end_row; row += band) {

@@ -88,7 +88,7 @@ static void softmax_across(const gf_rows_job *job) {
 }
 
 // Each pass takes several rows, so that one row's sums across lanes overlap the next row's work.
-void GF_KERNEL(softmax)(const gf_rows_job *job) {
+void GF_MICROKERNEL(softmax)(const gf_rows_job *job) {
   enum { ROWS = 8 };
   const size_t columns = job->columns;
   if (columns <= NARROW_ROW) {
@@ -147,7 +147,7 @@ GF_INLINE gf_vec moment(bool squared, const float *in, size_t columns, gf_vec ce
   return gf_sum_lanes(total);
 }
 
-void GF_KERNEL(layer_norm)(const gf_rows_job *job) {
+void GF_MICROKERNEL(layer_norm)(const gf_rows_job *job) {
   for (size_t r = 0; r < job->rows; r++) {
     const float *in = job->in + r * job->in_stride;
     float *out = job->out + r * job->out_stride;
@@ -162,7 +162,7 @@ void GF_KERNEL(layer_norm)(const gf_rows_job *job) {
   }
 }
 
-void GF_KERNEL(sum)(const gf_rows_job *job) {
+void GF_MICROKERNEL(sum)(const gf_rows_job *job) {
   const gf_rows_job own = *job;
   for (size_t r = 0; r < own.rows; r++) {
     const gf_vec total = moment(false, own.in + r * own.in_stride, own.columns, gf_splat(0));

@@ -41,7 +41,7 @@ GF_INLINE void dot_columns(const gf_thin_job *job, size_t first, int count) {
   }
 }
 
-static void finish(const gf_thin_job *job) {
+static void apply_epilogue(const gf_thin_job *job) {
   const gf_epilogue *epilogue = &job->epilogue;
   const gf_map_function *activation = &epilogue->activation;
   for (size_t c = 0; c < job->columns; c += GF_LANES) {
@@ -57,7 +57,7 @@ static void finish(const gf_thin_job *job) {
   gf_activate_stored(activation, job->c, job->columns, 1, job->columns);
 }
 
-void GF_KERNEL(thin_product)(const gf_thin_job *job) {
+void GF_MICROKERNEL(thin_product)(const gf_thin_job *job) {
   memset(job->scratch, 0, gf_whole_vectors(job->columns) * sizeof *job->scratch);
   const bool by_rows = job->row_stride != 1 || (job->depth == 1 && job->column_stride == 1);
   const size_t count = by_rows ? job->depth : job->columns;
@@ -68,5 +68,5 @@ void GF_KERNEL(thin_product)(const gf_thin_job *job) {
   for (; i < count; i++) {
     by_rows ? add_rows(job, i, 1) : dot_columns(job, i, 1);
   }
-  finish(job);
+  apply_epilogue(job);
 }

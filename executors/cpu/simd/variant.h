@@ -1,4 +1,4 @@
-// The kernels of the instruction set being compiled, as they see each other.
+// The microkernels of the instruction set being compiled, as they see each other.
 #pragma once
 
 #include "executors/cpu/simd/microkernels.h"
@@ -24,33 +24,33 @@ enum {
 };
 #endif
 
-extern const gf_kernels GF_KERNEL(kernels);
+extern const gf_microkernels GF_MICROKERNEL(microkernels);
 
-void GF_KERNEL(map)(const gf_map_job *job);
-void GF_KERNEL(pack)(const gf_pack_job *job);
-void GF_KERNEL(gemm)(const gf_gemm_job *job);
+void GF_MICROKERNEL(map)(const gf_map_job *job);
+void GF_MICROKERNEL(pack)(const gf_pack_job *job);
+void GF_MICROKERNEL(gemm)(const gf_gemm_job *job);
 #if GF_LANES == 16
 #define GF_HAS_BF16_PRODUCT 1
-void GF_KERNEL(gemm_bf16)(const gf_gemm_job *job);
+void GF_MICROKERNEL(gemm_bf16)(const gf_gemm_job *job);
 #endif
-void GF_KERNEL(thin_product)(const gf_thin_job *job);
-void GF_KERNEL(window)(const gf_window_job *job);
-void GF_KERNEL(winograd_input)(const gf_winograd_job *job);
-void GF_KERNEL(winograd_output)(const gf_winograd_job *job);
-void GF_KERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
-                              const gf_winograd_axis *x, size_t point_stride);
-void GF_KERNEL(softmax)(const gf_rows_job *job);
-void GF_KERNEL(layer_norm)(const gf_rows_job *job);
-void GF_KERNEL(sum)(const gf_rows_job *job);
-void GF_KERNEL(transpose)(const void *in, size_t in_stride, float *out, size_t out_stride,
-                          size_t rows, size_t columns);
+void GF_MICROKERNEL(thin_product)(const gf_thin_job *job);
+void GF_MICROKERNEL(window)(const gf_window_job *job);
+void GF_MICROKERNEL(winograd_input)(const gf_winograd_job *job);
+void GF_MICROKERNEL(winograd_output)(const gf_winograd_job *job);
+void GF_MICROKERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
+                                   const gf_winograd_axis *x, size_t point_stride);
+void GF_MICROKERNEL(softmax)(const gf_rows_job *job);
+void GF_MICROKERNEL(layer_norm)(const gf_rows_job *job);
+void GF_MICROKERNEL(sum)(const gf_rows_job *job);
+void GF_MICROKERNEL(transpose)(const void *in, size_t in_stride, float *out, size_t out_stride,
+                               size_t rows, size_t columns);
 
-// Kernels clamp in registers. Any other activation is a second pass over what they have just
+// Microkernels clamp in registers. Any other activation is a second pass over what they have just
 // stored, which is this.
 static inline void gf_activate_stored(const gf_map_function *activation, float *data, size_t stride,
                                       size_t rows, size_t columns) {
   if (activation->op > GF_MAP_CLAMP) {
-    GF_KERNEL(map)
+    GF_MICROKERNEL(map)
     (&(gf_map_job){.function = *activation,
                    .x = {data, stride, false},
                    .out = data,

@@ -1,8 +1,8 @@
-// The thin vector type that all of kernels/ is written over. The build compiles each source once
-// for an instruction set, with GF_ISA naming it; only this header knows what that set offers.
+// The thin vector type that all of microkernels/ is written over. The build compiles each source
+// once for an instruction set, with GF_ISA naming it; only this header knows what that set offers.
 //
-// Kernels are built without floating-point contraction and say gf_fma where they mean it, so that
-// a value does not depend on which variant of a loop happened to compute it.
+// Microkernels are built without floating-point contraction and say gf_fma where they mean it, so
+// that a value does not depend on which variant of a loop happened to compute it.
 #pragma once
 
 #include <stdbool.h>
@@ -42,8 +42,8 @@
 
 #define GF_PASTE_EXPANDED(name, isa) gf_##name##_##isa
 #define GF_PASTE(name, isa) GF_PASTE_EXPANDED(name, isa)
-// The external name of this instruction set's copy of a kernel.
-#define GF_KERNEL(name) GF_PASTE(name, GF_ISA)
+// The external name of this instruction set's copy of a microkernel.
+#define GF_MICROKERNEL(name) GF_PASTE(name, GF_ISA)
 
 // Functions whose integer arguments are constants at each call act as templates. Builds for
 // tests gain nothing from that but compile time.

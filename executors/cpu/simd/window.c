@@ -290,12 +290,12 @@ static size_t filter_run(const gf_window_job *job, const pixel *p, size_t pixels
 
 GF_INLINE void reduce_row(gf_window_op op, const gf_window_job *shared) {
   const gf_window_job job = *shared;
-  const size_t reach = (job.width - 1) * job.dilation;
-  const bool has_run = runs_on(&job) && job.pad_left < job.out_width && reach < job.in_width;
+  const size_t halo = (job.width - 1) * job.dilation;
+  const bool has_run = runs_on(&job) && job.pad_left < job.out_width && halo < job.in_width;
   for (size_t x = 0, done; x < job.out_width; x += done) {
     const pixel p = locate_pixel(op, &job, x);
     const size_t run =
-        has_run && x == job.pad_left ? gf_least(job.in_width - reach, job.out_width - x) : 1;
+        has_run && x == job.pad_left ? gf_least(job.in_width - halo, job.out_width - x) : 1;
     done = op == GF_WINDOW_DEPTHWISE && run > 1 ? filter_run(&job, &p, run) : 0;
     if (done == 0) {
       done = op == GF_WINDOW_DEPTHWISE ? 1 : run;
@@ -307,7 +307,7 @@ GF_INLINE void reduce_row(gf_window_op op, const gf_window_job *shared) {
 }
 
 // Every way gives the same bits.
-void GF_KERNEL(window)(const gf_window_job *job) {
+void GF_MICROKERNEL(window)(const gf_window_job *job) {
   const bool common = job->dilation == 1 && job->width <= MAX_WIDTH && job->stride <= 2 &&
                       job->out_width > 2 && grouped_filters[job->width][job->stride];
   if (job->op == GF_WINDOW_MAX) {

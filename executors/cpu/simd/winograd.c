@@ -189,11 +189,11 @@ POINT_COUNTS(DEFINE)
 static void (*const transforms[][2])(const gf_winograd_job *) = {POINT_COUNTS(LIST)};
 // clang-format on
 
-void GF_KERNEL(winograd_input)(const gf_winograd_job *job) {
+void GF_MICROKERNEL(winograd_input)(const gf_winograd_job *job) {
   transforms[job->axis->points][0](job);
 }
 
-void GF_KERNEL(winograd_output)(const gf_winograd_job *job) {
+void GF_MICROKERNEL(winograd_output)(const gf_winograd_job *job) {
   transforms[job->axis->points][1](job);
 }
 
@@ -254,8 +254,8 @@ static void pack_filter_vector(const gf_pack_job *job, const gf_winograd_axis *y
   }
 }
 
-void GF_KERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
-                              const gf_winograd_axis *x, size_t point_stride) {
+void GF_MICROKERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
+                                   const gf_winograd_axis *x, size_t point_stride) {
   for (size_t panel = 0; panel < job->columns; panel += job->panel_columns) {
     const size_t end = gf_least(panel + job->panel_columns, job->columns);
     for (size_t row = job->first_row; row < job->end_row; row += FILTER_ROWS) {

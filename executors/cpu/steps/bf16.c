@@ -6,35 +6,35 @@
 enum { BAND = 16, WIDEST_PANEL = 4 * GF_MAX_LANES };
 
 // Packs pairs [row, row + rows), all of one tap, for the panel at `column`.
-static void pack_band(const gf_packing *packing, const gf_kernels *kernels, float *to, int64_t row,
-                      int64_t rows, int64_t column) {
+static void pack_band(const gf_packing *packing, const gf_microkernels *simd, float *to,
+                      int64_t row, int64_t rows, int64_t column) {
   const int64_t pairs = packing->variant[0];
   const int64_t columns = GF_MIN(packing->panel_columns, packing->columns - column);
-  const int64_t width = gf_round_up(columns, (int64_t)kernels->lanes);
+  const int64_t width = gf_round_up(columns, (int64_t)simd->lanes);
   _Alignas(GF_ALIGNMENT) float halves[2][BAND * WIDEST_PANEL];
   for (int half = 0; half < 2; half++) {
     const int64_t at = (row + (row / pairs + half) * pairs) * packing->row_stride +
                        column * packing->column_stride;
-    kernels->pack(&(gf_pack_job){(const char *)packing->source + at * sizeof(float),
-                                 packing->row_stride, packing->column_stride,
-                                 packing->scale ? packing->scale + column : NULL, halves[half],
-                                 rows, columns, packing->panel_columns, 0, rows});
+    simd->pack(&(gf_pack_job){(const char *)packing->source + at * sizeof(float),
+                              packing->row_stride, packing->column_stride,
+                              packing->scale ? packing->scale + column : NULL, halves[half], rows,
+                              columns, packing->panel_columns, 0, rows});
   }
-  kernels->map(&(gf_map_job){{GF_MAP_PAIR_BF16},
-                             {halves[0]},
-                             {halves[1]},
-                             .out = to + column * packing->rows + row * width,
-                             .rows = 1,
-                             .columns = rows * width});
+  simd->map(&(gf_map_job){{GF_MAP_PAIR_BF16},
+                          {halves[0]},
+                          {halves[1]},
+                          .out = to + column * packing->rows + row * width,
+                          .rows = 1,
+                          .columns = rows * width});
 }
 
-void gf_pack_bf16_pairs(const gf_packing *packing, const gf_kernels *kernels, void *to,
+void gf_pack_bf16_pairs(const gf_packing *packing, const gf_microkernels *simd, void *to,
                         int64_t first_row, int64_t end_row) {
   const int64_t pairs = packing->variant[0];
   for (int64_t row = first_row, rows; row < end_row; row += rows) {
     rows = GF_MIN(GF_MIN(end_row - row, pairs - row % pairs), BAND);
     for (int64_t column = 0; column < packing->columns; column += packing->panel_columns) {
-      pack_band(packing, kernels, to, row, rows, column);
+      pack_band(packing, simd, to, row, rows, column);
     }
   }
 }
@@ -43,18 +43,18 @@ static void compute_pairs(const gf_step *step, const gf_tile *tile) {
   const int64_t pairs = step->outputs[0].channels;
   const float *in = gf_matrix_at(&tile->inputs[0], tile->rect.pixel, 0);
   const size_t stride = tile->inputs[0].stride;
-  tile->kernels->map(&(gf_map_job){{GF_MAP_PAIR_BF16},
-                                   {in, stride},
-                                   {in + pairs, stride},
-                                   .out = gf_matrix_at(&tile->output, tile->rect.pixel, 0),
-                                   .out_stride = tile->output.stride,
-                                   .rows = tile->rect.end_pixel - tile->rect.pixel,
-                                   .columns = pairs});
+  tile->simd->map(&(gf_map_job){{GF_MAP_PAIR_BF16},
+                                {in, stride},
+                                {in + pairs, stride},
+                                .out = gf_matrix_at(&tile->output, tile->rect.pixel, 0),
+                                .out_stride = tile->output.stride,
+                                .rows = tile->rect.end_pixel - tile->rect.pixel,
+                                .columns = pairs});
 }
 
 static double pairs_cycles(__attribute__((unused)) const gf_step *step, const gf_machine *machine,
                            int64_t pixels, int64_t channels) {
-  return (double)pixels * (3 + 4 * (double)gf_ceil_div(channels, (int64_t)machine->kernels->lanes));
+  return (double)pixels * (3 + 4 * (double)gf_ceil_div(channels, (int64_t)machine->simd->lanes));
 }
 
 static const gf_step_type pairs_step = {
@@ -69,10 +69,10 @@ static bool gains(const gf_step *step, const gf_preparation *preparation) {
       input->channels % 2) {
     return false;
   }
-  const int64_t panel = gf_gemm_panel_columns(machine->kernels, output->channels);
+  const int64_t panel = gf_gemm_panel_columns(machine->simd, output->channels);
   double cycles[2];
   for (int halved = 0; halved < 2; halved++) {
-    const int64_t depth = step->y.taps * step->x.taps * input->channels >> halved;
+    const int64_t depth = step->y.size * step->x.size * input->channels >> halved;
     const double fetching =
         (double)depth * (double)output->channels * sizeof(float) / preparation->weight_rate;
     cycles[halved] = gf_overlapped_cycles(
@@ -87,12 +87,12 @@ static gf_status narrow_input(gf_arena *arena, gf_step *step, gf_step **pairs) {
   gf_operand *input = &step->inputs[0];
   GF_TRY(gf_step_create(arena, &pairs_step, step->node, 1, 1, pairs));
   (*pairs)->inputs[0] =
-      gf_matrix_operand(input->value, GF_REACH_SAME, false, input->pixels, input->channels);
+      gf_matrix_operand(input->value, GF_ACCESS_SAME, false, input->pixels, input->channels);
   input->pitch = input->channels /= 2;
   GF_TRY(
       gf_value_create(arena, GF_FLOAT, &GF_SHAPE(input->pixels, input->channels), &input->value));
   (*pairs)->outputs[0] =
-      gf_matrix_operand(input->value, GF_REACH_SAME, true, input->pixels, input->channels);
+      gf_matrix_operand(input->value, GF_ACCESS_SAME, true, input->pixels, input->channels);
   (*pairs)->channel_granule = input->channels;
   ((gf_filter *)step->state)->in_bf16_pairs = true;
   return GF_OK;

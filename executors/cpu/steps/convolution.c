@@ -20,14 +20,14 @@ typedef struct convolution {
 static double convolution_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                                  int64_t channels) {
   const convolution *c = step->state;
-  const int64_t taps = step->y.taps * step->x.taps;
+  const int64_t taps = step->y.size * step->x.size;
   const int64_t blocks = gf_ceil_div(pixels, c->block_rows);
   const int64_t columns = GF_MIN(channels, c->columns);
   const int64_t calls = blocks * gf_ceil_div(channels, c->columns);
   double cycles = (double)calls * gf_gemm_cycles(machine, gf_ceil_div(pixels, blocks), columns,
                                                  taps * c->depth, c->panel_columns);
-  if (step->inputs[0].reach == GF_REACH_WINDOW) {
-    const double segments = (double)(pixels * (c->joins_taps ? step->y.taps : taps));
+  if (step->inputs[0].access == GF_ACCESS_WINDOW) {
+    const double segments = (double)(pixels * (c->joins_taps ? step->y.size : taps));
     cycles += segments * (1 + 1.5 * (double)gf_ceil_div(channels, c->panel_columns));
   }
   return cycles + gf_activation_cycles(step, machine, pixels, channels);
@@ -35,7 +35,7 @@ static double convolution_cycles(const gf_step *step, const gf_machine *machine,
 
 // Narrows [*begin, *end) to the outputs for which input `offset + output * stride` is in
 // [0, limit).
-static void clip_outputs(const gf_sweep *x, int64_t offset, int64_t limit, int64_t *begin,
+static void clip_outputs(const gf_window_axis *x, int64_t offset, int64_t limit, int64_t *begin,
                          int64_t *end) {
   const int64_t last = *end;
   while (*begin < last && offset + *begin * x->stride < 0) {
@@ -57,7 +57,7 @@ typedef struct table_builder {
 static const float *edge_segment(table_builder *builder, int64_t pixel, int64_t x) {
   const convolution *c = builder->step->state;
   const int64_t begin = GF_MAX(x, 0);
-  const int64_t end = GF_MIN(x + builder->joined, builder->step->x.in);
+  const int64_t end = GF_MIN(x + builder->joined, builder->step->x.input);
   if (begin >= end) {
     return c->zeros;
   }
@@ -72,25 +72,25 @@ static const float *edge_segment(table_builder *builder, int64_t pixel, int64_t 
 // Fills the entries for outputs [first, last) of one row of one image.
 static void fill_row(table_builder *builder, int64_t row, int64_t first, int64_t last,
                      const float **table, int64_t table_stride) {
-  const gf_sweep *y = &builder->step->y;
-  const gf_sweep *x = &builder->step->x;
+  const gf_window_axis *y = &builder->step->y;
+  const gf_window_axis *x = &builder->step->x;
   const convolution *c = builder->step->state;
-  const int64_t image = row / y->out;
+  const int64_t image = row / y->output;
   const ptrdiff_t step = x->stride * (ptrdiff_t)builder->input->stride;
-  for (int64_t tap_y = 0; tap_y < y->taps; tap_y++) {
-    const int64_t in_y = (row - image * y->out) * y->stride + tap_y * y->dilation - y->pad;
-    const int64_t pixel = (image * y->in + in_y) * x->in;
-    for (int64_t tap_x = 0; tap_x < x->taps; tap_x += builder->joined, table += table_stride) {
-      if (in_y < 0 || in_y >= y->in) {
+  for (int64_t tap_y = 0; tap_y < y->size; tap_y++) {
+    const int64_t in_y = (row - image * y->output) * y->stride + tap_y * y->dilation - y->before;
+    const int64_t pixel = (image * y->input + in_y) * x->input;
+    for (int64_t tap_x = 0; tap_x < x->size; tap_x += builder->joined, table += table_stride) {
+      if (in_y < 0 || in_y >= y->input) {
         for (int64_t i = 0; i < last - first; i++) {
           table[i] = c->zeros;
         }
         continue;
       }
-      const int64_t offset = tap_x * x->dilation - x->pad;
+      const int64_t offset = tap_x * x->dilation - x->before;
       int64_t begin = first;
       int64_t end = last;
-      clip_outputs(x, offset, x->in - builder->joined + 1, &begin, &end);
+      clip_outputs(x, offset, x->input - builder->joined + 1, &begin, &end);
       for (int64_t i = first; i < begin; i++) {
         table[i - first] = edge_segment(builder, pixel, offset + i * x->stride);
       }
@@ -112,31 +112,31 @@ static void point_at_windows(const gf_step *step, const gf_tile *tile, int64_t p
   const float **table = tile->scratch;
   table_builder builder = {step, &tile->inputs[0], 1};
   if (c->joins_taps && (int64_t)tile->inputs[0].stride == c->depth) {
-    builder.joined = step->x.taps;
+    builder.joined = step->x.size;
   }
-  job->segments = (size_t)(step->y.taps * step->x.taps / builder.joined);
+  job->segments = (size_t)(step->y.size * step->x.size / builder.joined);
   job->depth = (size_t)(builder.joined * c->depth);
   job->a_table = table;
   builder.spare = (float *)(table + job->segments * rows);
   for (int64_t done = 0; done < rows;) {
-    const int64_t first = (pixel + done) % step->x.out;
-    const int64_t last = GF_MIN(step->x.out, first + rows - done);
-    fill_row(&builder, (pixel + done) / step->x.out, first, last, table + done, rows);
+    const int64_t first = (pixel + done) % step->x.output;
+    const int64_t last = GF_MIN(step->x.output, first + rows - done);
+    fill_row(&builder, (pixel + done) / step->x.output, first, last, table + done, rows);
     done += last - first;
   }
 }
 
 static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixel, int64_t rows) {
   const convolution *c = step->state;
-  const int64_t depth = step->y.taps * step->x.taps * c->depth;
-  const int64_t group_floats = depth * gf_round_up(c->columns, (int64_t)tile->kernels->lanes);
+  const int64_t depth = step->y.size * step->x.size * c->depth;
+  const int64_t group_floats = depth * gf_round_up(c->columns, (int64_t)tile->simd->lanes);
   gf_gemm_job job = {.rows = rows,
                      .segments = 1,
                      .depth = depth,
                      .a_stride = tile->inputs[0].stride,
                      .panel_columns = c->panel_columns,
                      .c_stride = tile->output.stride};
-  if (step->inputs[0].reach == GF_REACH_WINDOW) {
+  if (step->inputs[0].access == GF_ACCESS_WINDOW) {
     point_at_windows(step, tile, pixel, &job);
   }
   for (int64_t channel = tile->rect.channel; channel < tile->rect.end_channel;
@@ -173,36 +173,36 @@ static int64_t choose_block_rows(const gf_step *step, const gf_machine *machine,
   const bool weights_stay = (double)step->weight_bytes <= machine->level2 / 4;
   int64_t rows = (int64_t)((weights_stay ? machine->level1 / 2 : machine->level2 / 2) / row_bytes);
   rows = GF_MIN(GF_MAX(rows, 2 * LEAST_BLOCK), weights_stay ? 5 * LEAST_BLOCK : 10 * LEAST_BLOCK);
-  rows = GF_MIN(rows, TABLE_ENTRIES / (step->y.taps * step->x.taps));
+  rows = GF_MIN(rows, TABLE_ENTRIES / (step->y.size * step->x.size));
   return GF_MAX(rows / LEAST_BLOCK, 1) * LEAST_BLOCK;
 }
 
 static gf_status prepare_convolution(gf_step *step, const gf_preparation *preparation) {
   const gf_machine *machine = preparation->machine;
   gf_filter *filter = step->state;
-  const int64_t taps = step->y.taps * step->x.taps;
+  const int64_t taps = step->y.size * step->x.size;
   const gf_operand *output = &step->outputs[0];
   convolution *c;
   GF_NEW(c, preparation->arena, 1);
   c->groups = filter->groups;
   c->depth = step->inputs[0].channels / c->groups;
   c->columns = output->channels / c->groups;
-  c->panel_columns = gf_gemm_panel_columns(machine->kernels, c->columns);
+  c->panel_columns = gf_gemm_panel_columns(machine->simd, c->columns);
   // Within one block of terms, the sums are the same whether or not the taps end up joined.
   c->joins_taps = c->groups == 1 && step->x.dilation == 1 && c->depth <= FEW_CHANNELS &&
                   taps * c->depth <= GF_GEMM_BLOCK_DEPTH;
   gf_packing packing =
-      gf_panel_packing(machine->kernels, (gf_packing){.source = filter->data,
-                                                      .scale = step->finish.scale,
-                                                      .groups = c->groups,
-                                                      .rows = taps * c->depth,
-                                                      .columns = c->columns,
-                                                      .row_stride = filter->row_stride,
-                                                      .column_stride = filter->column_stride,
-                                                      .panel_columns = c->panel_columns});
-  c->gemm = machine->kernels->gemm;
+      gf_panel_packing(machine->simd, (gf_packing){.source = filter->data,
+                                                   .scale = step->epilogue.scale,
+                                                   .groups = c->groups,
+                                                   .rows = taps * c->depth,
+                                                   .columns = c->columns,
+                                                   .row_stride = filter->row_stride,
+                                                   .column_stride = filter->column_stride,
+                                                   .panel_columns = c->panel_columns});
+  c->gemm = machine->simd->gemm;
   if (filter->in_bf16_pairs) {
-    c->gemm = machine->kernels->gemm_bf16;
+    c->gemm = machine->simd->gemm_bf16;
     packing.pack = gf_pack_bf16_pairs;
     packing.variant[0] = c->depth;
   }
@@ -210,7 +210,7 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
   c->block_rows = choose_block_rows(step, machine, packing.rows);
   step->macs =
       gf_saturating_mul(output->pixels * output->channels, packing.rows << filter->in_bf16_pairs);
-  step->inputs[0].reach = gf_step_is_pointwise(step) ? GF_REACH_SAME : GF_REACH_WINDOW;
+  step->inputs[0].access = gf_step_is_pointwise(step) ? GF_ACCESS_SAME : GF_ACCESS_WINDOW;
 
   step->state = c;
   const double cycles =
@@ -224,10 +224,9 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
   step->state = c;
   step->channel_granule = c->groups > 1 ? c->columns : c->panel_columns;
   if (output->pixels == 1 && c->groups == 1) {
-    step->channel_granule *=
-        GF_GEMM_ROW_VECTORS * (int64_t)machine->kernels->lanes / c->panel_columns;
+    step->channel_granule *= GF_GEMM_ROW_VECTORS * (int64_t)machine->simd->lanes / c->panel_columns;
   }
-  if (step->inputs[0].reach == GF_REACH_WINDOW) {
+  if (step->inputs[0].access == GF_ACCESS_WINDOW) {
     const int64_t spare = c->joins_taps ? packing.rows : 0;
     step->scratch_bytes = (size_t)c->block_rows * (taps * sizeof(float *) + spare * sizeof(float));
     GF_TRY_ALLOC(c->zeros = gf_channel_vector(preparation->arena,

@@ -12,14 +12,14 @@ typedef struct gf_filter {
   bool in_bf16_pairs;  // The input is; see bf16.h.
 } gf_filter;
 
-// Its state starts as a gf_filter. Its input's reach is a window, unless it is pointwise.
+// Its state starts as a gf_filter. Its input's access is a window, unless it is pointwise.
 extern const gf_step_type gf_convolution_step;
 
 // Whether each output pixel reads just the input pixel of the same index.
 static inline bool gf_step_is_pointwise(const gf_step *step) {
-  return step->y.taps * step->x.taps == 1 && step->y.in == step->y.out &&
-         step->x.in == step->x.out && step->y.stride * step->x.stride == 1 &&
-         step->y.pad + step->x.pad == 0;
+  return step->y.size * step->x.size == 1 && step->y.input == step->y.output &&
+         step->x.input == step->x.output && step->y.stride * step->x.stride == 1 &&
+         step->y.before + step->x.before == 0;
 }
 
 // The fewest cycles that Winograd's method could take for a convolution; infinite if it cannot.

@@ -4,7 +4,7 @@
 #include "executors/cpu/machine.h"
 
 // The panel width that suits a matrix of that many columns.
-int64_t gf_gemm_panel_columns(const gf_kernels *kernels, int64_t columns);
+int64_t gf_gemm_panel_columns(const gf_microkernels *simd, int64_t columns);
 
 // The cycles of one call whose operands are in cache.
 double gf_gemm_cycles(const gf_machine *machine, int64_t rows, int64_t columns, int64_t depth,

@@ -10,7 +10,7 @@ static gf_map_operand operand_at(const gf_step *step, const gf_tile *tile, int i
   const gf_matrix *matrix = &tile->inputs[index];
   const bool splat = input->channels < step->outputs[0].channels;
   size_t stride = matrix->stride;
-  if (input->reach == GF_REACH_ANYWHERE) {
+  if (input->access == GF_ACCESS_ANYWHERE) {
     const int64_t repeats = gf_step_map(step)->repeats[index];
     const int64_t own = pixel / repeats % input->pixels;
     if (input->pixels > 1) {
@@ -29,12 +29,12 @@ static bool has_narrow_constants(const gf_step *step) {
 }
 
 // Does what it can of the job in wide rows, and leaves the rest in it.
-static void join_rows(const gf_kernels *kernels, gf_map_job *job) {
+static void join_rows(const gf_microkernels *simd, gf_map_job *job) {
   gf_map_job wide = *job;
   wide.rows /= ROWS_JOINED;
   wide.columns *= ROWS_JOINED;
   wide.x.stride = wide.out_stride = wide.columns;
-  kernels->map(&wide);
+  simd->map(&wide);
   job->x.data += wide.rows * wide.columns;
   job->out += wide.rows * wide.columns;
   job->rows %= ROWS_JOINED;
@@ -60,15 +60,15 @@ static void compute_map(const gf_step *step, const gf_tile *tile) {
     job.rows = rows;
     if (has_narrow_constants(step) && job.x.stride == job.columns &&
         job.out_stride == job.columns) {
-      join_rows(tile->kernels, &job);
+      join_rows(tile->simd, &job);
     }
-    tile->kernels->map(&job);
+    tile->simd->map(&job);
   }
 }
 
 static double map_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                          int64_t channels) {
-  const double vectors = (double)pixels * (double)channels / (double)machine->kernels->lanes;
+  const double vectors = (double)pixels * (double)channels / (double)machine->simd->lanes;
   return 50 + vectors * gf_map_cycles(gf_step_map(step)->function.op) +
          (channels < NARROW ? 0 : 4 * (double)pixels);
 }

@@ -7,7 +7,7 @@
 // p / repeats % pixels. Its channels are the output's, or just one.
 typedef struct gf_map {
   gf_map_function function;
-  int64_t repeats[2];  // Of the inputs whose reach is anywhere.
+  int64_t repeats[2];  // Of the inputs whose access is anywhere.
   // Constants, from gf_channel_vector, in place of the operands after the last input.
   float *y, *z;
   bool y_is_scalar;

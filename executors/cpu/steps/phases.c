@@ -8,33 +8,33 @@ enum { LARGEST_FILTER = 1 << 16, LARGEST_STRIDE = 4 };
 
 // The step's window is one block.
 static void gather_row(const gf_step *step, const gf_tile *tile, int64_t row) {
-  const gf_sweep *y = &step->y;
-  const gf_sweep *x = &step->x;
+  const gf_window_axis *y = &step->y;
+  const gf_window_axis *x = &step->x;
   const int64_t channels = step->inputs[0].channels;
   const gf_matrix *input = &tile->inputs[0];
-  float *out = gf_matrix_at(&tile->output, row * x->out, 0);
+  float *out = gf_matrix_at(&tile->output, row * x->output, 0);
   memset(out, 0,
-         ((size_t)(x->out - 1) * tile->output.stride + (size_t)step->outputs[0].channels) *
+         ((size_t)(x->output - 1) * tile->output.stride + (size_t)step->outputs[0].channels) *
              sizeof(float));
-  for (int64_t phase = 0; phase < y->taps * x->taps; phase++) {
-    const int64_t in_y = row % y->out * y->stride + phase / x->taps - y->pad;
-    const int64_t left = phase % x->taps - x->pad;
+  for (int64_t phase = 0; phase < y->size * x->size; phase++) {
+    const int64_t in_y = row % y->output * y->stride + phase / x->size - y->before;
+    const int64_t left = phase % x->size - x->before;
     const int64_t first = gf_ceil_div(GF_MAX(-left, 0), x->stride);
-    const int64_t end = GF_MIN(gf_ceil_div(GF_MAX(x->in - left, 0), x->stride), x->out);
-    if (in_y >= 0 && in_y < y->in && first < end) {
-      const float *from =
-          gf_matrix_at(input, (row / y->out * y->in + in_y) * x->in + left + first * x->stride, 0);
-      tile->kernels->map(&(gf_map_job){.x = {from, input->stride * x->stride},
-                                       .out = out + first * tile->output.stride + phase * channels,
-                                       .out_stride = tile->output.stride,
-                                       .rows = end - first,
-                                       .columns = channels});
+    const int64_t end = GF_MIN(gf_ceil_div(GF_MAX(x->input - left, 0), x->stride), x->output);
+    if (in_y >= 0 && in_y < y->input && first < end) {
+      const float *from = gf_matrix_at(
+          input, (row / y->output * y->input + in_y) * x->input + left + first * x->stride, 0);
+      tile->simd->map(&(gf_map_job){.x = {from, input->stride * x->stride},
+                                    .out = out + first * tile->output.stride + phase * channels,
+                                    .out_stride = tile->output.stride,
+                                    .rows = end - first,
+                                    .columns = channels});
     }
   }
 }
 
 static void compute_phases(const gf_step *step, const gf_tile *tile) {
-  for (int64_t row = tile->rect.pixel / step->x.out; row < tile->rect.end_pixel / step->x.out;
+  for (int64_t row = tile->rect.pixel / step->x.output; row < tile->rect.end_pixel / step->x.output;
        row++) {
     gather_row(step, tile, row);
   }
@@ -42,32 +42,41 @@ static void compute_phases(const gf_step *step, const gf_tile *tile) {
 
 static double phases_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                             __attribute__((unused)) int64_t channels) {
-  const int64_t vectors = gf_ceil_div(step->inputs[0].channels, (int64_t)machine->kernels->lanes);
-  return (double)(pixels * step->y.taps * step->x.taps * (3 + 2 * vectors));
+  const int64_t vectors = gf_ceil_div(step->inputs[0].channels, (int64_t)machine->simd->lanes);
+  return (double)(pixels * step->y.size * step->x.size * (3 + 2 * vectors));
 }
 
 static const gf_step_type phases_step = {
     .name = "phases", .cycles = phases_cycles, .compute = compute_phases};
 
-static void split_sweep(const gf_sweep *original, gf_sweep *blocks, gf_sweep *window) {
-  const int64_t taps = gf_ceil_div(original->taps, original->stride);
-  *blocks = (gf_sweep){
-      original->in, original->out + taps - 1, original->stride, original->stride, 1, original->pad};
-  *window = (gf_sweep){blocks->out, original->out, taps, 1, 1, 0};
+static void split_axis(const gf_window_axis *original, gf_window_axis *blocks,
+                       gf_window_axis *window) {
+  const int64_t taps = gf_ceil_div(original->size, original->stride);
+  *blocks = (gf_window_axis){.input = original->input,
+                             .output = original->output + taps - 1,
+                             .size = original->stride,
+                             .stride = original->stride,
+                             .dilation = 1,
+                             .before = original->before};
+  *window = (gf_window_axis){.input = blocks->output,
+                             .output = original->output,
+                             .size = taps,
+                             .stride = 1,
+                             .dilation = 1};
 }
 
 static gf_status rearrange_filter(gf_arena *arena, const gf_step *original, const gf_step *split,
                                   gf_filter *filter) {
-  const gf_sweep *y = &original->y;
-  const gf_sweep *x = &original->x;
+  const gf_window_axis *y = &original->y;
+  const gf_window_axis *x = &original->x;
   const int64_t tap_floats = original->inputs[0].channels * original->outputs[0].channels;
   float *data = gf_channel_vector(
-      arena, split->y.taps * split->x.taps * y->stride * x->stride * tap_floats, 0);
+      arena, split->y.size * split->x.size * y->stride * x->stride * tap_floats, 0);
   GF_TRY_ALLOC(data);
-  for (int64_t tap = 0; tap < y->taps * x->taps; tap++) {
-    const int64_t down = tap / x->taps;
-    const int64_t across = tap % x->taps;
-    const int64_t block = down / y->stride * split->x.taps + across / x->stride;
+  for (int64_t tap = 0; tap < y->size * x->size; tap++) {
+    const int64_t down = tap / x->size;
+    const int64_t across = tap % x->size;
+    const int64_t block = down / y->stride * split->x.size + across / x->stride;
     const int64_t at = (block * y->stride + down % y->stride) * x->stride + across % x->stride;
     memcpy(data + at * tap_floats, (const char *)filter->data + tap * tap_floats * sizeof(float),
            (size_t)tap_floats * sizeof(float));
@@ -78,12 +87,12 @@ static gf_status rearrange_filter(gf_arena *arena, const gf_step *original, cons
 }
 
 static bool could_split(const gf_step *step) {
-  const gf_sweep *y = &step->y;
-  const gf_sweep *x = &step->x;
+  const gf_window_axis *y = &step->y;
+  const gf_window_axis *x = &step->x;
   return step->type == &gf_convolution_step && ((const gf_filter *)step->state)->groups == 1 &&
          y->stride * x->stride > 1 && GF_MAX(y->stride, x->stride) <= LARGEST_STRIDE &&
-         y->dilation * x->dilation == 1 && y->taps > y->stride && x->taps > x->stride &&
-         y->taps * x->taps * step->inputs[0].channels * step->outputs[0].channels <= LARGEST_FILTER;
+         y->dilation * x->dilation == 1 && y->size > y->stride && x->size > x->stride &&
+         y->size * x->size * step->inputs[0].channels * step->outputs[0].channels <= LARGEST_FILTER;
 }
 
 // Leaves `*gather` null if the convolution is better as it is.
@@ -92,15 +101,16 @@ static gf_status try_split(const gf_preparation *preparation, gf_step *step, gf_
   const gf_operand *output = &step->outputs[0];
   gf_step blocks = {.inputs = step->inputs};
   gf_step split = *step;
-  split_sweep(&step->y, &blocks.y, &split.y);
-  split_sweep(&step->x, &blocks.x, &split.x);
-  const int64_t pixels = output->pixels / (step->y.out * step->x.out) * blocks.y.out * blocks.x.out;
-  gf_operand middle = gf_matrix_operand(NULL, GF_REACH_WINDOW, false, pixels,
+  split_axis(&step->y, &blocks.y, &split.y);
+  split_axis(&step->x, &blocks.x, &split.x);
+  const int64_t pixels =
+      output->pixels / (step->y.output * step->x.output) * blocks.y.output * blocks.x.output;
+  gf_operand middle = gf_matrix_operand(NULL, GF_ACCESS_WINDOW, false, pixels,
                                         step->y.stride * step->x.stride * step->inputs[0].channels);
   split.inputs = &middle;
   const double direct = gf_gemm_cycles(machine, output->pixels, output->channels,
-                                       step->y.taps * step->x.taps * step->inputs[0].channels,
-                                       gf_gemm_panel_columns(machine->kernels, output->channels));
+                                       step->y.size * step->x.size * step->inputs[0].channels,
+                                       gf_gemm_panel_columns(machine->simd, output->channels));
   if (gf_winograd_cycles(&split, preparation) + phases_cycles(&blocks, machine, pixels, 0) >
       0.8 * direct) {
     return GF_OK;
@@ -113,9 +123,9 @@ static gf_status try_split(const gf_preparation *preparation, gf_step *step, gf_
   (*gather)->x = blocks.x;
   (*gather)->inputs[0] = step->inputs[0];
   (*gather)->outputs[0] =
-      gf_matrix_operand(middle.value, GF_REACH_SAME, true, pixels, middle.channels);
-  (*gather)->image_pixels = blocks.y.out * blocks.x.out;
-  (*gather)->pixel_granule = blocks.x.out;
+      gf_matrix_operand(middle.value, GF_ACCESS_SAME, true, pixels, middle.channels);
+  (*gather)->image_pixels = blocks.y.output * blocks.x.output;
+  (*gather)->pixel_granule = blocks.x.output;
   (*gather)->channel_granule = middle.channels;
   step->y = split.y;
   step->x = split.x;

@@ -27,19 +27,19 @@ static void multiply(const gf_step *step, const gf_tile *tile, int64_t pixel, in
                      int64_t column, int64_t columns) {
   const gf_product *product = step->state;
   const gf_product_axis at = batch_offsets(product, pixel / product->rows.size);
-  const bool plain_a = step->inputs[0].reach == GF_REACH_SAME;
-  const bool plain_c = step->outputs[0].reach == GF_REACH_SAME;
+  const bool plain_a = step->inputs[0].access == GF_ACCESS_SAME;
+  const bool plain_c = step->outputs[0].access == GF_ACCESS_SAME;
   const gf_pack_job b = {.from = tile->inputs[1].data + at.b + column * product->columns.b,
                          .row_stride = product->terms.b,
                          .column_stride = product->columns.b,
-                         .scale = step->finish.scale ? step->finish.scale + column : NULL,
+                         .scale = step->epilogue.scale ? step->epilogue.scale + column : NULL,
                          .to = tile->scratch,
                          .depth = product->terms.size,
                          .columns = columns,
                          .panel_columns = product->panel_columns,
                          .end_row = product->terms.size};
   if (!is_thin(product)) {
-    tile->kernels->pack(&b);
+    tile->simd->pack(&b);
   }
   gf_gemm_job job = {.columns = columns,
                      .segments = 1,
@@ -58,11 +58,11 @@ static void multiply(const gf_step *step, const gf_tile *tile, int64_t pixel, in
                     : tile->output.data + at.c + row * product->rows.c + column;
     job.epilogue = gf_tile_epilogue(step, tile, pixel, column);
     if (is_thin(product)) {
-      tile->kernels->thin_product(&(gf_thin_job){columns, b.depth, job.a, b.from, b.row_stride,
-                                                 b.column_stride, b.scale, job.c, tile->scratch,
-                                                 job.epilogue});
+      tile->simd->thin_product(&(gf_thin_job){columns, b.depth, job.a, b.from, b.row_stride,
+                                              b.column_stride, b.scale, job.c, tile->scratch,
+                                              job.epilogue});
     } else {
-      tile->kernels->gemm(&job);
+      tile->simd->gemm(&job);
     }
   }
 }
@@ -84,14 +84,14 @@ static double product_cycles(const gf_step *step, const gf_machine *machine, int
                              int64_t channels) {
   const gf_product *product = step->state;
   if (is_thin(product)) {
-    const double lanes = (double)machine->kernels->lanes, depth = (double)product->terms.size;
+    const double lanes = (double)machine->simd->lanes, depth = (double)product->terms.size;
     return (double)pixels *
            (60 + (product->columns.b == 1 ? depth * (4 + 2 * (double)channels / lanes)
                                           : (double)channels * (4 + 2 * depth / lanes)));
   }
   const int64_t batches = gf_ceil_div(pixels, product->rows.size);
   const double packing = (double)(product->terms.size * channels) *
-                         (product->columns.b == 1 ? 3 / (double)machine->kernels->lanes : 0.7);
+                         (product->columns.b == 1 ? 3 / (double)machine->simd->lanes : 0.7);
   return (double)batches * (100 + packing +
                             gf_gemm_cycles(machine, gf_ceil_div(pixels, batches), channels,
                                            product->terms.size, product->panel_columns));
@@ -100,7 +100,7 @@ static double product_cycles(const gf_step *step, const gf_machine *machine, int
 static gf_status prepare_product(gf_step *step, const gf_preparation *preparation) {
   gf_product *product = step->state;
   const int64_t depth = product->terms.size;
-  const int64_t panel = gf_gemm_panel_columns(preparation->machine->kernels, product->columns.size);
+  const int64_t panel = gf_gemm_panel_columns(preparation->machine->simd, product->columns.size);
   const int64_t panels = (int64_t)(preparation->machine->level2 / 2 / sizeof(float)) /
                          (GF_MIN(depth, GF_GEMM_BLOCK_DEPTH) * panel);
   product->panel_columns = panel;

@@ -10,7 +10,7 @@ typedef struct gf_product_axis {
 } gf_product_axis;
 
 // A's terms and C's columns have stride 1, as have B's terms or its columns. A and C are seen as
-// plain matrices if their reach is the same pixels.
+// plain matrices if their access is the same pixels.
 typedef struct gf_product {
   gf_product_axis rows, columns, terms;
   gf_product_axis batches[GF_MAX_RANK];

@@ -11,32 +11,32 @@ static gf_rows_job rows_job(const gf_tile *tile) {
 
 static void compute_softmax(__attribute__((unused)) const gf_step *step, const gf_tile *tile) {
   const gf_rows_job job = rows_job(tile);
-  tile->kernels->softmax(&job);
+  tile->simd->softmax(&job);
 }
 
 static void compute_layer_norm(const gf_step *step, const gf_tile *tile) {
   gf_rows_job job = rows_job(tile);
-  job.scale = step->finish.scale;
-  job.shift = step->finish.bias;
+  job.scale = step->epilogue.scale;
+  job.shift = step->epilogue.bias;
   job.epsilon = *(const float *)step->state;
-  tile->kernels->layer_norm(&job);
+  tile->simd->layer_norm(&job);
 }
 
 static void compute_sum(const gf_step *step, const gf_tile *tile) {
   gf_rows_job job = rows_job(tile);
   job.columns = step->inputs[0].channels;
   job.divisor = *(const float *)step->state;
-  tile->kernels->sum(&job);
+  tile->simd->sum(&job);
 }
 
 static double sum_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                          __attribute__((unused)) int64_t channels) {
-  return (double)pixels * (12 + (double)step->inputs[0].channels / (double)machine->kernels->lanes);
+  return (double)pixels * (12 + (double)step->inputs[0].channels / (double)machine->simd->lanes);
 }
 
 static double rows_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                           int64_t channels) {
-  const double vectors = (double)gf_ceil_div(channels, (int64_t)machine->kernels->lanes);
+  const double vectors = (double)gf_ceil_div(channels, (int64_t)machine->simd->lanes);
   return (double)pixels * (60 + vectors * (step->type == &gf_softmax_step ? 10 : 4));
 }
 
@@ -47,11 +47,12 @@ static gf_status prepare_rows(gf_step *step,
 }
 
 static gf_status prepare_layer_norm(gf_step *step, const gf_preparation *preparation) {
-  gf_finish *finish = &step->finish;
+  gf_step_epilogue *epilogue = &step->epilogue;
   const int64_t channels = step->outputs[0].channels;
-  GF_TRY_ALLOC(finish->scale ||
-               (finish->scale = gf_channel_vector(preparation->arena, channels, 1)));
-  GF_TRY_ALLOC(finish->bias || (finish->bias = gf_channel_vector(preparation->arena, channels, 0)));
+  GF_TRY_ALLOC(epilogue->scale ||
+               (epilogue->scale = gf_channel_vector(preparation->arena, channels, 1)));
+  GF_TRY_ALLOC(epilogue->bias ||
+               (epilogue->bias = gf_channel_vector(preparation->arena, channels, 0)));
   return prepare_rows(step, preparation);
 }
 

@@ -35,9 +35,9 @@ float *gf_channel_vector(gf_arena *arena, int64_t count, float fill) {
 
 gf_epilogue gf_tile_epilogue(const gf_step *step, const gf_tile *tile, int64_t pixel,
                              int64_t channel) {
-  gf_epilogue epilogue = {.bias = step->finish.bias ? step->finish.bias + channel : NULL,
-                          .activation = step->finish.activation};
-  if (step->finish.has_residual) {
+  gf_epilogue epilogue = {.bias = step->epilogue.bias ? step->epilogue.bias + channel : NULL,
+                          .activation = step->epilogue.activation};
+  if (step->epilogue.has_residual) {
     const gf_matrix *residual = &tile->inputs[step->input_count - 1];
     epilogue.residual = gf_matrix_at(residual, pixel, channel);
     epilogue.residual_stride = residual->stride;
@@ -72,9 +72,9 @@ double gf_map_cycles(gf_map_op op) {
 
 double gf_activation_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                             int64_t channels) {
-  const gf_map_op op = step->finish.activation.op;
+  const gf_map_op op = step->epilogue.activation.op;
   return op > GF_MAP_CLAMP
              ? gf_map_cycles(op) *
-                   (double)(pixels * gf_ceil_div(channels, (int64_t)machine->kernels->lanes))
+                   (double)(pixels * gf_ceil_div(channels, (int64_t)machine->simd->lanes))
              : 0;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/executor/executor.h"
+#include "core/ops/nn/window.h"
 #include "executors/cpu/machine.h"
 
 typedef struct gf_step gf_step;
@@ -40,29 +41,29 @@ typedef struct gf_value {
 } gf_value;
 
 // Which of an input's pixels a step needs for some pixels of its output.
-typedef enum gf_reach {
-  GF_REACH_ANYWHERE,  // The step indexes the dense tensor by itself. For an output too.
-  GF_REACH_SAME,
-  GF_REACH_WINDOW,  // The rows under the step's window.
-} gf_reach;
+typedef enum gf_access {
+  GF_ACCESS_ANYWHERE,  // The step indexes the dense tensor by itself. For an output too.
+  GF_ACCESS_SAME,
+  GF_ACCESS_WINDOW,  // The rows under the step's window.
+} gf_access;
 
 // A matrix within a value: element (p, c) is at offset + p * pitch + c in the value's own order.
 typedef struct gf_operand {
   gf_value *value;
-  gf_reach reach;
+  gf_access access;
   bool same_channels;  // Else it needs all of them.
   int64_t pixels, channels, offset, pitch;
 } gf_operand;
 
-static inline gf_operand gf_matrix_operand(gf_value *value, gf_reach reach, bool same_channels,
+static inline gf_operand gf_matrix_operand(gf_value *value, gf_access access, bool same_channels,
                                            int64_t pixels, int64_t channels) {
-  return (gf_operand){value, reach, same_channels, pixels, channels, 0, channels};
+  return (gf_operand){value, access, same_channels, pixels, channels, 0, channels};
 }
 
-// A window's path along one axis of an image.
-typedef struct gf_sweep {
-  int64_t in, out, taps, stride, dilation, pad;  // `pad` comes before the first input.
-} gf_sweep;
+// Along this axis each output reads the input at its own position.
+static inline gf_window_axis gf_pointwise_axis(int64_t length) {
+  return (gf_window_axis){.input = length, .output = length, .size = 1, .stride = 1, .dilation = 1};
+}
 
 typedef struct gf_rect {
   int64_t pixel, end_pixel, channel, end_channel;
@@ -85,12 +86,12 @@ typedef struct gf_tile {
   gf_rect rect;  // Not empty, and on the step's granules.
   gf_matrix inputs[GF_MAX_TILED_INPUTS], output;
   void *scratch;
-  const gf_kernels *kernels;
+  const gf_microkernels *simd;
 } gf_tile;
 
 typedef struct gf_step_call {
   const gf_context *context;
-  const gf_kernels *kernels;
+  const gf_microkernels *simd;
   void *const *operands;  // The elements of each input, then of each output.
   uint8_t *scratch;       // Thread t's starts t * scratch_stride on.
   size_t scratch_stride;
@@ -105,7 +106,7 @@ typedef struct gf_preparation {
   struct gf_weights *weights;  // See steps/weights.h.
 } gf_preparation;
 
-// What a step can take over from the elementwise steps after it; see gf_finish.
+// What a step can take over from the elementwise steps after it; see gf_step_epilogue.
 enum { GF_FOLDS_SCALE = 1, GF_FOLDS_BIAS = 2, GF_FOLDS_RESIDUAL = 4, GF_FOLDS_ACTIVATION = 8 };
 
 typedef struct gf_step_type {
@@ -123,11 +124,11 @@ typedef struct gf_step_type {
 } gf_step_type;
 
 // output = activation(result * scale + bias + residual)
-typedef struct gf_finish {
+typedef struct gf_step_epilogue {
   float *scale, *bias;  // Of each channel, from gf_channel_vector; or null.
   bool has_residual;    // It is the last input.
   gf_map_function activation;
-} gf_finish;
+} gf_step_epilogue;
 
 struct gf_step {
   const gf_step_type *type;
@@ -135,8 +136,8 @@ struct gf_step {
   const gf_node *node;           // The last one that it stands for.
   gf_operand *inputs, *outputs;  // A tiled step has room for GF_MAX_TILED_INPUTS, and one output.
   int input_count, output_count;
-  gf_sweep y, x;  // If an input's reach is a window.
-  gf_finish finish;
+  gf_window_axis y, x;  // If an input's access is a window.
+  gf_step_epilogue epilogue;
   void *state;  // The type's own.
   int64_t macs;
 
@@ -158,16 +159,17 @@ gf_status gf_step_create(gf_arena *arena, const gf_step_type *type, const gf_nod
 
 gf_status gf_value_create(gf_arena *arena, gf_dtype dtype, const gf_shape *shape, gf_value **value);
 
-// `count` floats that all hold `fill`, padded as kernels need. Null on refusal.
+// `count` floats that all hold `fill`, padded as microkernels need. Null on refusal.
 float *gf_channel_vector(gf_arena *arena, int64_t count, float fill);
 
-// The kernels' form of a step's bias, residual and activation, from this corner of a tile on.
+// The microkernels' form of a step's bias, residual and activation, from this corner of a tile on.
 gf_epilogue gf_tile_epilogue(const gf_step *step, const gf_tile *tile, int64_t pixel,
                              int64_t channel);
 
 // Cycles that a function takes for one vector.
 double gf_map_cycles(gf_map_op op);
 
-// Cycles of the pass that applies a step's activation, unless its kernel does that in registers.
+// Cycles of the pass that applies a step's activation, unless its microkernel does that in
+// registers.
 double gf_activation_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                             int64_t channels);

@@ -35,22 +35,22 @@ struct gf_weights {
   GF_LIST(batch *) used;
   GF_LIST(request) requests;
   int64_t tasks;
-  const gf_kernels *kernels;
+  const gf_microkernels *simd;
 };
 
-gf_packing gf_panel_packing(const gf_kernels *kernels, gf_packing packing) {
+gf_packing gf_panel_packing(const gf_microkernels *simd, gf_packing packing) {
   packing.pack = gf_pack_panels;
-  packing.bytes = (size_t)(packing.groups * packing.rows *
-                           gf_round_up(packing.columns, (int64_t)kernels->lanes)) *
-                  sizeof(float);
+  packing.bytes =
+      (size_t)(packing.groups * packing.rows * gf_round_up(packing.columns, (int64_t)simd->lanes)) *
+      sizeof(float);
   return packing;
 }
 
-void gf_pack_panels(const gf_packing *packing, const gf_kernels *kernels, void *to,
+void gf_pack_panels(const gf_packing *packing, const gf_microkernels *simd, void *to,
                     int64_t first_row, int64_t end_row) {
   for (int64_t group = 0; group < packing->groups; group++) {
     const int64_t column = group * packing->columns;
-    kernels->pack(&(gf_pack_job){
+    simd->pack(&(gf_pack_job){
         .from = (const char *)packing->source + column * packing->column_stride * sizeof(float),
         .row_stride = packing->row_stride,
         .column_stride = packing->column_stride,
@@ -183,12 +183,12 @@ static void pack_task(void *argument, int64_t task, __attribute__((unused)) int6
   }
   const request *wanted = &weights->requests.items[low];
   const int64_t row = (task - wanted->first_task) * wanted->task_rows;
-  wanted->packing.pack(&wanted->packing, weights->kernels, weights->fresh->block + wanted->offset,
-                       row, GF_MIN(row + wanted->task_rows, wanted->packing.rows));
+  wanted->packing.pack(&wanted->packing, weights->simd, weights->fresh->block + wanted->offset, row,
+                       GF_MIN(row + wanted->task_rows, wanted->packing.rows));
 }
 
 gf_status gf_weights_pack(gf_weights *weights, const gf_context *context,
-                          const gf_kernels *kernels) {
+                          const gf_microkernels *simd) {
   batch *fresh = weights->fresh;
   if (weights->requests.count == 0) {
     return GF_OK;
@@ -197,7 +197,7 @@ gf_status gf_weights_pack(gf_weights *weights, const gf_context *context,
   for (size_t i = 0; i < weights->requests.count; i++) {
     *weights->requests.items[i].packed = fresh->block + weights->requests.items[i].offset;
   }
-  weights->kernels = kernels;
+  weights->simd = simd;
   gf_context packing = *context;
   packing.threads = fresh->bytes > TASK_BYTES ? context->threads : 1;
   GF_TRY(gf_parallel_for(&packing, weights->tasks, 1, pack_task, weights));

@@ -7,7 +7,7 @@
 typedef struct gf_packing gf_packing;
 
 // Packs rows [first_row, end_row) of the source.
-typedef void gf_packer(const gf_packing *packing, const gf_kernels *kernels, void *to,
+typedef void gf_packer(const gf_packing *packing, const gf_microkernels *simd, void *to,
                        int64_t first_row, int64_t end_row);
 
 // Every field is a part of the key, the scale by its contents.
@@ -22,7 +22,7 @@ struct gf_packing {
 
 // The plain packer: one packed matrix a group, from the source's columns side by side.
 gf_packer gf_pack_panels;
-gf_packing gf_panel_packing(const gf_kernels *kernels, gf_packing packing);
+gf_packing gf_panel_packing(const gf_microkernels *simd, gf_packing packing);
 
 // A program's. Thread-safe.
 typedef struct gf_weight_store gf_weight_store;
@@ -38,4 +38,4 @@ gf_status gf_weights_request(gf_weights *weights, const gf_packing *packing, boo
                              const void **packed);
 
 gf_status gf_weights_pack(gf_weights *weights, const gf_context *context,
-                          const gf_kernels *kernels);
+                          const gf_microkernels *simd);

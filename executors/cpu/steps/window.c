@@ -10,41 +10,41 @@ typedef struct depthwise {
 
 // `job` has the operation and its weights.
 static void slide(const gf_step *step, const gf_tile *tile, gf_window_job job) {
-  const gf_sweep *y = &step->y;
-  const gf_sweep *x = &step->x;
+  const gf_window_axis *y = &step->y;
+  const gf_window_axis *x = &step->x;
   const int64_t channel = tile->rect.channel;
   const int64_t in_channel = job.op == GF_WINDOW_GROUPED
                                  ? channel / (int64_t)job.group_outputs * (int64_t)job.group_inputs
                                  : channel;
   job.in_stride = tile->inputs[0].stride;
-  job.in_row_stride = (size_t)(y->dilation * x->in) * job.in_stride;
-  job.in_width = x->in;
-  job.out_width = x->out;
+  job.in_row_stride = (size_t)(y->dilation * x->input) * job.in_stride;
+  job.in_width = x->input;
+  job.out_width = x->output;
   job.channels = tile->rect.end_channel - channel;
-  job.height = y->taps;
-  job.width = x->taps;
+  job.height = y->size;
+  job.width = x->size;
   job.stride = x->stride;
   job.dilation = x->dilation;
-  job.pad_left = x->pad;
+  job.pad_left = x->before;
   job.out_stride = tile->output.stride;
   job.epilogue = gf_tile_epilogue(step, tile, 0, channel);
   int64_t image = tile->rect.pixel / step->image_pixels;
-  int64_t row = tile->rect.pixel % step->image_pixels / x->out;
-  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel; pixel += x->out) {
-    const int64_t top = row * y->stride - y->pad;
+  int64_t row = tile->rect.pixel % step->image_pixels / x->output;
+  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel; pixel += x->output) {
+    const int64_t top = row * y->stride - y->before;
     const int64_t first = top < 0 ? gf_ceil_div(-top, y->dilation) : 0;
-    const int64_t end = top + (y->taps - 1) * y->dilation < y->in
-                            ? y->taps
-                            : gf_ceil_div(GF_MAX(y->in - top, 0), y->dilation);
+    const int64_t end = top + (y->size - 1) * y->dilation < y->input
+                            ? y->size
+                            : gf_ceil_div(GF_MAX(y->input - top, 0), y->dilation);
     job.rows = GF_MAX(end - first, 0);
     job.first_row = job.rows ? first : 0;
-    job.in = job.rows
-                 ? gf_matrix_at(&tile->inputs[0],
-                                (image * y->in + top + first * y->dilation) * x->in, in_channel)
-                 : tile->inputs[0].data;
+    job.in = job.rows ? gf_matrix_at(&tile->inputs[0],
+                                     (image * y->input + top + first * y->dilation) * x->input,
+                                     in_channel)
+                      : tile->inputs[0].data;
     job.out = gf_matrix_at(&tile->output, pixel, channel);
-    tile->kernels->window(&job);
-    if (++row == y->out) {
+    tile->simd->window(&job);
+    if (++row == y->output) {
       row = 0;
       image++;
     }
@@ -55,23 +55,23 @@ static void compute_depthwise(const gf_step *step, const gf_tile *tile) {
   const depthwise *d = step->state;
   slide(step, tile,
         (gf_window_job){.op = d->group_outputs > 1 ? GF_WINDOW_GROUPED : GF_WINDOW_DEPTHWISE,
-                        .weights = (const float *)d->packed + tile->rect.channel * step->y.taps *
-                                                                  step->x.taps * d->group_inputs,
+                        .weights = (const float *)d->packed + tile->rect.channel * step->y.size *
+                                                                  step->x.size * d->group_inputs,
                         .group_inputs = d->group_inputs,
                         .group_outputs = d->group_outputs});
 }
 
 static void compute_fed_depthwise(const gf_step *step, const gf_tile *tile) {
-  const int64_t channel = tile->rect.channel, taps = step->y.taps * step->x.taps;
-  tile->kernels->pack(
+  const int64_t channel = tile->rect.channel, taps = step->y.size * step->x.size;
+  tile->simd->pack(
       &(gf_pack_job){.from = tile->inputs[1].data + channel,
                      .row_stride = step->outputs[0].channels,
                      .column_stride = 1,
-                     .scale = step->finish.scale ? step->finish.scale + channel : NULL,
+                     .scale = step->epilogue.scale ? step->epilogue.scale + channel : NULL,
                      .to = tile->scratch,
                      .depth = taps,
                      .columns = tile->rect.end_channel - channel,
-                     .panel_columns = tile->kernels->lanes,
+                     .panel_columns = tile->simd->lanes,
                      .end_row = taps});
   slide(step, tile, (gf_window_job){.op = GF_WINDOW_DEPTHWISE, .weights = tile->scratch});
 }
@@ -83,38 +83,38 @@ static void compute_pool(const gf_step *step, const gf_tile *tile) {
 
 static double window_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                             int64_t channels) {
-  const double vectors = (double)gf_ceil_div(channels, (int64_t)machine->kernels->lanes);
+  const double vectors = (double)gf_ceil_div(channels, (int64_t)machine->simd->lanes);
   const double taps =
-      (double)GF_MIN(step->y.taps, step->y.in) * (double)GF_MIN(step->x.taps, step->x.in);
+      (double)GF_MIN(step->y.size, step->y.input) * (double)GF_MIN(step->x.size, step->x.input);
   const double inputs =
       step->type == &gf_depthwise_step ? (double)((const depthwise *)step->state)->group_inputs : 1;
   const double each = 0.65 * taps * inputs + 2;
-  return (double)pixels *
-             (vectors * each + (step->type == &gf_pool_step ? 15 : 3) + 60 / (double)step->x.out) +
+  return (double)pixels * (vectors * each + (step->type == &gf_pool_step ? 15 : 3) +
+                           60 / (double)step->x.output) +
          gf_activation_cycles(step, machine, pixels, channels);
 }
 
 static gf_status prepare_window(gf_step *step, const gf_preparation *preparation) {
-  step->image_pixels = step->y.out * step->x.out;
-  step->pixel_granule = step->x.out;
-  step->channel_granule = GF_MAX((int64_t)preparation->machine->kernels->lanes, 16);
+  step->image_pixels = step->y.output * step->x.output;
+  step->pixel_granule = step->x.output;
+  step->channel_granule = GF_MAX((int64_t)preparation->machine->simd->lanes, 16);
   return GF_OK;
 }
 
 static gf_status prepare_depthwise(gf_step *step, const gf_preparation *preparation) {
-  const gf_kernels *kernels = preparation->machine->kernels;
+  const gf_microkernels *simd = preparation->machine->simd;
   const gf_filter *filter = step->state;
   const int64_t channels = step->outputs[0].channels;
   const int64_t group_inputs = step->inputs[0].channels / filter->groups;
   const gf_packing packing =
-      gf_panel_packing(kernels, (gf_packing){.source = filter->data,
-                                             .scale = step->finish.scale,
-                                             .groups = 1,
-                                             .rows = step->y.taps * step->x.taps * group_inputs,
-                                             .columns = channels,
-                                             .row_stride = channels,
-                                             .column_stride = 1,
-                                             .panel_columns = (int64_t)kernels->lanes});
+      gf_panel_packing(simd, (gf_packing){.source = filter->data,
+                                          .scale = step->epilogue.scale,
+                                          .groups = 1,
+                                          .rows = step->y.size * step->x.size * group_inputs,
+                                          .columns = channels,
+                                          .row_stride = channels,
+                                          .column_stride = 1,
+                                          .panel_columns = (int64_t)simd->lanes});
   depthwise *state;
   GF_NEW(state, preparation->arena, 1);
   *state = (depthwise){NULL, group_inputs, channels / filter->groups};
@@ -127,7 +127,7 @@ static gf_status prepare_depthwise(gf_step *step, const gf_preparation *preparat
 }
 
 static gf_status prepare_fed_depthwise(gf_step *step, const gf_preparation *preparation) {
-  const int64_t taps = step->y.taps * step->x.taps, channels = step->outputs[0].channels;
+  const int64_t taps = step->y.size * step->x.size, channels = step->outputs[0].channels;
   step->scratch_bytes = (size_t)(taps * gf_round_up(channels, GF_MAX_LANES)) * sizeof(float);
   step->macs = gf_saturating_mul(step->outputs[0].pixels * channels, taps);
   return prepare_window(step, preparation);

@@ -4,11 +4,11 @@
 #include "executors/cpu/steps/step.h"
 
 // Whether the depthwise step takes a convolution of such groups: several must fit a vector.
-static inline bool gf_groups_are_narrow(const gf_kernels *kernels, int64_t groups,
+static inline bool gf_groups_are_narrow(const gf_microkernels *simd, int64_t groups,
                                         int64_t in_channels, int64_t out_channels) {
   const int64_t outputs = out_channels / groups;
   return (groups > 1 || out_channels == 1) && in_channels <= out_channels &&
-         (int64_t)kernels->lanes % (2 * outputs) == 0;
+         (int64_t)simd->lanes % (2 * outputs) == 0;
 }
 
 // Its state starts as a gf_filter with narrow groups.

@@ -44,28 +44,28 @@ static int64_t plane_floats(int64_t floats) {
   return gf_round_up(floats, 32) + 16;
 }
 
-static int64_t pixel_floats(const gf_kernels *kernels, int64_t channels) {
-  return gf_round_up(channels, (int64_t)kernels->lanes) + (channels % 256 ? 0 : 16);
+static int64_t pixel_floats(const gf_microkernels *simd, int64_t channels) {
+  return gf_round_up(channels, (int64_t)simd->lanes) + (channels % 256 ? 0 : 16);
 }
 
 static void transform_columns_in(const block *b) {
-  const gf_sweep *y = &b->step->y;
+  const gf_window_axis *y = &b->step->y;
   const gf_matrix *input = &b->tile->inputs[0];
   for (int64_t r = 0; r < b->rows; r++) {
     const int64_t image = (b->row + r) / b->w->y.tiles;
-    b->tile->kernels->winograd_input(
-        &(gf_winograd_job){.axis = &b->w->axes[0],
-                           .from = gf_matrix_at(input, image * y->in * b->step->x.in + b->in_x, 0),
-                           .from_point_stride = b->step->x.in * input->stride,
-                           .from_item_stride = input->stride,
-                           .to = b->lines_in + r * b->in_width * b->in_stride,
-                           .to_point_stride = plane_floats(b->rows * b->in_width * b->in_stride),
-                           .to_item_stride = b->in_stride,
-                           .items = b->in_width,
-                           .channels = b->w->depth,
-                           .first = (b->row + r) % b->w->y.tiles * b->w->y.outputs - y->pad,
-                           .limit = y->in,
-                           .zeros = b->w->zeros});
+    b->tile->simd->winograd_input(&(gf_winograd_job){
+        .axis = &b->w->axes[0],
+        .from = gf_matrix_at(input, image * y->input * b->step->x.input + b->in_x, 0),
+        .from_point_stride = b->step->x.input * input->stride,
+        .from_item_stride = input->stride,
+        .to = b->lines_in + r * b->in_width * b->in_stride,
+        .to_point_stride = plane_floats(b->rows * b->in_width * b->in_stride),
+        .to_item_stride = b->in_stride,
+        .items = b->in_width,
+        .channels = b->w->depth,
+        .first = (b->row + r) % b->w->y.tiles * b->w->y.outputs - y->before,
+        .limit = y->input,
+        .zeros = b->w->zeros});
   }
 }
 
@@ -78,21 +78,21 @@ static gf_winograd_job final_job(const block *b, int64_t pixel) {
 }
 
 static void activate(const block *b, int64_t pixel) {
-  if (b->step->finish.activation.op > GF_MAP_CLAMP) {
+  if (b->step->epilogue.activation.op > GF_MAP_CLAMP) {
     float *stored = gf_matrix_at(&b->tile->output, pixel, b->tile->rect.channel);
     const size_t stride = b->tile->output.stride;
-    b->tile->kernels->map(&(gf_map_job){.function = b->step->finish.activation,
-                                        .x = {stored, stride},
-                                        .out = stored,
-                                        .out_stride = stride,
-                                        .rows = b->out_width,
-                                        .columns = b->columns});
+    b->tile->simd->map(&(gf_map_job){.function = b->step->epilogue.activation,
+                                     .x = {stored, stride},
+                                     .out = stored,
+                                     .out_stride = stride,
+                                     .rows = b->out_width,
+                                     .columns = b->columns});
   }
 }
 
 static void transform_columns_out(const block *b) {
-  const int64_t height = b->step->y.out;
-  const int64_t width = b->step->x.out;
+  const int64_t height = b->step->y.output;
+  const int64_t width = b->step->x.output;
   for (int64_t r = 0; r < b->rows; r++) {
     const int64_t corner = (b->row + r) / b->w->y.tiles * height * width + b->out_x;
     gf_winograd_job job = final_job(b, corner);
@@ -107,7 +107,7 @@ static void transform_columns_out(const block *b) {
     job.items = b->out_width;
     job.first = (b->row + r) % b->w->y.tiles * b->w->y.outputs;
     job.limit = height;
-    b->tile->kernels->winograd_output(&job);
+    b->tile->simd->winograd_output(&job);
     for (int64_t y = job.first; y < GF_MIN(job.first + b->w->y.outputs, height); y++) {
       activate(b, corner + y * width);
     }
@@ -118,9 +118,9 @@ static void transform_rows_in(const block *b, const float *lines) {
   const gf_matrix *input = &b->tile->inputs[0];
   const bool direct = b->w->y.points == 1;
   for (int64_t r = 0; r < b->rows; r++) {
-    b->tile->kernels->winograd_input(&(gf_winograd_job){
+    b->tile->simd->winograd_input(&(gf_winograd_job){
         .axis = &b->w->axes[1],
-        .from = direct ? gf_matrix_at(input, (b->row + r) * b->step->x.in + b->in_x, 0)
+        .from = direct ? gf_matrix_at(input, (b->row + r) * b->step->x.input + b->in_x, 0)
                        : lines + r * b->in_width * b->in_stride,
         .from_point_stride = direct ? input->stride : (size_t)b->in_stride,
         .to = b->points_in + r * b->width * b->in_stride,
@@ -128,7 +128,7 @@ static void transform_rows_in(const block *b, const float *lines) {
         .to_item_stride = b->in_stride,
         .items = b->width,
         .channels = b->w->depth,
-        .first = b->out_x - b->step->x.pad - b->in_x,
+        .first = b->out_x - b->step->x.before - b->in_x,
         .step = b->w->x.outputs,
         .limit = b->in_width,
         .zeros = b->w->zeros});
@@ -138,12 +138,12 @@ static void transform_rows_in(const block *b, const float *lines) {
 static void transform_rows_out(const block *b, float *lines) {
   const bool direct = b->w->y.points == 1;
   for (int64_t r = 0; r < b->rows; r++) {
-    const int64_t pixel = (b->row + r) * b->step->x.out + b->out_x;
+    const int64_t pixel = (b->row + r) * b->step->x.output + b->out_x;
     gf_winograd_job job =
-        direct ? final_job(b, pixel)
-               : (gf_winograd_job){
-                     .to = lines + r * b->out_width * b->out_stride,
-                     .channels = gf_round_up(b->columns, (int64_t)b->tile->kernels->lanes)};
+        direct
+            ? final_job(b, pixel)
+            : (gf_winograd_job){.to = lines + r * b->out_width * b->out_stride,
+                                .channels = gf_round_up(b->columns, (int64_t)b->tile->simd->lanes)};
     job.axis = &b->w->axes[1];
     job.from = b->points_out + r * b->width * b->out_stride;
     job.from_point_stride = plane_floats(b->rows * b->width * b->out_stride);
@@ -152,7 +152,7 @@ static void transform_rows_out(const block *b, float *lines) {
     job.items = b->width;
     job.step = b->w->x.outputs;
     job.limit = b->out_width;
-    b->tile->kernels->winograd_output(&job);
+    b->tile->simd->winograd_output(&job);
     if (direct) {
       activate(b, pixel);
     }
@@ -164,9 +164,9 @@ static void multiply_point(const block *b, int64_t point, const float *in, float
   const int64_t points = w->y.points * w->x.points;
   const int64_t point_floats = (int64_t)(b->step->weight_bytes / sizeof(float)) / points;
   const float *weights = (const float *)w->packed + b->tile->rect.channel * w->depth;
-  b->tile->kernels->gemm(
+  b->tile->simd->gemm(
       &(gf_gemm_job){.rows = b->rows * b->width,
-                     .columns = gf_round_up(b->columns, (int64_t)b->tile->kernels->lanes),
+                     .columns = gf_round_up(b->columns, (int64_t)b->tile->simd->lanes),
                      .segments = 1,
                      .depth = w->depth,
                      .a = in,
@@ -197,11 +197,11 @@ static int64_t lay_out(block *b, float *scratch) {
 
 static void compute_block(block *b) {
   const winograd *w = b->w;
-  const gf_sweep *x = &b->step->x;
+  const gf_window_axis *x = &b->step->x;
   b->out_x = b->x * w->x.outputs;
-  b->out_width = GF_MIN(b->width * w->x.outputs, x->out - b->out_x);
-  b->in_x = GF_MAX(b->out_x - x->pad, 0);
-  b->in_width = GF_MIN(b->out_x + b->out_width + x->taps - 1 - x->pad, x->in) - b->in_x;
+  b->out_width = GF_MIN(b->width * w->x.outputs, x->output - b->out_x);
+  b->in_x = GF_MAX(b->out_x - x->before, 0);
+  b->in_width = GF_MIN(b->out_x + b->out_width + x->size - 1 - x->before, x->input) - b->in_x;
   lay_out(b, b->tile->scratch);
   if (w->y.points > 1) {
     transform_columns_in(b);
@@ -239,8 +239,8 @@ static int64_t even_share(int64_t left, int64_t most) {
 static void compute_winograd(const gf_step *step, const gf_tile *tile) {
   const winograd *w = step->state;
   block b = {step, w, tile, .columns = tile->rect.end_channel - tile->rect.channel};
-  b.in_stride = pixel_floats(tile->kernels, w->depth);
-  b.out_stride = pixel_floats(tile->kernels, b.columns);
+  b.in_stride = pixel_floats(tile->simd, w->depth);
+  b.out_stride = pixel_floats(tile->simd, b.columns);
   const int64_t end_row = tile_row_at(step, tile->rect.end_pixel);
   for (b.row = tile_row_at(step, tile->rect.pixel); b.row < end_row; b.row += b.rows) {
     b.rows = even_share(end_row - b.row, w->block_rows);
@@ -260,7 +260,7 @@ static double transform_cycles(int64_t points) {
 
 static double estimate(const gf_step *step, const winograd *w, const gf_machine *machine,
                        int64_t tile_rows, int64_t channels) {
-  const int64_t lanes = (int64_t)machine->kernels->lanes;
+  const int64_t lanes = (int64_t)machine->simd->lanes;
   const int64_t blocks =
       gf_ceil_div(tile_rows, w->block_rows) * gf_ceil_div(w->x.tiles, w->block_width);
   const int64_t tiles = gf_ceil_div(tile_rows * w->x.tiles, blocks);
@@ -280,7 +280,7 @@ static double estimate(const gf_step *step, const winograd *w, const gf_machine 
   double cycles = (double)blocks * (transforms + traffic) + products;
   cycles += (double)(blocks - 1) * gf_overlapped_cycles(products, weight_bytes / rate);
   return cycles +
-         gf_activation_cycles(step, machine, tile_rows * w->y.outputs * step->x.out, channels);
+         gf_activation_cycles(step, machine, tile_rows * w->y.outputs * step->x.output, channels);
 }
 
 static double winograd_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
@@ -294,10 +294,10 @@ static const gf_step_type winograd_step = {
 static winograd lay_tiles(const gf_step *step, const gf_machine *machine, int64_t height,
                           int64_t width) {
   const int64_t channels = step->outputs[0].channels;
-  winograd w = {.y = {height + step->y.taps - 1, height, gf_ceil_div(step->y.out, height)},
-                .x = {width + step->x.taps - 1, width, gf_ceil_div(step->x.out, width)},
+  winograd w = {.y = {height + step->y.size - 1, height, gf_ceil_div(step->y.output, height)},
+                .x = {width + step->x.size - 1, width, gf_ceil_div(step->x.output, width)},
                 .depth = step->inputs[0].channels,
-                .panel_columns = gf_gemm_panel_columns(machine->kernels, channels)};
+                .panel_columns = gf_gemm_panel_columns(machine->simd, channels)};
   // Enough tiles to pay for fetching the weights, and else as many as leave half the cache free.
   const double tile_bytes =
       (double)((w.y.points * width + w.x.points) * (w.depth + channels)) * sizeof(float);
@@ -309,24 +309,25 @@ static winograd lay_tiles(const gf_step *step, const gf_machine *machine, int64_
 }
 
 // Padding may not reach past the window, as then a tile could lie wholly outside the image.
-static bool suits(const gf_sweep *sweep) {
-  return sweep->stride == 1 && (sweep->dilation == 1 || sweep->taps == 1) &&
-         sweep->taps < GF_WINOGRAD_MAX_POINTS && sweep->pad < sweep->taps &&
-         sweep->out - sweep->pad <= sweep->in && (sweep->taps > 1 || sweep->in == sweep->out);
+static bool suits(const gf_window_axis *axis) {
+  return axis->stride == 1 && (axis->dilation == 1 || axis->size == 1) &&
+         axis->size < GF_WINOGRAD_MAX_POINTS && axis->before < axis->size &&
+         axis->output - axis->before <= axis->input &&
+         (axis->size > 1 || axis->input == axis->output);
 }
 
 static double choose_tiles(const gf_step *step, const gf_preparation *preparation, winograd *best) {
   const gf_filter *filter = step->state;
   double best_cycles = INFINITY;
   if (filter->groups > 1 || filter->in_bf16_pairs || filter->column_stride != 1 ||
-      step->y.taps * step->x.taps == 1 || step->inputs[0].channels < LEAST_CHANNELS ||
+      step->y.size * step->x.size == 1 || step->inputs[0].channels < LEAST_CHANNELS ||
       !suits(&step->y) || !suits(&step->x)) {
     return best_cycles;
   }
   const gf_operand *output = &step->outputs[0];
-  const int64_t images = output->pixels / (step->y.out * step->x.out);
-  const int64_t tallest = step->y.taps == 1 ? 1 : GF_WINOGRAD_MAX_POINTS + 1 - step->y.taps;
-  const int64_t widest = step->x.taps == 1 ? 1 : GF_WINOGRAD_MAX_POINTS + 1 - step->x.taps;
+  const int64_t images = output->pixels / (step->y.output * step->x.output);
+  const int64_t tallest = step->y.size == 1 ? 1 : GF_WINOGRAD_MAX_POINTS + 1 - step->y.size;
+  const int64_t widest = step->x.size == 1 ? 1 : GF_WINOGRAD_MAX_POINTS + 1 - step->x.size;
   for (int64_t height = GF_MIN(2, tallest); height <= tallest; height++) {
     for (int64_t width = GF_MIN(2, widest); width <= widest; width++) {
       const winograd w = lay_tiles(step, preparation->machine, height, width);
@@ -356,7 +357,7 @@ double gf_winograd_cycles(const gf_step *step, const gf_preparation *preparation
   return choose_tiles(step, preparation, &best);
 }
 
-static void pack_points(const gf_packing *packing, const gf_kernels *kernels, void *to,
+static void pack_points(const gf_packing *packing, const gf_microkernels *simd, void *to,
                         int64_t first_row, int64_t end_row) {
   const gf_winograd_axis y =
       gf_winograd_axis_of((int)packing->variant[0], (int)packing->variant[1]);
@@ -365,12 +366,11 @@ static void pack_points(const gf_packing *packing, const gf_kernels *kernels, vo
   const gf_pack_job job = {
       packing->source,  packing->row_stride,    1,         packing->scale, to, packing->rows,
       packing->columns, packing->panel_columns, first_row, end_row};
-  kernels->winograd_pack(&job, &y, &x,
-                         packing->bytes / sizeof(float) / (size_t)(y.points * x.points));
+  simd->winograd_pack(&job, &y, &x, packing->bytes / sizeof(float) / (size_t)(y.points * x.points));
 }
 
 gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, double direct_cycles) {
-  const gf_kernels *kernels = preparation->machine->kernels;
+  const gf_microkernels *simd = preparation->machine->simd;
   const gf_filter *filter = step->state;
   const int64_t channels = step->outputs[0].channels;
   winograd best = {0};
@@ -381,33 +381,37 @@ gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, doub
   GF_TRY_ALLOC(w);
   GF_TRY_ALLOC(w->zeros = gf_channel_vector(preparation->arena, w->depth, 0));
   GF_NEW(w->axes, preparation->arena, 2);
-  w->axes[0] = gf_winograd_axis_of((int)w->y.outputs, (int)step->y.taps);
-  w->axes[1] = gf_winograd_axis_of((int)w->x.outputs, (int)step->x.taps);
+  w->axes[0] = gf_winograd_axis_of((int)w->y.outputs, (int)step->y.size);
+  w->axes[1] = gf_winograd_axis_of((int)w->x.outputs, (int)step->x.size);
   const int64_t out_width = w->block_width * w->x.outputs;
   block largest = {.w = w,
                    .rows = w->block_rows,
                    .width = w->block_width,
-                   .in_width = out_width + step->x.taps - 1,
+                   .in_width = out_width + step->x.size - 1,
                    .out_width = out_width,
-                   .in_stride = pixel_floats(kernels, w->depth),
-                   .out_stride = pixel_floats(kernels, channels) + 16};
+                   .in_stride = pixel_floats(simd, w->depth),
+                   .out_stride = pixel_floats(simd, channels) + 16};
   step->type = &winograd_step;
   step->state = w;
   GF_TRY_ALLOC(step->name = gf_arena_printf(preparation->arena, "winograd %dx%d",
                                             w->axes[0].outputs, w->axes[1].outputs));
-  step->image_pixels = step->y.out * step->x.out;
-  step->pixel_granule = w->y.outputs * step->x.out;
+  step->image_pixels = step->y.output * step->x.output;
+  step->pixel_granule = w->y.outputs * step->x.output;
   step->channel_granule = w->panel_columns;
   step->scratch_bytes = (size_t)lay_out(&largest, NULL) * sizeof(float);
-  step->weight_bytes = (size_t)(w->y.points * w->x.points * w->depth *
-                                gf_round_up(channels, (int64_t)kernels->lanes)) *
-                       sizeof(float);
-  const gf_packing packing = {
-      pack_points,        filter->data,
-      step->finish.scale, 1,
-      w->depth,           channels,
-      filter->row_stride, 1,
-      w->panel_columns,   {w->y.outputs, step->y.taps, w->x.outputs, step->x.taps},
-      step->weight_bytes};
+  step->weight_bytes =
+      (size_t)(w->y.points * w->x.points * w->depth * gf_round_up(channels, (int64_t)simd->lanes)) *
+      sizeof(float);
+  const gf_packing packing = {pack_points,
+                              filter->data,
+                              step->epilogue.scale,
+                              1,
+                              w->depth,
+                              channels,
+                              filter->row_stride,
+                              1,
+                              w->panel_columns,
+                              {w->y.outputs, step->y.size, w->x.outputs, step->x.size},
+                              step->weight_bytes};
   return gf_weights_request(preparation->weights, &packing, filter->lasting, &w->packed);
 }

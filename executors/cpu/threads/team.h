@@ -1,6 +1,6 @@
 // The threads that work on one run. This is the only module that uses OpenMP.
 //
-// The caller's thread drives, and hands out loops. Each thread starts on its own stretch of a loop,
+// The caller's thread drives, and hands out loops. Each thread starts on its own share of a loop,
 // so neighbouring loops find their data in the same core's cache, and then helps the others.
 // Nobody waits for a thread that has not claimed work, so a descheduled one delays little.
 #pragma once

@@ -163,26 +163,26 @@ static bool is_constant(const gf_graph *graph, const gf_node *node) {
   return gf_node_is(node, "Const");
 }
 
-// The most separate selected stretches on any path to an output. Ids are in topological order.
-static int stretches_on_worst_path(gf_arena *arena, gf_module *module, const char *outputs,
-                                   const bool *selected) {
+// The most separate selected segments on any path to an output. Ids are in topological order.
+static int segments_on_worst_path(gf_arena *arena, gf_module *module, const char *outputs,
+                                  const bool *selected) {
   const gf_graph *graph = module->graph;
   gf_interface interface = test_interface(module, "x y", outputs);
   bool *needed;
   assert_ok(gf_graph_mark_needed(test_context(), arena, graph, &interface, &needed));
-  int *stretches = gf_arena_zeroed(arena, (size_t)graph->node_count, sizeof(int));
+  int *segments = gf_arena_zeroed(arena, (size_t)graph->node_count, sizeof(int));
   bool *counts = gf_arena_zeroed(arena, (size_t)graph->node_count, sizeof(bool));
   int worst = 0;
   GF_FOR_EACH_NODE(node, graph) {
     counts[node->id] = selected[node->id] && node->id >= 2 && !is_constant(graph, node);
-    stretches[node->id] = counts[node->id];
+    segments[node->id] = counts[node->id];
     for (int i = 0; i < node->input_count + node->control_count; i++) {
       gf_node_id from =
           i < node->input_count ? node->inputs[i].node : node->controls[i - node->input_count];
-      int along = stretches[from] + (counts[node->id] && !counts[from]);
-      stretches[node->id] = GF_MAX(stretches[node->id], along);
+      int along = segments[from] + (counts[node->id] && !counts[from]);
+      segments[node->id] = GF_MAX(segments[node->id], along);
     }
-    worst = needed[node->id] ? GF_MAX(worst, stretches[node->id]) : worst;
+    worst = needed[node->id] ? GF_MAX(worst, segments[node->id]) : worst;
   }
   return worst;
 }
@@ -216,7 +216,7 @@ static int check_fusion(uint64_t seed, int depth, const char *executor, int perc
     names[options.names.count] = node->name;
     options.names.count += selected[node->id];
   }
-  *fewest = stretches_on_worst_path(&arena, original, outputs, selected);
+  *fewest = segments_on_worst_path(&arena, original, outputs, selected);
   assert_ok(gf_module_copy(test_context(), original, &fused));
   assert_ok(test_fuse(fused, "x y", outputs, options, NULL));
   read_back = test_round_trip(fused);  // Reading refuses a cycle.
@@ -250,10 +250,10 @@ TEST(clusters_keep_to_their_frames_and_branches) {
 
 TEST(whole_constructs_go_to_an_executor_that_takes_them) {
   for (int seed = 1; seed <= 120; seed++) {
-    int stretches;
-    int count = check_fusion((uint64_t)seed, 2, "cpu", seed % 2 ? 100 : 96, &stretches);
+    int segments;
+    int count = check_fusion((uint64_t)seed, 2, "cpu", seed % 2 ? 100 : 96, &segments);
     if (seed % 2) {
-      assert_int_equal(count, stretches > 0);
+      assert_int_equal(count, segments > 0);
     }
   }
 }

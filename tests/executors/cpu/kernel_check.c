@@ -10,8 +10,8 @@
 
 enum { FLOATS = 1 << 17, TRIALS = 60 };
 
-extern const gf_kernels CHECKED_KERNELS;
-static const gf_kernels *const kernels = &CHECKED_KERNELS;
+extern const gf_microkernels CHECKED_KERNELS;
+static const gf_microkernels *const kernels = &CHECKED_KERNELS;
 static float a[FLOATS], b[FLOATS], bias[FLOATS], packed[FLOATS], out[FLOATS], work[2][FLOATS];
 static int failures;
 

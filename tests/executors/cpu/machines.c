@@ -6,13 +6,13 @@
 #include "core/runtime/session.h"
 #include "executors/cpu/executor.h"
 
-extern const gf_kernels gf_kernels_simulated;
+extern const gf_microkernels gf_microkernels_simulated;
 
 static const double tolerance = 1e-4;
 
 // Only this one is asked for bf16, and only where a test says that it multiplies them.
 static gf_machine fixed_machine(void) {
-  gf_machine machine = gf_machine_with(&gf_kernels_simulated);
+  gf_machine machine = gf_machine_with(&gf_microkernels_simulated);
   machine.level1 = 48 << 10;
   machine.level2 = 1 << 20;
   machine.level3 = 32 << 20;
@@ -23,7 +23,7 @@ static gf_machine fixed_machine(void) {
 // Each instruction set with this machine's caches, then with ones that force small tiles.
 static size_t list_machines(gf_machine *machines) {
   size_t sets;
-  const gf_kernels *const *kernels = gf_machine_instruction_sets(&sets);
+  const gf_microkernels *const *kernels = gf_machine_instruction_sets(&sets);
   size_t count = 0;
   for (size_t i = 0; i <= sets; i++) {
     machines[count++] = i < sets ? gf_machine_with(kernels[i]) : fixed_machine();
@@ -52,7 +52,7 @@ static gf_tensor *run_on(gf_arena *arena, const gf_machine *machine, int threads
       &context, module, interface,
       &(gf_session_options){
           &executors,
-          .precision = machine->multiplies_bf16 && machine->kernels == &gf_kernels_simulated
+          .precision = machine->multiplies_bf16 && machine->simd == &gf_microkernels_simulated
                            ? GF_PRECISION_BF16
                            : GF_PRECISION_FP32},
       &session));
@@ -121,7 +121,7 @@ void check_relative_error(gf_module *module, const gf_tensor *x, double bound) {
                                           : got == expected || (isnan(got) && isnan(expected));
     if (!close) {
       fail_msg("%s(%g) on %s is %.9g, not %.9g", gf_graph_find(module->graph, "y")->op,
-               gf_tensor_real(x, 0), machines[m].kernels->name, got, expected);
+               gf_tensor_real(x, 0), machines[m].simd->name, got, expected);
     }
   }
 }

@@ -97,9 +97,9 @@ TEST(a_hung_dsp_fails_at_the_deadline_and_is_restarted) {
     fixture f;
     set_up(&f, transport);
     signal_emulator(SIGSTOP);
-    gf_context hurried = *test_context();
-    hurried.deadline = gf_now() + 50000000;
-    assert_fails(run(&f, &hurried), GF_DEADLINE_EXCEEDED, "");
+    gf_context brief = *test_context();
+    brief.deadline = gf_now() + 50000000;
+    assert_fails(run(&f, &brief), GF_DEADLINE_EXCEEDED, "");
     assert_ok(run(&f, test_context()));
     tear_down(&f);
   }

@@ -263,12 +263,12 @@ static gf_tensor as_rows(const gf_tensor *data, const gf_tensor *indices) {
   return rows;
 }
 
-// Each stretch of rows is counted, and then dealt out, by one task.
+// Each span of rows is counted, and then dealt out, by one task.
 typedef struct dealing {
   const gf_kernel_call *call;
-  int64_t stretch, pitch;
+  int64_t span, pitch;
   size_t row_bytes;
-  int64_t *counts;  // By stretch and part. One more part stands for those that do not exist.
+  int64_t *counts;  // By span and part. One more part stands for those that do not exist.
   char **ends;
 } dealing;
 
@@ -276,7 +276,7 @@ static void count_parts(void *argument, int64_t begin, int64_t end, int thread) 
   (void)thread;
   const dealing *job = argument;
   const uint32_t *parts = job->call->inputs[1].data, none = (uint32_t)job->call->output_count;
-  int64_t *counts = job->counts + begin / job->stretch * job->pitch;
+  int64_t *counts = job->counts + begin / job->span * job->pitch;
   for (int64_t i = begin; i < end; i++) {
     counts[GF_MIN(parts[i], none)]++;
   }
@@ -286,8 +286,7 @@ static void deal_parts(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const dealing *job = argument;
   const gf_tensor *inputs = job->call->inputs;
-  gf_deal_rows(job->ends + begin / job->stretch * job->pitch,
-               (const int32_t *)inputs[1].data + begin,
+  gf_deal_rows(job->ends + begin / job->span * job->pitch, (const int32_t *)inputs[1].data + begin,
                (const char *)inputs->data + begin * job->row_bytes, end - begin, job->row_bytes);
 }
 
@@ -297,13 +296,13 @@ static gf_status partition(const gf_kernel_call *call) {
   const int64_t count = shape.dims[0], length = gf_shape_product(&shape, 1, shape.rank);
   dealing job = {call, .pitch = call->output_count + 1 + GF_ALIGNMENT / sizeof(int64_t),
                  .row_bytes = length * gf_dtype_size(call->inputs->dtype)};
-  job.stretch = GF_MAX(gf_grain_for(length), 4 * job.pitch);
-  const int64_t cells = gf_ceil_div(count, job.stretch) * job.pitch;
+  job.span = GF_MAX(gf_grain_for(length), 4 * job.pitch);
+  const int64_t cells = gf_ceil_div(count, job.span) * job.pitch;
   GF_NEW(job.counts, call->scratch, cells);
   GF_NEW(job.ends, call->scratch, cells);
-  GF_TRY(gf_parallel_for(call->context, count, job.stretch, count_parts, &job));
+  GF_TRY(gf_parallel_for(call->context, count, job.span, count_parts, &job));
   for (int64_t i = 0; i < count;
-       i += job.counts[i / job.stretch * job.pitch + call->output_count] ? 1 : job.stretch) {
+       i += job.counts[i / job.span * job.pitch + call->output_count] ? 1 : job.span) {
     GF_REQUIRE(parts[i] >= 0 && parts[i] < call->output_count, "partition %d is outside [0, %d)",
                parts[i], call->output_count);
   }
@@ -319,7 +318,7 @@ static gf_status partition(const gf_kernel_call *call) {
                            : NULL;
     }
   }
-  return gf_parallel_for(call->context, length ? count : 0, job.stretch, deal_parts, &job);
+  return gf_parallel_for(call->context, length ? count : 0, job.span, deal_parts, &job);
 }
 
 static gf_status stitch(const gf_kernel_call *call) {

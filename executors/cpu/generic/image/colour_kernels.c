@@ -47,7 +47,7 @@ typedef struct contrast {
   gf_thread_scratch sums, means;
 } contrast;
 
-static void stretch_images(void *argument, int64_t begin, int64_t end, int thread) {
+static void scale_contrast(void *argument, int64_t begin, int64_t end, int thread) {
   const contrast *job = argument;
   double *restrict sums = gf_thread_scratch_of(&job->sums, thread);
   float *restrict means = gf_thread_scratch_of(&job->means, thread);
@@ -83,7 +83,7 @@ static gf_status adjust_contrast(const gf_kernel_call *call) {
   GF_TRY(gf_thread_scratch_create(call, job.row, sizeof(double), &job.sums));
   GF_TRY(gf_thread_scratch_create(call, job.row, sizeof(float), &job.means));
   return gf_parallel_for(call->context, gf_shape_elements(shape) / job.size, gf_grain_for(job.size),
-                         stretch_images, &job);
+                         scale_contrast, &job);
 }
 
 static const gf_kernel rows[] = {

@@ -1,4 +1,4 @@
-// Decodes picture files into tensors.
+// Decodes image files into tensors.
 #include "executors/cpu/generic/image/image_files.h"
 #include "executors/cpu/generic/rows.h"
 
@@ -11,7 +11,7 @@ static gf_status refuse_format(const gf_kernel_call *call) {
   if (starts_with(file, "GIF8") || starts_with(file, "BM")) {
     return gf_unimplemented("GIF and BMP files are not decoded; send a JPEG or PNG file");
   }
-  return gf_invalid("its %zu bytes are not a picture file that it can decode", file.size);
+  return gf_invalid("its %zu bytes are not an image file that it can decode", file.size);
 }
 
 // As a float the greatest sample is one. A byte times `factor` is a uint16 sample.
@@ -31,7 +31,7 @@ static gf_status widen_samples(const gf_kernel_call *call, const gf_tensor *pixe
   return GF_OK;
 }
 
-static gf_status decode_picture(const gf_kernel_call *call) {
+static gf_status decode_image(const gf_kernel_call *call) {
   const gf_bytes file = *(const gf_bytes *)call->inputs->data;
   gf_tensor pixels = {0};
   const bool is_jpeg = starts_with(file, "\xff\xd8\xff");
@@ -42,8 +42,8 @@ static gf_status decode_picture(const gf_kernel_call *call) {
 }
 
 static const gf_kernel kernels[] = {
-    {"DecodeImage", decode_picture}, {"DecodeJpeg", decode_picture}, {"DecodePng", decode_picture},
-    {"DecodeBmp", refuse_format},    {"DecodeGif", refuse_format},
+    {"DecodeImage", decode_image}, {"DecodeJpeg", decode_image}, {"DecodePng", decode_image},
+    {"DecodeBmp", refuse_format},  {"DecodeGif", refuse_format},
 };
 
 GF_KERNEL_FAMILY(image_file, kernels);

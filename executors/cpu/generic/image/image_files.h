@@ -1,4 +1,4 @@
-// Picture files, read by the libraries that TensorFlow uses and with its settings.
+// Image files, read by the libraries that TensorFlow uses and with its settings.
 #pragma once
 
 #include "core/ops/image/image_file.h"

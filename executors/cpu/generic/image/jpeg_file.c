@@ -21,7 +21,7 @@ static void escape(j_common_ptr state) {
 
 // Other warnings are about flaws that real files have, such as stray bytes.
 static void refuse_truncation(j_common_ptr state, __attribute__((unused)) int level) {
-  const gf_picture_params *params = ((jpeg_reader *)state)->call->params;
+  const gf_image_file_params *params = ((jpeg_reader *)state)->call->params;
   if (state->err->msg_code == JWRN_JPEG_EOF && !params->takes_truncated) {
     escape(state);
   }
@@ -45,7 +45,7 @@ static void inks_to_colours(const uint8_t *inks, bool inverted, int64_t width, u
 
 static gf_status read_pixels(jpeg_reader *reader, gf_bytes file, gf_tensor *pixels) {
   struct jpeg_decompress_struct *state = &reader->state;
-  const gf_picture_params *params = reader->call->params;
+  const gf_image_file_params *params = reader->call->params;
   gf_arena *arena = reader->call->scratch;
   jpeg_create_decompress(state);
   state->progress = &reader->progress;

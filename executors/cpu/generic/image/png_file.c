@@ -66,8 +66,8 @@ static gf_status read_pixels(const gf_kernel_call *call, png_reader *reader, gf_
                               (const uint8_t *)"zTXt\0iTXt\0tEXt\0sPLT", 4);
   png_read_info(png, info);
   const bool is_deep = png_get_bit_depth(png, info) == 16 && call->outputs->dtype != GF_UINT8;
-  const int channels =
-      choose_conversions(png, info, ((const gf_picture_params *)call->params)->channels, is_deep);
+  const int channels = choose_conversions(
+      png, info, ((const gf_image_file_params *)call->params)->channels, is_deep);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
   const int64_t height = png_get_image_height(png, info);

@@ -52,7 +52,7 @@ GF_WIDE_VECTORS static void blend_rows(const resampler *r, int64_t row, float *r
     if (weight == 0) {
       continue;
     }
-    if (r->image->dtype == GF_UINT8) {  // Pictures as they are decoded.
+    if (r->image->dtype == GF_UINT8) {  // Images as they are decoded.
       for (int64_t i = 0; i < length; i++) {
         blend[i] += weight * (float)((const uint8_t *)source)[i];
       }

@@ -141,18 +141,18 @@ static gf_status weigh_scaled(const gf_kernel_call *call, const void *argument, 
   float scale = ((const float *)call->inputs[2].data)[axis], step = 1 / scale;
   float origin = -step * ((const float *)call->inputs[3].data)[axis];
   GF_REQUIRE(scale > 0, "a scale of %g is not positive", scale);
-  float stretch = params->antialias ? fmaxf(step, 1) : 1, size = (float)weights->input;
-  float reach = fminf(radii[params->kernel] * stretch, size);
-  int64_t span = GF_MIN(2 * (int64_t)ceilf(reach) + 1, weights->input);
+  float widening = params->antialias ? fmaxf(step, 1) : 1, size = (float)weights->input;
+  float radius = fminf(radii[params->kernel] * widening, size);
+  int64_t span = GF_MIN(2 * (int64_t)ceilf(radius) + 1, weights->input);
   GF_TRY(gf_axis_weights_allocate(call, span, weights));
   for (int64_t i = 0; i < weights->output; i++) {
     float centre = ((float)i + 0.5f) * step + origin, *row = &weights->weights[i * span];
     if (!(centre >= 0 && centre <= size)) {
       continue;
     }
-    int64_t first = gf_nearest_inside((int64_t)ceilf(centre - reach - 0.5f), weights->input);
+    int64_t first = gf_nearest_inside((int64_t)ceilf(centre - radius - 0.5f), weights->input);
     for (int64_t t = 0; t < span; t++) {
-      float distance = fabsf(((float)(first + t) + 0.5f - centre) * (1 / stretch));
+      float distance = fabsf(((float)(first + t) + 0.5f - centre) * (1 / widening));
       weights->positions[i * span + t] = gf_nearest_inside(first + t, weights->input);
       row[t] = first + t < weights->input ? sampling_weight(params->kernel, distance) : 0;
       GF_TRY(gf_context_poll_every(call->context, i * span + t));

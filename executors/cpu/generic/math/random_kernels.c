@@ -185,8 +185,8 @@ GF_WIDE_VECTORS static void draw_batch(const draw *job, stream *source, int bloc
   }
 }
 
-// Each group of results has a stretch of the stream to itself, and keeps the first draws from it
-// that lie within two deviations. Turn t draws block t of every stretch, until all groups are full.
+// Each group of results has a span of the stream to itself, and keeps the first draws from it
+// that lie within two deviations. Turn t draws block t of every span, until all groups are full.
 static void draw_truncated(const draw *job, stream source, int groups, uint64_t spacing,
                            batch *values) {
   const int size = (int)job->group;

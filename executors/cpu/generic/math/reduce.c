@@ -89,9 +89,9 @@ static gf_status run_pass(const gf_context *context, pass *job) {
                          gf_ceil_div(2 * GF_CHEAP_GRAIN, work), reduce_strips, job);
 }
 
-// The longest stretch of reduced axes, with any axes of size one among them: the earlier passes
+// The longest span of reduced axes, with any axes of size one among them: the earlier passes
 // shrink the data most. False if nothing is left to reduce.
-static bool find_stretch(const gf_shape *shape, uint32_t axes, int *begin, int *end) {
+static bool find_span(const gf_shape *shape, uint32_t axes, int *begin, int *end) {
   int64_t best = 1;
   for (int first = 0, axis = 0; axis < shape->rank; axis++) {
     if (!(axes >> axis & 1) && shape->dims[axis] != 1) {
@@ -117,7 +117,7 @@ gf_status gf_reduce(const gf_kernel_call *call, gf_binary_op op, const gf_tensor
     return gf_convert_tensor(call->context, input, output);
   }
   gf_tensor rest = *input;
-  for (int begin = 0, end = 0; find_stretch(&rest.shape, axes, &begin, &end);) {
+  for (int begin = 0, end = 0; find_span(&rest.shape, axes, &begin, &end);) {
     pass job = {gf_binary_function(op, rest.dtype), gf_copy_function(rest.dtype),
                 gf_view_axes(&rest.shape, begin, end), rest.data,
                 .size = (int64_t)gf_dtype_size(rest.dtype)};

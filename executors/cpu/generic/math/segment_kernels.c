@@ -64,12 +64,12 @@ static void combine_segment(const sorted_job *job, int64_t first, int64_t end) {
   char *total = (char *)all->out + all->positions[first] * row_size;
   memcpy(total, (const char *)all->in + (all->sources ? all->sources[first] : first) * row_size,
          row_size);
-  const int64_t stretch = gf_ceil_div(32 * GF_CHEAP_GRAIN, all->width);
+  const int64_t span = gf_ceil_div(32 * GF_CHEAP_GRAIN, all->width);
   for (int64_t at = first + 1;
-       at < end && (at == first + 1 || !gf_context_stopped(job->call->context)); at += stretch) {
+       at < end && (at == first + 1 || !gf_context_stopped(job->call->context)); at += span) {
     job->combine(&(gf_combination){
         all->out, (const char *)all->in + (all->sources ? 0 : at * row_size), all->positions + at,
-        all->sources ? all->sources + at : NULL, GF_MIN(stretch, end - at), all->width});
+        all->sources ? all->sources + at : NULL, GF_MIN(span, end - at), all->width});
   }
   finish_segment(job->call->variant, dtype, total, all->width, end - first);
 }

@@ -16,7 +16,7 @@ typedef struct phase_axis {
 } phase_axis;
 
 typedef struct product {
-  const gf_kernels *kernels;
+  const gf_microkernels *simd;
   bool transposed;
   int64_t groups, inputs, outputs;  // The last two are channels of a group.
   const float *source, *zeros;
@@ -84,7 +84,7 @@ static void pack_phase(const product *p, const gf_window *window, const float *f
     for (int64_t group = 0; group < p->groups; group++) {
       job.from = filter + start + group * width;
       job.to = p->packed + group * p->group_floats;
-      p->kernels->pack(&job);
+      p->simd->pack(&job);
     }
   }
 }
@@ -142,7 +142,7 @@ static void multiply_pixels(void *argument, int64_t begin, int64_t end, int thre
       memset(block, 0, rows * channels * sizeof *block);
     }
     for (int64_t group = 0; p->taps > 0 && group < p->groups; group++) {
-      p->kernels->gemm(&(gf_gemm_job){
+      p->simd->gemm(&(gf_gemm_job){
           rows, p->outputs, p->taps, p->inputs, .a_table = table, .a_offset = group * p->inputs,
           .b = p->packed + group * p->group_floats, .panel_columns = p->panel_columns,
           .c = block + group * p->outputs, .c_stride = channels});
@@ -165,7 +165,7 @@ static gf_status run_phase(const gf_kernel_call *call, const gf_window *window, 
     pixels *= p->axes[i].count;
     p->taps *= p->axes[i].taps;
   }
-  p->group_floats = p->taps * p->inputs * gf_round_up(p->outputs, (int64_t)p->kernels->lanes);
+  p->group_floats = p->taps * p->inputs * gf_round_up(p->outputs, (int64_t)p->simd->lanes);
   GF_TRY_ALLOC(p->packed = gf_arena_alloc(&arena, p->groups * p->group_floats * sizeof(float)));
   pack_phase(p, window, filter);
   int64_t blocks = gf_grain_for(p->groups * p->group_floats * 2);
@@ -180,8 +180,8 @@ gf_status gf_convolve_by_product(const gf_kernel_call *call, const gf_conv_param
                .groups = conv->groups,
                .inputs = channels[transposed] / conv->groups,
                .outputs = channels[!transposed] / conv->groups};
-  GF_TRY(gf_machine_choose_kernels(&p.kernels));
-  p.panel_columns = p.kernels->lanes * (p.kernels->registers > 16 ? 4 : 2);
+  GF_TRY(gf_machine_choose_microkernels(&p.simd));
+  p.panel_columns = p.simd->lanes * (p.simd->registers > 16 ? 4 : 2);
   gf_tensor from, to;
   GF_TRY(gf_operand_channels_last(call, source, window->channels_first, &from));
   GF_TRY(gf_result_channels_last(call, call->outputs, window->channels_first, &to));

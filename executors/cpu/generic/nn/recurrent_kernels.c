@@ -9,7 +9,7 @@
 
 // The rows of a weight matrix that one operand meets, packed.
 typedef struct weights {
-  const gf_kernels *kernels;
+  const gf_microkernels *simd;
   gf_pack_job pack;
 } weights;
 
@@ -18,20 +18,19 @@ static void pack_rows(void *argument, int64_t begin, int64_t end,
   weights part = *(const weights *)argument;
   part.pack.first_row = (size_t)begin;
   part.pack.end_row = (size_t)end;
-  part.kernels->pack(&part.pack);
+  part.simd->pack(&part.pack);
 }
 
 static gf_status pack_weights(const gf_kernel_call *call, const gf_tensor *matrix,
                               int64_t first_row, int64_t depth, weights *packed) {
-  GF_TRY(gf_machine_choose_kernels(&packed->kernels));
+  GF_TRY(gf_machine_choose_microkernels(&packed->simd));
   const int64_t columns = matrix->shape.dims[1];
-  packed->pack =
-      (gf_pack_job){(const float *)matrix->data + first_row * columns,
-                    (size_t)columns,
-                    1,
-                    .depth = (size_t)depth,
-                    .columns = (size_t)columns,
-                    .panel_columns = packed->kernels->widest_panel * packed->kernels->lanes};
+  packed->pack = (gf_pack_job){(const float *)matrix->data + first_row * columns,
+                               (size_t)columns,
+                               1,
+                               .depth = (size_t)depth,
+                               .columns = (size_t)columns,
+                               .panel_columns = packed->simd->widest_panel * packed->simd->lanes};
   size_t floats = (size_t)(depth * gf_round_up(columns, GF_MAX_LANES));
   GF_TRY_ALLOC(packed->pack.to = gf_arena_alloc(call->scratch, floats * sizeof(float)));
   return gf_parallel_for(call->context, depth, gf_ceil_div(GF_CHEAP_GRAIN, columns), pack_rows,
@@ -55,7 +54,7 @@ static void add_blocks(void *argument, int64_t begin, int64_t end,
     size_t row = block / job->panels * ROW_BLOCK,
            column = block % job->panels * pack->panel_columns;
     float *sums = job->sums + row * pack->columns + column;
-    job->matrix->kernels->gemm(&(gf_gemm_job){
+    job->matrix->simd->gemm(&(gf_gemm_job){
         GF_MIN(ROW_BLOCK, job->rows - row), GF_MIN(pack->panel_columns, pack->columns - column), 1,
         pack->depth, job->in + row * pack->depth, pack->depth, .b = pack->to + column * pack->depth,
         .panel_columns = pack->panel_columns, .c = sums, .c_stride = pack->columns,
@@ -98,7 +97,7 @@ static gf_status start_layer(const gf_kernel_call *call, const gf_tensor *x, int
 }
 
 static void activate(const layer *owner, gf_map_op op, const float *in, float *out, int64_t count) {
-  owner->recurrent.kernels->map(
+  owner->recurrent.simd->map(
       &(gf_map_job){{op}, {in}, .out = out, .rows = 1, .columns = (size_t)count});
 }
 

@@ -72,11 +72,11 @@ static void walk_pixels(void *argument, int64_t begin, int64_t end, int thread) 
   tap_run runs[GF_WINDOW_AXES];
   int moved = 0;  // The outermost axis whose run is out of date.
   const gf_window_axis *width = &walk->window->width;
-  const int64_t reach = (width->size - 1) * width->dilation;
+  const int64_t halo = (width->size - 1) * width->dilation;
   for (int64_t pixel = begin, count = 0; pixel < end; pixel++) {
     tap_run *across = &runs[GF_WINDOW_AXES - 1];
     if (moved == GF_WINDOW_AXES - 1 && !walk->transposed && across->count == width->size &&
-        across->first + reach < width->input - width->stride) {  // The whole window slides on.
+        across->first + halo < width->input - width->stride) {  // The whole window slides on.
       across->first += width->stride;
       for (int64_t t = 0, stride = width->stride; t < count; t++) {
         taps[t].pixel += stride;

@@ -101,22 +101,22 @@ void GF_I8_KERNEL(look_up)(const uint8_t *table, const uint8_t *input, ptrdiff_t
   ptrdiff_t i = 0;
 #ifdef __AVX2__
   // A shuffle looks in 16 entries and gives zero for a negative index. Each half of the table is
-  // walked down 16 at a time, with every stretch stored as its difference from the one before.
-  bytes stretches[16];
+  // walked down 16 at a time, with every span stored as its difference from the one before.
+  bytes spans[16];
   for (ptrdiff_t k = 0; k < 16; k++) {
     codes entries = ((const codes *)table)[k];
     if (k % 8) {
       entries ^= ((const codes *)table)[k - 1];
     }
-    stretches[k] = (bytes)_mm256_broadcastsi128_si256((__m128i)entries);
+    spans[k] = (bytes)_mm256_broadcastsi128_si256((__m128i)entries);
   }
   for (; i + (ptrdiff_t)sizeof(bytes) <= count; i += sizeof(bytes)) {
     const bytes code = *(const bytes *)(input + i);
     bytes index = code & 127, low = {0}, high = {0};
 #pragma GCC unroll 8
     for (int k = 0; k < 8; k++, index -= 16) {
-      low ^= (bytes)_mm256_shuffle_epi8((__m256i)stretches[k], (__m256i)index);
-      high ^= (bytes)_mm256_shuffle_epi8((__m256i)stretches[8 + k], (__m256i)index);
+      low ^= (bytes)_mm256_shuffle_epi8((__m256i)spans[k], (__m256i)index);
+      high ^= (bytes)_mm256_shuffle_epi8((__m256i)spans[8 + k], (__m256i)index);
     }
     *(bytes *)(output + i) = (bytes)_mm256_blendv_epi8((__m256i)low, (__m256i)high, (__m256i)code);
   }

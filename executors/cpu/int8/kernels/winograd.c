@@ -140,7 +140,7 @@ void GF_I8_KERNEL(winograd_input)(const gf_i8_winograd_job *job) {
   }
 }
 
-// Sums are kept as [tile, point], so that the output transform reads them in one stretch.
+// Sums are kept as [tile, point], so that the output transform reads them in one span.
 GF_I8_INLINE void point_tile(int rows, int first, const tile_source *source, sum_part *sums,
                              ptrdiff_t points) {
   tile t;

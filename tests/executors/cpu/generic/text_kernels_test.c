@@ -89,7 +89,7 @@ TEST(wav_files_are_decoded) {
   check_refused("DecodeWav(a)", INPUTS(SCALAR("OggS")), "not a WAV file");
 }
 
-TEST(picture_files_are_decoded) {
+TEST(image_files_are_decoded) {
   GF_SCRATCH(arena, test_context());
   gf_tensor png = SCALAR(PNG_FILE), jpeg = SCALAR(JPEG_FILE);
   check("DecodeJpeg(a)", INPUTS(jpeg), 0,
@@ -99,10 +99,10 @@ TEST(picture_files_are_decoded) {
         NUMBERS(UINT8, GF_SHAPE(1, 2, 4), 250, 10, 20, 255, 0, 128, 255, 255));
   check("DecodeImage(a) dtype=uint16", INPUTS(png), 0,
         NUMBERS(UINT16, GF_SHAPE(1, 2, 3), 64250, 2570, 5140, 0, 32896, 65535));
-  check_refused("DecodeImage(a)", INPUTS(SCALAR("text")), "not a picture file");
+  check_refused("DecodeImage(a)", INPUTS(SCALAR("text")), "not an image file");
 }
 
-TEST(a_picture_file_that_is_cut_short_is_refused) {
+TEST(an_image_file_that_is_cut_short_is_refused) {
   enum { AFTER_PIXELS = 16 };
   const gf_bytes files[] = {BYTES(PNG_FILE), BYTES(JPEG_FILE)};
   for (size_t i = 0; i < GF_COUNT_OF(files); i++) {
@@ -129,6 +129,6 @@ TEST(examples_are_parsed) {
 
 RUN_TESTS(cmocka_unit_test(strings_are_joined_and_cut),
           cmocka_unit_test(numbers_and_strings_convert), cmocka_unit_test(wav_files_are_decoded),
-          cmocka_unit_test(picture_files_are_decoded),
-          cmocka_unit_test(a_picture_file_that_is_cut_short_is_refused),
+          cmocka_unit_test(image_files_are_decoded),
+          cmocka_unit_test(an_image_file_that_is_cut_short_is_refused),
           cmocka_unit_test(examples_are_parsed))
