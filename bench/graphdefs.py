@@ -1,11 +1,12 @@
 """What the benchmark does to GraphDefs through TensorFlow. Import it in isolation only."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
 
 from bench.case import Case
-from bench.tensors import with_port
+from bench.tensors import Tensors, with_port
 
 tf.get_logger().setLevel("ERROR")  # tf2onnx calls deprecated functions.
 
@@ -35,7 +36,21 @@ def convert_to_onnx(case: Case, target: Path) -> None:
         output_names=[with_port(name) for name in case.outputs],
         opset=18,
     )
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_suffix(".partial")
-    partial.write_bytes(model.SerializeToString())
-    partial.rename(target)
+    target.write_bytes(model.SerializeToString())
+
+
+def convert_to_tflite(case: Case, target: Path, samples: Sequence[Tensors] = ()) -> None:
+    """With samples, the converter quantizes weights and activations to eight bits."""
+    converter = tf.compat.v1.lite.TFLiteConverter(
+        load_with_static_shapes(case),
+        input_tensors=None,
+        output_tensors=None,
+        input_arrays_with_shape=[
+            (name.removesuffix(":0"), list(array.shape)) for name, array in case.inputs.items()
+        ],
+        output_arrays=[name.removesuffix(":0") for name in case.outputs],
+    )
+    if samples:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: (list(each.values()) for each in samples)
+    target.write_bytes(converter.convert())

@@ -7,9 +7,8 @@ from pathlib import Path
 import onnxruntime
 
 from bench.case import Case
+from bench.engines.converted import converted_file
 from bench.engines.engine import Engine, Runner, library_runner
-from bench.isolation import call_isolated
-from bench.service import spec_of
 from bench.tensors import Tensors, with_port
 
 
@@ -51,12 +50,7 @@ def quantize(file: Path, case: Case, narrow: bool) -> Path:
 
 class OnnxRuntime(Engine):
     def prepare(self, case: Case) -> None:
-        with case.graph.open("rb") as graph:
-            key = hashlib.file_digest(graph, "sha256")
-        key.update(repr(spec_of(case)).encode())
-        self._file = self.settings.cache / ".onnx" / f"{case.name}-{key.hexdigest()[:16]}.onnx"
-        if not self._file.exists():
-            call_isolated("bench.graphdefs", "convert_to_onnx", case, self._file)
+        self._file = converted_file(self.settings.cache, case, "onnx")
         if self.settings.quantized:
             self._file = quantize(self._file, case, "narrow" in self.settings.options)
 

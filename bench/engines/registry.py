@@ -5,7 +5,7 @@ from typing import Any
 
 from bench.machine import CORES
 
-# TensorFlow and OpenVINO both choose their kernels through oneDNN. ONNX Runtime has no switch.
+# TensorFlow and OpenVINO both choose their kernels through oneDNN. The others have no switch.
 WITHOUT_AVX512 = {"GRAPHFUSE_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
 
@@ -44,6 +44,10 @@ def openvino(hint: str, threads: int) -> Variant:
 
 def onnxruntime(threads: int) -> Variant:
     return Variant(f"threads {threads}", {"threads": threads}, NO_TELEMETRY)
+
+
+def litert(threads: int) -> Variant:
+    return Variant(f"threads {threads}", {"threads": threads})
 
 
 def graphfuse(**options: Any) -> Entry:
@@ -87,13 +91,19 @@ ENGINES = {
         latency=[onnxruntime(CORES), onnxruntime(1)],
         throughput=[onnxruntime(1), onnxruntime(CORES)],
     ),
+    "litert": Entry(
+        "litert",
+        ("fp32",),
+        latency=[litert(CORES), litert(1)],
+        throughput=[litert(1), litert(CORES)],
+    ),
 }
 
-PEERS = ["tensorflow", "openvino", "onnxruntime"]
+PEERS = ["tensorflow", "openvino", "onnxruntime", "litert"]
 
 ENGINES |= {
     f"{name}-int8": replace(ENGINES[name], precisions=("fp32",), quantized=True)
-    for name in ("graphfuse", "openvino", "onnxruntime")
+    for name in ("graphfuse", "openvino", "onnxruntime", "litert")
 }
 
 # Without VNNI, ONNX Runtime's sums saturate unless it gets 7-bit weights or takes slower products.

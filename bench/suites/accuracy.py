@@ -1,4 +1,4 @@
-"""How close trained models stay to float once quantized, beside ONNX Runtime's quantizer."""
+"""How close trained models stay to float once quantized, beside ONNX Runtime and LiteRT."""
 
 import math
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ SAMPLES = 32  # To calibrate with, and as many others to measure on.
 QUANTIZERS = {
     "graphfuse-int8": ENGINES["graphfuse-int8"].latency[0],
     "onnxruntime-int8": EXACT_ONNXRUNTIME,
+    "litert-int8": ENGINES["litert-int8"].latency[0],
 }
 
 

@@ -1,4 +1,4 @@
-"""Time from a graph file to its first result, and peak memory, beside OpenVINO."""
+"""Time from a graph file to its first result, and peak memory, beside the peers that start fast."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -30,7 +30,8 @@ def measure(context: Context, engines: Sequence[str], case: Case) -> dict[str, l
 
 
 def run(context: Context) -> None:
-    engines = context.engines(["graphfuse", "openvino"], ["graphfuse", "openvino"])
+    usual = ["graphfuse", "openvino", "onnxruntime", "litert"]
+    engines = context.engines(usual, ["graphfuse", "litert"])
     tables = {
         "milliseconds": Table("Cold start, median ms"),
         "peak_megabytes": Table("Peak resident memory, median MB"),

@@ -1,4 +1,4 @@
-"""Latency of quantized models at batch 1, beside the peers in int8 and in fp32."""
+"""Latency of quantized models at batch 1, beside the peers in int8, and beside fp32."""
 
 from contextlib import closing
 
@@ -13,7 +13,7 @@ OURS = "graphfuse-int8"
 
 
 def run(context: Context) -> None:
-    usual = [OURS, "openvino-int8", "onnxruntime-int8", "openvino", "onnxruntime"]
+    usual = [OURS, "openvino-int8", "onnxruntime-int8", "litert-int8", "graphfuse", "openvino"]
     engines = context.engines(usual, [OURS, "openvino-int8"])
     table = Table("Eight-bit latency, median ms")
     details = Table("Error, in int8 as a share of the rms (and each peer's setting)", means=False)
@@ -30,6 +30,8 @@ def run(context: Context) -> None:
                 ]
                 lead = ratio(min(peers, default=None), figures.get(OURS))
                 table.add(case.name, {f"vs best {kind}": lead}, times)
+            gain = ratio(figures.get("graphfuse"), figures.get(OURS))
+            table.add(case.name, {"vs our fp32": gain}, times)
             add_details(details, case.name, results)
     table.print()
     details.print()

@@ -1,4 +1,4 @@
-"""Latency of single ops of every family, small and large, beside TensorFlow."""
+"""Latency of single ops of every family, small and large, beside TensorFlow and LiteRT."""
 
 import tempfile
 from pathlib import Path
@@ -11,7 +11,7 @@ SIDES = {"Small": 32, "Large": 1024}
 
 
 def run(context: Context) -> None:
-    engines = context.engines(["graphfuse", "tensorflow"], ["graphfuse", "tensorflow"])
+    engines = context.engines(["graphfuse", "tensorflow", "litert"], ["graphfuse", "tensorflow"])
     with tempfile.TemporaryDirectory(prefix="graphfuse-bench-") as folder:
         for size, side in SIDES.items():
             arguments = (context.options.models, side, Path(folder))

@@ -1,4 +1,4 @@
-"""Latency of every case under --cases, beside TensorFlow."""
+"""Latency of every case under --cases, beside TensorFlow and LiteRT."""
 
 from argparse import ArgumentParser
 from pathlib import Path
@@ -28,5 +28,5 @@ def run(context: Context) -> None:
     if not cases:
         context.notes.append(f"trained: skipped, as no case under {context.options.cases} matches")
         return
-    engines = ["graphfuse", "tensorflow"]
+    engines = ["graphfuse", "tensorflow", "litert"]
     compare_latency(context, "Trained models", cases, context.engines(engines, engines))
