@@ -61,7 +61,7 @@ gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_access access,
   gf_value *value;
   GF_TRY(gf_lower_value(lowering, edge, &value));
   *operand = gf_matrix_operand(value, access, same_channels,
-                               (int64_t)(value->bytes / sizeof(float)) / channels, channels);
+                               (int64_t)(value->bytes / value->element_bytes) / channels, channels);
   return GF_OK;
 }
 

@@ -161,11 +161,12 @@ static void size_buffers(gf_stage *stage) {
             GF_MIN(channels, gf_ceil_div(gf_cuts_count(&stage->channels), stage->channel_tiles) *
                                  stage->channels.granule);
       }
-      member->step->outputs[0].value->storage = GF_IN_TILE;
-      member->buffer_stride = (size_t)gf_buffer_stride(channels);
+      gf_value *value = member->step->outputs[0].value;
+      value->storage = GF_IN_TILE;
+      member->buffer_stride = (size_t)gf_buffer_stride(channels, value->element_bytes);
       member->buffer_offset = stage->scratch_offset;
       stage->scratch_offset += (size_t)gf_round_up(
-          spans[m] * (int64_t)(member->buffer_stride * sizeof(float)), GF_ALIGNMENT);
+          spans[m] * (int64_t)(member->buffer_stride * value->element_bytes), GF_ALIGNMENT);
     }
   }
   stage->scratch_bytes = stage->scratch_offset + scratch;

@@ -46,7 +46,8 @@ static gf_value *overwritable(const gf_stage *stage, int position) {
       uses += root == input;
     }
     if (uses == 1 && stands_alone(&step->inputs[i]) && input->last_stage == position &&
-        input->bytes == output->bytes && stored_bytes(input) == stored_bytes(output) &&
+        input->dtype == output->dtype && input->bytes == output->bytes &&
+        stored_bytes(input) == stored_bytes(output) &&
         (input->pitch == output->pitch ||
          stored_bytes(input) == gf_round_up((int64_t)input->bytes, GF_ALIGNMENT))) {
       return input;
@@ -85,7 +86,7 @@ static gf_place place_of(const gf_plan *plan, const gf_operand *operand) {
   if (operand->offset) {
     place.offset +=
         (operand->offset / operand->pitch * place.stride + operand->offset % operand->pitch) *
-        sizeof(float);
+        value->element_bytes;
   }
   if (root->storage == GF_IN_CONSTANT) {
     place.offset += (uintptr_t)root->data;

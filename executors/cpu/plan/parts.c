@@ -31,8 +31,10 @@ static bool can_lie_within(const gf_operand *part, const gf_operand *whole) {
 static void place_root(gf_value *value) {
   if (value->root == value) {
     // Rows a multiple of a kilobyte apart would crowd into a few sets of the cache.
-    const bool pads = value->storage == GF_IN_ARENA && value->pitch > 0 && value->pitch % 256 == 0;
-    value->stride = value->pitch + (pads ? 16 : 0);
+    const int64_t size = (int64_t)value->element_bytes;
+    const bool pads =
+        value->storage == GF_IN_ARENA && value->pitch > 0 && value->pitch * size % 1024 == 0;
+    value->stride = value->pitch + (pads ? GF_ALIGNMENT / size : 0);
   }
 }
 
@@ -44,7 +46,7 @@ static void place_part(const link *at) {
   part->root = parent->root;
   part->offset = parent->offset +
                  (size_t)(whole->offset / whole->pitch * stride + whole->offset % whole->pitch) *
-                     sizeof(float);
+                     part->element_bytes;
   part->stride = whole->pixels == 1 ? part->pitch : stride;
 }
 

@@ -117,7 +117,7 @@ static void restore_denormals(__attribute__((unused)) unsigned before) {
 }
 
 static gf_matrix matrix_at(const gf_place *place, uint8_t *const *bases) {
-  return (gf_matrix){gf_place_address(place, bases), place->stride, 0};
+  return (gf_matrix){.bytes = gf_place_address(place, bases), .stride = place->stride};
 }
 
 void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_microkernels *simd,
@@ -138,15 +138,18 @@ void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_microkernels
     const gf_step *step = member->step;
     const gf_rect *held = &history->held[m];
     const size_t stride = member->buffer_stride;
-    outputs[m] = member->buffered ? (gf_matrix){(float *)(scratch + member->buffer_offset), stride,
-                                                held->pixel * (ptrdiff_t)stride + held->channel}
-                                  : matrix_at(&member->places[step->input_count], bases);
+    outputs[m] = member->buffered
+                     ? (gf_matrix){.bytes = scratch + member->buffer_offset,
+                                   .stride = stride,
+                                   .origin = held->pixel * (ptrdiff_t)stride + held->channel}
+                     : matrix_at(&member->places[step->input_count], bases);
     if (is_empty(&computed[m])) {
       continue;
     }
     if (member->buffered && held->pixel < computed[m].pixel && held->pixel > before[m].pixel) {
-      memmove(outputs[m].data, outputs[m].data + (held->pixel - before[m].pixel) * stride,
-              (size_t)(computed[m].pixel - held->pixel) * stride * sizeof(float));
+      const size_t row_bytes = stride * step->outputs[0].value->element_bytes;
+      memmove(outputs[m].bytes, outputs[m].bytes + (held->pixel - before[m].pixel) * row_bytes,
+              (size_t)(computed[m].pixel - held->pixel) * row_bytes);
     }
     for (int i = 0; i < step->input_count; i++) {
       part.inputs[i] = member->sources[i] == GF_NOT_IN_STAGE ? matrix_at(&member->places[i], bases)

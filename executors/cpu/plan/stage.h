@@ -26,7 +26,7 @@ typedef struct gf_member {
   gf_cuts pixels;
   bool buffered;                        // Else its output is stored in full.
   bool follows;                         // It computes the tile's channels, not all.
-  size_t buffer_offset, buffer_stride;  // In bytes of a thread's scratch; in floats.
+  size_t buffer_offset, buffer_stride;  // In bytes of a thread's scratch; in elements.
   gf_place *places;                     // Inputs, then outputs.
 } gf_member;
 
@@ -68,7 +68,10 @@ gf_status gf_form_stages(const gf_context *context, const gf_preparation *prepar
 // Sets a stage's numbers of tiles and its cycles.
 void gf_choose_tiles(const gf_preparation *preparation, int threads, gf_stage *stage);
 
-// Floats between the pixels of a buffer.
-static inline int64_t gf_buffer_stride(int64_t channels) {
-  return channels <= 32 ? channels : gf_round_up(channels, 16) + (channels % 128 ? 0 : 16);
+// Elements between the pixels of a buffer. Short rows are dense. Longer ones start on cache lines,
+// and are not a multiple of 512 bytes apart, which would crowd them into a few sets of the cache.
+static inline int64_t gf_buffer_stride(int64_t channels, size_t element_bytes) {
+  const int64_t line = GF_ALIGNMENT / (int64_t)element_bytes;
+  return channels <= 2 * line ? channels
+                              : gf_round_up(channels, line) + (channels % (8 * line) ? 0 : line);
 }

@@ -10,6 +10,7 @@ static const double tile_cycles = 120, member_cycles = 80;
 static const double exposed_traffic = 0.6;  // The rest hides behind arithmetic.
 static const double crossing = 0.05;        // For a byte that tiles on several cores all read.
 static const double borrowing = 0.3;        // For a byte at the edge of a neighbouring core's rows.
+static const double run_overhead = 128;     // Bytes fetched in vain around a run within a row.
 static const double endless_tile = 1e9;     // A deadline is noticed only between tiles.
 static const double straggling = 0.08;      // Of a tile: threads do not end together.
 
@@ -25,7 +26,9 @@ static double stored_traffic(const tiling_model *model, const gf_operand *operan
   const double passing =
       GF_MAX(2 * (double)operand->value->bytes / (double)model->threads, model->machine->level2);
   return bytes / gf_machine_rate(model->machine, passing) *
-         (run < operand->channels ? 1 + 32 / (double)run : 1);
+         (run < operand->channels
+              ? 1 + run_overhead / (double)(run * (int64_t)operand->value->element_bytes)
+              : 1);
 }
 
 // One member's part in the average tile.
@@ -50,7 +53,7 @@ static share member_share(const tiling_model *model, const gf_stage *stage, int 
   const double average =
       member->follows ? (double)output->channels / (double)(stage->channel_tiles * channels) : 1;
   const int64_t at_once = GF_MAX((int64_t)ceil(pixels), member->pixels.granule);
-  const double row_bytes = (double)channels * sizeof(float);
+  const double row_bytes = (double)channels * (double)output->value->element_bytes;
   share part = {.weight_bytes =
                     (double)step->weight_bytes * (double)channels / (double)output->channels};
   part.arithmetic = member_cycles + step->type->cycles(step, model->machine, at_once, channels) *
@@ -68,13 +71,13 @@ static share member_share(const tiling_model *model, const gf_stage *stage, int 
     if (member->sources[i] == GF_NOT_IN_STAGE) {
       const int64_t run =
           input->same_channels ? GF_MIN(channels, input->channels) : input->channels;
-      const double bytes =
-          (double)(input->pixels * run) * sizeof(float) / (double)stage->pixel_tiles;
+      const double run_bytes = (double)run * (double)input->value->element_bytes;
+      const double bytes = (double)input->pixels * run_bytes / (double)stage->pixel_tiles;
       part.footprint += bytes;
       if (input->access == GF_ACCESS_WINDOW && stage->pixel_tiles > 1) {
         part.overlap += borrowing *
-                        (double)(GF_MAX(step->y.size - step->y.stride, 0) * step->x.input * run) *
-                        sizeof(float);
+                        (double)(GF_MAX(step->y.size - step->y.stride, 0) * step->x.input) *
+                        run_bytes;
       }
       // All channels of the same pixels, again for the next tile, are still in cache if they fit.
       const bool stays =

@@ -36,7 +36,8 @@ void gf_steps_recount(gf_steps *steps) {
 
 bool gf_operand_is_whole(const gf_operand *operand) {
   return operand->access != GF_ACCESS_ANYWHERE &&
-         (size_t)(operand->pixels * operand->channels) * sizeof(float) == operand->value->bytes;
+         (size_t)(operand->pixels * operand->channels) * operand->value->element_bytes ==
+             operand->value->bytes;
 }
 
 gf_step *gf_sole_producer(const gf_operand *input) {

@@ -21,7 +21,8 @@ gf_status gf_value_create(gf_arena *arena, gf_dtype dtype, const gf_shape *shape
                     GF_SHAPE_TEXT(shape), bytes);
   }
   GF_NEW(*value, arena, 1);
-  **value = (gf_value){.dtype = dtype, .bytes = bytes, .root = *value};
+  **value = (gf_value){
+      .dtype = dtype, .element_bytes = gf_dtype_size(dtype), .bytes = bytes, .root = *value};
   return GF_OK;
 }
 

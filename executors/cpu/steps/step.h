@@ -1,9 +1,10 @@
 // The step contract: what a graph is lowered to. See docs/cpu-executor.md.
 //
-// A tiled step sees each float tensor as a matrix of pixels by channels. It computes any rectangle
+// A tiled step sees each tensor as a matrix of pixels by channels, whose elements have the storage
+// type of its value: floats, bf16, eight-bit codes or their 32-bit sums. It computes any rectangle
 // of its one output, and its operands say which rectangles of the inputs that takes. The planner
-// decides where tensors live and which steps share a tile. A whole step, such as a generic kernel,
-// runs alone on dense tensors of any type.
+// decides where tensors live and which steps share a tile; of a type it knows only the size. A
+// whole step, such as a generic kernel, runs alone on dense tensors of any type.
 #pragma once
 
 #include "core/executor/executor.h"
@@ -22,8 +23,8 @@ typedef enum gf_storage {
 
 // The elements of a tensor, whatever shapes they are given.
 typedef struct gf_value {
-  gf_dtype dtype;
-  size_t bytes;
+  gf_dtype dtype;  // The storage type.
+  size_t element_bytes, bytes;
   gf_storage storage;
   int index;         // Of the input or output.
   const void *data;  // Of a constant; aligned to its type.
@@ -35,7 +36,7 @@ typedef struct gf_value {
   struct gf_value *root;  // The value that it lies within; else itself.
   bool has_parts;
   size_t offset;   // In bytes: within the root, or for a root within the arena.
-  int64_t stride;  // Floats between rows of `pitch`.
+  int64_t stride;  // Elements between rows of `pitch`.
   int last_stage;
   bool has_space;
 } gf_value;
@@ -69,15 +70,29 @@ typedef struct gf_rect {
   int64_t pixel, end_pixel, channel, end_channel;
 } gf_rect;
 
-// An operand in memory, during a run.
+// An operand in memory, during a run. Its stride and origin count elements.
 typedef struct gf_matrix {
-  float *data;
+  union {
+    float *data;
+    uint8_t *bytes;
+  };
   size_t stride;
   ptrdiff_t origin;  // Where `data` would be in the whole matrix.
 } gf_matrix;
 
+static inline void *gf_matrix_address(const gf_matrix *matrix, size_t element_bytes, int64_t pixel,
+                                      int64_t channel) {
+  const ptrdiff_t index = pixel * (ptrdiff_t)matrix->stride + channel - matrix->origin;
+  return matrix->bytes + index * (ptrdiff_t)element_bytes;
+}
+
+// The same for a matrix of floats, and for one of codes.
 static inline float *gf_matrix_at(const gf_matrix *matrix, int64_t pixel, int64_t channel) {
-  return matrix->data + (pixel * (ptrdiff_t)matrix->stride + channel - matrix->origin);
+  return gf_matrix_address(matrix, sizeof(float), pixel, channel);
+}
+
+static inline uint8_t *gf_matrix_codes(const gf_matrix *matrix, int64_t pixel, int64_t channel) {
+  return gf_matrix_address(matrix, 1, pixel, channel);
 }
 
 enum { GF_MAX_TILED_INPUTS = 4 };
