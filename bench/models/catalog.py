@@ -9,11 +9,13 @@ VOCABULARY = 8000
 @dataclass(frozen=True)
 class Model:
     name: str
-    architecture: str  # A name in keras.applications, architectures.py or varied.py.
+    # A name in keras.applications, architectures.py, varied.py or trained_transformers.py.
+    architecture: str
     shape: tuple[int, ...]  # Of one input, without the batch axis.
     pixel_range: tuple[float, float] = (-1, 1)
     include_top: bool = True
     tf1_style: bool = False
+    repository: str = ""  # On Hugging Face, if the model is a trained one.
 
 
 BYTE_PIXELS = (0, 255)  # For the architectures that scale their own input.
@@ -25,6 +27,19 @@ CLASSIFIERS = [
     Model("densenet_121", "DenseNet121", (224, 224, 3)),
     Model("resnet_50", "ResNet50", (224, 224, 3)),
     Model("inception_v3", "InceptionV3", (299, 299, 3)),
+]
+
+TRAINED_TRANSFORMERS = [
+    Model(
+        "minilm", "mean_embedding", (TOKENS,), repository="sentence-transformers/all-MiniLM-L6-v2"
+    ),
+    Model(
+        "distilbert",
+        "text_classifier",
+        (TOKENS,),
+        repository="distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    ),
+    Model("vit_base", "image_classifier", (3, 224, 224), repository="google/vit-base-patch16-224"),
 ]
 
 VARIED_SHAPES = {
@@ -47,7 +62,7 @@ VARIED_SHAPES = {
 }
 
 SETS = {
-    "main": [*CLASSIFIERS, Model("transformer", "transformer", (TOKENS,))],
+    "main": [*CLASSIFIERS, Model("transformer", "transformer", (TOKENS,)), *TRAINED_TRANSFORMERS],
     "tf1": [replace(model, name=f"tf1_{model.name}", tf1_style=True) for model in CLASSIFIERS],
     # Odd sizes and other architectures, to show whether speed generalises.
     "wider": [
