@@ -17,6 +17,8 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wno-missing-field-initializers
                     -fno-math-errno -fno-trapping-math -fstack-protector-strong
                     $<$<C_COMPILER_ID:GNU>:-fstack-clash-protection>)
+# See core/base/fields.h.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-Werror=designated-init>)
 if(GRAPHFUSE_WERROR)
   add_compile_options(-Werror)
 endif()

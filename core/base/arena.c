@@ -11,7 +11,7 @@ typedef struct gf_arena_chunk {
   struct gf_arena_chunk *next;
 } chunk;
 
-typedef struct gf_arena_cleanup {
+typedef struct GF_NAMED_FIELDS gf_arena_cleanup {
   struct gf_arena_cleanup *next;
   void (*release)(void *);
   void *object;
@@ -143,7 +143,7 @@ gf_status gf_arena_defer(gf_arena *arena, void (*release)(void *), void *object)
     release(object);
     return gf_no_memory();
   }
-  *entry = (cleanup){arena->cleanups, release, object};
+  *entry = (cleanup){.next = arena->cleanups, .release = release, .object = object};
   arena->cleanups = entry;
   return GF_OK;
 }

@@ -7,7 +7,7 @@
 #include "core/base/memory.h"
 
 // Initialise as {.budget = budget}. The arena borrows the budget.
-typedef struct gf_arena {
+typedef struct GF_NAMED_FIELDS gf_arena {
   gf_budget *budget;
   struct gf_arena_chunk *chunks;
   struct gf_arena_cleanup *cleanups;

@@ -9,7 +9,10 @@
 gf_blob *gf_blob_create(gf_budget *budget, size_t size) {
   gf_blob *blob = gf_alloc(budget, GF_MIN(size, SIZE_MAX - GF_ALIGNMENT) + GF_ALIGNMENT);
   if (blob) {
-    *blob = (gf_blob){(uint8_t *)blob + GF_ALIGNMENT, size, 1, NULL};
+    *blob = (gf_blob){.data = (uint8_t *)blob + GF_ALIGNMENT,
+                      .size = size,
+                      .references = 1,
+                      .release_data = NULL};
   }
   return blob;
 }
@@ -28,7 +31,7 @@ static gf_blob *wrap(gf_budget *budget, void *data, size_t size, void (*release)
     release(data, size);
     return NULL;
   }
-  *blob = (gf_blob){data, size, 1, release};
+  *blob = (gf_blob){.data = data, .size = size, .references = 1, .release_data = release};
   return blob;
 }
 

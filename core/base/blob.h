@@ -7,7 +7,7 @@
 #include "core/base/bytes.h"
 #include "core/base/memory.h"
 
-typedef struct gf_blob {
+typedef struct GF_NAMED_FIELDS gf_blob {
   uint8_t *data;
   size_t size;
   atomic_size_t references;

@@ -4,7 +4,7 @@
 
 #include "core/base/blob.h"
 
-typedef struct gf_buffer {
+typedef struct GF_NAMED_FIELDS gf_buffer {
   uint8_t *data;
   size_t size, capacity;
   gf_budget *budget;

@@ -9,7 +9,7 @@
 
 #include "core/base/memory.h"
 
-typedef struct gf_limits {
+typedef struct GF_NAMED_FIELDS gf_limits {
   int max_nesting;           // --max-nesting: of messages, fused nodes, calls and loops.
   int64_t max_nodes;         // --max-nodes: in one graph, after inlining.
   int64_t max_ports;         // --max-ports: outputs of all nodes together.
@@ -19,7 +19,7 @@ typedef struct gf_limits {
 
 extern const gf_limits gf_default_limits;
 
-typedef struct gf_context {
+typedef struct GF_NAMED_FIELDS gf_context {
   gf_budget *budget;
   const gf_limits *limits;
   int64_t deadline;                      // On gf_now's clock; zero for none.

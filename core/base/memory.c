@@ -11,7 +11,7 @@
 
 enum { HUGE_PAGE = 2 << 20, SPARE_SPANS = 12, SPARE_BYTES = 128 << 20, SPARE_SHARE = 16 };
 
-struct gf_budget {
+struct GF_NAMED_FIELDS gf_budget {
   gf_budget *parent;
   size_t limit;
   const char *description;
@@ -26,7 +26,7 @@ typedef struct span {
 } span;
 
 // Sits just before each block.
-typedef struct block_header {
+typedef struct GF_NAMED_FIELDS block_header {
   span memory;
   gf_budget *budget;
   size_t charge;
@@ -41,7 +41,12 @@ static _Thread_local struct {
 gf_budget *gf_budget_create(gf_budget *parent, size_t limit, const char *description) {
   gf_budget *budget = malloc(sizeof *budget);
   if (budget) {
-    *budget = (gf_budget){gf_budget_retain(parent), limit, description, 0, 1, -1};
+    *budget = (gf_budget){.parent = gf_budget_retain(parent),
+                          .limit = limit,
+                          .description = description,
+                          .used = 0,
+                          .references = 1,
+                          .successes_left = -1};
   }
   return budget;
 }
@@ -167,7 +172,8 @@ void *gf_alloc(gf_budget *budget, size_t size) {
   }
   char *block = (char *)start + sizeof(block_header);
   block += -(uintptr_t)block % GF_ALIGNMENT;
-  ((block_header *)block)[-1] = (block_header){memory, gf_budget_retain(budget), charge};
+  ((block_header *)block)[-1] =
+      (block_header){.memory = memory, .budget = gf_budget_retain(budget), .charge = charge};
   GF_POISON(start, (size_t)(block - (char *)start));
   GF_POISON(block + size, (size_t)((char *)start + memory.size - block) - size);
   return block;

@@ -8,7 +8,7 @@
 enum { GF_ROPE_BORROWS_FROM = 4096 };
 
 // Initialise as {.arena = arena}.
-typedef struct gf_rope {
+typedef struct GF_NAMED_FIELDS gf_rope {
   gf_arena *arena;
   GF_LIST(gf_bytes) pieces;
   size_t size;

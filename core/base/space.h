@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 // With more holes than this the smallest is forgotten, so that planning takes linear time.
 enum { GF_MOST_HOLES = 128 };
 
@@ -12,7 +14,7 @@ typedef struct gf_hole {
 } gf_hole;
 
 // It starts with no holes, at the size that is to stay unused.
-typedef struct gf_space {
+typedef struct GF_NAMED_FIELDS gf_space {
   int64_t size;  // All that is needed so far. It stops at INT64_MAX.
   int count;
   gf_hole holes[GF_MOST_HOLES + 1];  // In order.

@@ -7,14 +7,15 @@
 
 enum { MESSAGE_CAPACITY = 4096 };
 
-struct gf_failure {
+struct GF_NAMED_FIELDS gf_failure {
   gf_code code;
   char *node;
   char message[MESSAGE_CAPACITY];
 };
 
 // Stands in when there is no memory even for the error; never changed or freed.
-static struct gf_failure unreportable = {GF_RESOURCE_EXHAUSTED, NULL, "out of memory"};
+static struct gf_failure unreportable = {
+    .code = GF_RESOURCE_EXHAUSTED, .node = NULL, .message = "out of memory"};
 
 gf_status gf_error(gf_code code, const char *format, ...) {
   gf_status status = malloc(sizeof *status);

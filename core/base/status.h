@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include "core/base/fields.h"
+
 typedef enum gf_code {
   GF_CODE_OK,
   GF_INVALID_ARGUMENT,     // A malformed request or graph.

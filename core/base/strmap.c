@@ -3,7 +3,7 @@
 #include <sys/random.h>
 #include <xxhash.h>
 
-typedef struct gf_strmap_slot {
+typedef struct GF_NAMED_FIELDS gf_strmap_slot {
   gf_bytes key;
   uint64_t hash;  // Zero marks an empty slot.
   int64_t value;
@@ -42,8 +42,10 @@ static bool make_room(gf_strmap *map, size_t count) {
   if (capacity == map->capacity) {
     return true;
   }
-  gf_strmap grown = {map->arena, gf_arena_zeroed(map->arena, capacity, sizeof(slot)), map->count,
-                     capacity};
+  gf_strmap grown = {.arena = map->arena,
+                     .slots = gf_arena_zeroed(map->arena, capacity, sizeof(slot)),
+                     .count = map->count,
+                     .capacity = capacity};
   if (!grown.slots) {
     return false;
   }
@@ -72,7 +74,7 @@ int64_t *gf_strmap_entry(gf_strmap *map, gf_bytes key) {
   uint64_t hash = hash_key(key);
   slot *found = probe(map, key, hash);
   if (!found->hash) {
-    *found = (slot){key, hash, GF_NOT_MAPPED};
+    *found = (slot){.key = key, .hash = hash, .value = GF_NOT_MAPPED};
     map->count++;
   }
   return &found->value;

@@ -7,7 +7,7 @@
 enum { GF_NOT_MAPPED = -1 };
 
 // Initialise as {.arena = arena}.
-typedef struct gf_strmap {
+typedef struct GF_NAMED_FIELDS gf_strmap {
   gf_arena *arena;
   struct gf_strmap_slot *slots;
   size_t count, capacity;

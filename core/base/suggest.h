@@ -1,10 +1,12 @@
 // Finds the known names nearest to a mistyped one, for error messages. Names are borrowed.
 #pragma once
 
+#include "core/base/fields.h"
+
 enum { GF_SUGGESTION_COUNT = 3 };
 
 // Initialise as {.wanted = name}, then offer every known name.
-typedef struct gf_suggestions {
+typedef struct GF_NAMED_FIELDS gf_suggestions {
   const char *wanted;
   int count;
   const char *names[GF_SUGGESTION_COUNT];

@@ -9,7 +9,7 @@
 
 typedef enum gf_precision { GF_PRECISION_FP32, GF_PRECISION_BF16 } gf_precision;
 
-typedef struct gf_executor_info {
+typedef struct GF_NAMED_FIELDS gf_executor_info {
   bool enabled;        // If not, nothing is fused for it.
   bool available;      // Whether it can run here.
   const char *reason;  // Why it is disabled or unavailable.
@@ -19,7 +19,7 @@ typedef struct gf_executor_info {
 } gf_executor_info;
 
 // Whether an executor can take a node, kept apart from whether that is worth it.
-typedef struct gf_verdict {
+typedef struct GF_NAMED_FIELDS gf_verdict {
   bool takes;
   const char *reason;  // Why not.
   double gain;         // Estimated nanoseconds saved over the host.
@@ -31,7 +31,7 @@ typedef struct gf_verdict {
 } gf_verdict;
 
 // A cluster to prepare. All of it outlives the program.
-typedef struct gf_program_source {
+typedef struct GF_NAMED_FIELDS gf_program_source {
   // Pruned and in topological order; node i is a Placeholder for input i. Calls are inlined and
   // constants folded, unless the executor is `verbatim`. The executor may edit this graph.
   gf_graph *graph;
@@ -44,7 +44,7 @@ typedef struct gf_program_source {
 
 typedef struct gf_executor gf_executor;
 
-typedef struct gf_executor_type {
+typedef struct GF_NAMED_FIELDS gf_executor_type {
   // The runtime gives the host all that is not fused for another, as straight-line graphs of plain
   // tensors whose shapes follow from those of the inputs and from gf_graph_mark_shape_values.
   bool is_host;
@@ -68,7 +68,7 @@ typedef struct gf_executor_type {
 } gf_executor_type;
 
 // The first member of each executor's own state.
-struct gf_executor {
+struct GF_NAMED_FIELDS gf_executor {
   const gf_executor_type *type;
   const char *name, *version;
   const char *alias;  // Another name that it answers to, or null.

@@ -3,7 +3,7 @@
 
 #include "core/base/arena.h"
 
-typedef struct gf_profile_entry {
+typedef struct GF_NAMED_FIELDS gf_profile_entry {
   const char *node;    // The node that a step ends with.
   const char *kernel;  // An op, or a fused step such as "conv+bias+relu".
   const char *executor;
@@ -15,7 +15,7 @@ typedef struct gf_profile_entry {
 } gf_profile_entry;
 
 // Initialise as {.arena = arena}.
-typedef struct gf_profile {
+typedef struct GF_NAMED_FIELDS gf_profile {
   gf_arena *arena;
   GF_LIST(gf_profile_entry) entries;
   struct gf_strmap *index;

@@ -57,7 +57,7 @@ gf_executor *gf_executors_host(const gf_executors *executors) {
 }
 
 gf_executor_info gf_executor_describe(const gf_executor *executor) {
-  gf_executor_info info = {0};
+  gf_executor_info info = {};
   executor->type->describe(executor, &info);
   return info;
 }

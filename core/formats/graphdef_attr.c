@@ -115,7 +115,7 @@ static gf_status read_value(gf_reader reader, const Tf__AttrValue *value, gf_att
           &attr->string);
     case TF__ATTR_VALUE__VALUE_FUNC:
       GF_NEW(function, reader.arena, 1);
-      *attr = (gf_attr){attr->name, GF_ATTR_FUNCTION, .function = function};
+      *attr = (gf_attr){.name = attr->name, .kind = GF_ATTR_FUNCTION, .function = function};
       return read_function(reader, value->func, function);
     default:
       return GF_OK;
@@ -125,13 +125,15 @@ static gf_status read_value(gf_reader reader, const Tf__AttrValue *value, gf_att
 static gf_status read_attr(gf_reader reader, const Tf__AttrEntry *entry, gf_attr *attr) {
   static const Tf__AttrValue empty = TF__ATTR_VALUE__INIT;
   const Tf__AttrValue *value = entry->value ? entry->value : &empty;
-  *attr = (gf_attr){gf_arena_text(reader.arena, gf_bytes_of(entry->key)), GF_ATTR_OPAQUE};
+  *attr = (gf_attr){.name = gf_arena_text(reader.arena, gf_bytes_of(entry->key)),
+                    .kind = GF_ATTR_OPAQUE};
   GF_TRY_ALLOC(attr->name);
   GF_TRY(gf_status_prefix(read_value(reader, value, attr), "attribute '%.100s'", entry->key));
   if (attr->kind == GF_ATTR_OPAQUE) {
     uint8_t *bytes;
     GF_NEW(bytes, reader.arena, tf__attr_value__get_packed_size(value) + 1);
-    *attr = (gf_attr){attr->name, GF_ATTR_OPAQUE,
+    *attr = (gf_attr){.name = attr->name,
+                      .kind = GF_ATTR_OPAQUE,
                       .string = {bytes, tf__attr_value__pack(value, bytes)}};
   }
   return GF_OK;

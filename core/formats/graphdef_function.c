@@ -9,7 +9,7 @@
 enum { FUNCTION_NESTING = 2, MOST_OPS_LISTED = 50 };
 
 // A FunctionDef's fields, sorted but not yet read.
-typedef struct function_parts {
+typedef struct GF_NAMED_FIELDS function_parts {
   gf_function *function;
   GF_LIST(gf_bytes) nodes, results, control_results;
 } function_parts;
@@ -26,7 +26,7 @@ static gf_status read_arguments(gf_arena *arena, Tf__OpDef__ArgDef *const *messa
   GF_NEW(*arguments, arena, count);
   for (size_t i = 0; i < count; i++) {
     gf_argument *argument = &(*arguments)[i];
-    *argument = (gf_argument){"", (gf_dtype)messages[i]->type};
+    *argument = (gf_argument){.name = "", .type = (gf_dtype)messages[i]->type};
     GF_TRY(optional_text(arena, messages[i]->name, &argument->name));
     GF_TRY(optional_text(arena, messages[i]->type_attr, &argument->type_attr));
     GF_TRY(optional_text(arena, messages[i]->type_list_attr, &argument->types_attr));
@@ -124,7 +124,8 @@ static gf_status add_arguments(const gf_function *function, gf_graph *body) {
     gf_node *node;
     gf_attr type = GF_TYPE_ATTR("dtype", argument->type);
     if (argument->type_attr) {
-      type = (gf_attr){"dtype", GF_ATTR_PLACEHOLDER, .string = gf_bytes_of(argument->type_attr)};
+      type = (gf_attr){
+          .name = "dtype", .kind = GF_ATTR_PLACEHOLDER, .string = gf_bytes_of(argument->type_attr)};
     }
     GF_TRY(gf_graph_add_node(body, argument->name, "Placeholder", &node));
     GF_TRY(gf_node_set_attr(body, node, type));
@@ -235,7 +236,7 @@ gf_status gf_read_library(gf_reader reader, const gf_bytes *parts, size_t part_c
                  "the function library is malformed or cut short");
       if (field.number == GF_LIBRARY_FUNCTION) {
         GF_TRY(gf_check_node_count(reader.context, ++*reader.node_count));
-        GF_PUSH(&scratch, functions, (function_parts){0});
+        GF_PUSH(&scratch, functions, (function_parts){});
         GF_TRY(sort_parts(reader, &scratch, field.payload, &functions.items[functions.count - 1]));
         GF_TRY(gf_library_add(library, functions.items[functions.count - 1].function));
       }
@@ -337,8 +338,9 @@ gf_status gf_write_library(gf_writer writer, const gf_library *library) {
   gf_rope whole = {.arena = writer.rope->arena};
   for (size_t i = 0; i < library->functions.count; i++) {
     gf_rope one = {.arena = writer.rope->arena};
-    GF_TRY(write_function((gf_writer){writer.context, &one, writer.scratch}, library,
-                          library->functions.items[i]));
+    GF_TRY(write_function(
+        (gf_writer){.context = writer.context, .rope = &one, .scratch = writer.scratch}, library,
+        library->functions.items[i]));
     GF_TRY(gf_write_rope_field(&whole, GF_LIBRARY_FUNCTION, &one));
   }
   GF_TRY(gf_rope_append(&whole, library->other_fields));

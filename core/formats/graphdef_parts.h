@@ -23,7 +23,7 @@ enum {
   GF_FUSED_GRAPH = 1,
 };
 
-typedef struct gf_reader {
+typedef struct GF_NAMED_FIELDS gf_reader {
   const gf_context *context;
   gf_arena *arena;      // The graph's.
   int depth;            // Of the message being read.
@@ -65,7 +65,7 @@ gf_status gf_keep_bytes(gf_arena *arena, ProtobufCBinaryData data, gf_bytes *kep
 // The fields of a message whose numbers are not among the bits of `used`, joined.
 gf_status gf_keep_other_fields(gf_arena *arena, gf_bytes message, uint32_t used, gf_bytes *kept);
 
-typedef struct gf_writer {
+typedef struct GF_NAMED_FIELDS gf_writer {
   const gf_context *context;
   gf_rope *rope;
   gf_arena *scratch;  // Holds one node's messages at a time.

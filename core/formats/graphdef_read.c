@@ -168,7 +168,8 @@ gf_status gf_read_fused(gf_reader reader, gf_bytes bytes, gf_attr *attr) {
   GF_NEW(fused, reader.arena, 1);
   GF_TRY(gf_keep_bytes(reader.arena, info->remote_graph, &graph_bytes));
   GF_TRY(gf_read_graph(reader, graph_bytes, &graph));
-  *fused = (gf_fused){graph, .input_count = (int)info->n_graph_input_node_name,
+  *fused = (gf_fused){.graph = graph,
+                      .input_count = (int)info->n_graph_input_node_name,
                       .output_count = (int)info->n_graph_output_node_name};
   GF_TRY(read_ports(graph, info->graph_input_node_name, info->n_graph_input_node_name,
                     info->default_graph_input_tensor_shape,
@@ -177,7 +178,7 @@ gf_status gf_read_fused(gf_reader reader, gf_bytes bytes, gf_attr *attr) {
                     info->default_graph_output_tensor_shape,
                     info->n_default_graph_output_tensor_shape, &fused->outputs));
   GF_TRY(keep_text(reader.arena, info->executor_name, &fused->executor));
-  *attr = (gf_attr){attr->name, GF_ATTR_FUSED, .fused = fused};
+  *attr = (gf_attr){.name = attr->name, .kind = GF_ATTR_FUSED, .fused = fused};
   return gf_keep_bytes(reader.arena, info->serialized_executor_parameters, &fused->parameters);
 }
 
@@ -188,7 +189,9 @@ gf_status gf_graphdef_read(const gf_context *context, gf_arena *arena, gf_bytes 
     return gf_error(GF_RESOURCE_EXHAUSTED,
                     "a GraphDef of %zu bytes is past protobuf's limit of 2 GiB", bytes.size);
   }
-  return gf_read_graph((gf_reader){context, arena, 0, &node_count}, bytes, graph);
+  return gf_read_graph(
+      (gf_reader){.context = context, .arena = arena, .depth = 0, .node_count = &node_count}, bytes,
+      graph);
 }
 
 gf_status gf_graphdef_import(const gf_context *context, gf_blob *owner, gf_bytes bytes,

@@ -5,7 +5,7 @@
 #include "core/tensor/convert.h"
 
 // Where a TensorProto lists values of a type.
-typedef struct value_list {
+typedef struct GF_TABLE_ROW value_list {
   size_t count_offset, items_offset;
   gf_dtype item_type;  // As protobuf-c holds them.
   gf_dtype element_type;

@@ -46,7 +46,7 @@ static gf_status write_ports(gf_writer writer, const gf_graph *graph, const gf_f
 
 // A fused attribute is framed here rather than by protobuf-c, which would need its subgraph, and so
 // its weights, in one piece.
-typedef struct fused_entry {
+typedef struct GF_NAMED_FIELDS fused_entry {
   const char *key;
   gf_rope graph;
   Tf__RemoteFusedGraphExecuteInfo info;  // All but the graph.
@@ -55,8 +55,9 @@ typedef struct fused_entry {
 
 static gf_status prepare_fused(gf_writer writer, const gf_attr *attr, fused_entry *entry) {
   const gf_fused *fused = attr->fused;
-  *entry = (fused_entry){
-      attr->name, {.arena = writer.rope->arena}, TF__REMOTE_FUSED_GRAPH_EXECUTE_INFO__INIT};
+  *entry = (fused_entry){.key = attr->name,
+                         .graph = {.arena = writer.rope->arena},
+                         .info = TF__REMOTE_FUSED_GRAPH_EXECUTE_INFO__INIT};
   Tf__RemoteFusedGraphExecuteInfo *info = &entry->info;
   GF_TRY(gf_graphdef_export(writer.context, fused->graph, &entry->graph));
   info->executor_name = (char *)fused->executor;
@@ -130,7 +131,7 @@ gf_status gf_write_node(gf_writer writer, uint32_t number, const gf_graph *graph
   GF_TRY(gf_context_poll_every(writer.context, node->id));
   gf_arena_reset(writer.scratch);
   Tf__NodeDef message = TF__NODE_DEF__INIT;
-  fused_entry fused = {0};
+  fused_entry fused = {};
   message.name = (char *)node->name;
   message.op = (char *)node->op;
   message.device = (char *)node->device;
@@ -167,7 +168,7 @@ static gf_status write_nodes(gf_writer writer, const gf_graph *graph) {
 
 gf_status gf_graphdef_export(const gf_context *context, const gf_graph *graph, gf_rope *rope) {
   GF_SCRATCH(scratch, context);
-  gf_writer writer = {context, rope, &scratch};
+  gf_writer writer = {.context = context, .rope = rope, .scratch = &scratch};
   size_t start = rope->size;
   GF_TRY(write_nodes(writer, graph));
   GF_TRY(graph->library ? gf_write_library(writer, graph->library) : GF_OK);

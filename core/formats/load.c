@@ -39,7 +39,7 @@ gf_status gf_load_graph(const gf_context *context, gf_blob *owner, gf_bytes byte
   GF_AUTO_MODULE(loaded);
   GF_TRY(gf_module_create(context, &loaded));
   GF_TRY(gf_arena_hold(&loaded->arena, owner));
-  gf_files files = {lack_files};
+  gf_files files = {.read = lack_files};
   if (kind == GF_FILE_ARCHIVE) {
     GF_TRY(gf_files_of_archive(context, &loaded->arena, bytes, &files, &bytes));
   }

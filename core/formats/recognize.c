@@ -11,7 +11,7 @@
   "load it in Keras, call model.export(\"folder\"), and send that folder as a zip or tar archive"
 #define FREEZE_CHECKPOINT "export the model as a SavedModel or freeze it, and send that"
 
-typedef struct magic {
+typedef struct GF_TABLE_ROW magic {
   size_t offset;
   gf_bytes bytes;
   const char *description;

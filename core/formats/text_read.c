@@ -7,7 +7,7 @@
 
 enum { END_OF_TEXT = -1, LARGEST_FIELD_NUMBER = (1 << 29) - 1 };
 
-typedef struct text_reader {
+typedef struct GF_NAMED_FIELDS text_reader {
   const gf_context *context;
   gf_cursor cursor;
   gf_buffer *wire;
@@ -15,7 +15,7 @@ typedef struct text_reader {
   int64_t values;
 } text_reader;
 
-typedef struct open_message {
+typedef struct GF_NAMED_FIELDS open_message {
   const ProtobufCMessageDescriptor *type;  // Null while skipping.
   int depth;
   uint64_t seen;                            // A bit for each field, by index.
@@ -83,7 +83,8 @@ static gf_status read_nested(text_reader *reader, const ProtobufCMessageDescript
   }
   reader->cursor.at++;
   GF_TRY(gf_check_nesting(reader->context, depth, "messages"));
-  return read_fields(reader, &(open_message){type, depth}, opener == '{' ? '}' : '>');
+  return read_fields(reader, &(open_message){.type = type, .depth = depth},
+                     opener == '{' ? '}' : '>');
 }
 
 static gf_status skip_value(text_reader *reader, int depth) {
@@ -242,7 +243,10 @@ static gf_status read_fields(text_reader *reader, open_message *message, int clo
 gf_status gf_text_to_wire(const gf_context *context, const ProtobufCMessageDescriptor *descriptor,
                           gf_bytes text, gf_unknown_names unknown_names, gf_blob **wire) {
   GF_AUTO_BUFFER buffer = gf_buffer_make(context->budget, INT32_MAX, "a protobuf message");
-  text_reader reader = {context, gf_cursor_of(text), &buffer, unknown_names};
-  gf_status status = read_fields(&reader, &(open_message){descriptor}, END_OF_TEXT);
+  text_reader reader = {.context = context,
+                        .cursor = gf_cursor_of(text),
+                        .wire = &buffer,
+                        .unknown_names = unknown_names};
+  gf_status status = read_fields(&reader, &(open_message){.type = descriptor}, END_OF_TEXT);
   return status ? gf_cursor_locate(&reader.cursor, status) : gf_buffer_finish(&buffer, wire);
 }

@@ -6,7 +6,7 @@
 #include "core/formats/wire.h"
 #include "core/tensor/decimal.h"
 
-typedef struct text_writer {
+typedef struct GF_NAMED_FIELDS text_writer {
   const gf_context *context;
   gf_buffer *text;
   int64_t lines;
@@ -179,7 +179,7 @@ static gf_status write_fields(text_writer *writer, int depth,
 
 gf_status gf_wire_to_text(const gf_context *context, const ProtobufCMessageDescriptor *descriptor,
                           gf_bytes wire, gf_buffer *text) {
-  text_writer writer = {context, text};
+  text_writer writer = {.context = context, .text = text};
   list_escapes(&writer);
   return write_fields(&writer, 0, descriptor, wire);
 }

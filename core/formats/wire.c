@@ -71,7 +71,7 @@ static size_t write_header(uint8_t *to, uint32_t number, size_t payload_size) {
 
 // The message is copied with a ticket in the place of each long `bytes` field. protobuf-c unpacks
 // that slim copy, and the tickets are then exchanged for slices of the original.
-typedef struct slimming {
+typedef struct GF_NAMED_FIELDS slimming {
   const gf_context *context;
   gf_arena *arena;
   GF_LIST(uint8_t) copy;
@@ -177,7 +177,7 @@ static void redeem_tickets(const slimming *work, ProtobufCMessage *message) {
   }
 }
 
-typedef struct allocation {
+typedef struct GF_NAMED_FIELDS allocation {
   gf_arena *arena;
   bool refused;
 } allocation;
@@ -199,9 +199,10 @@ gf_status gf_wire_unpack(const gf_context *context, gf_arena *arena,
                          void *message_pointer) {
   uint8_t first_room[1024];
   GF_SCRATCH(scratch, context);
-  slimming work = {context, &scratch, {first_room, 0, sizeof first_room}};
+  slimming work = {
+      .context = context, .arena = &scratch, .copy = {first_room, 0, sizeof first_room}};
   GF_TRY(slim_message(&work, descriptor, bytes, depth));
-  allocation state = {arena};
+  allocation state = {.arena = arena};
   ProtobufCAllocator allocator = {allocate, leave_to_arena, &state};
   ProtobufCMessage *message =
       protobuf_c_message_unpack(descriptor, &allocator, work.copy.count, work.copy.items);
@@ -214,7 +215,7 @@ gf_status gf_wire_unpack(const gf_context *context, gf_arena *arena,
   return GF_OK;
 }
 
-typedef struct rope_sink {
+typedef struct GF_NAMED_FIELDS rope_sink {
   ProtobufCBuffer base;
   gf_rope *rope;
   gf_status status;
@@ -228,7 +229,7 @@ static void append_to_rope(ProtobufCBuffer *buffer, size_t size, const uint8_t *
 }
 
 gf_status gf_wire_pack(const ProtobufCMessage *message, gf_rope *rope) {
-  rope_sink sink = {{append_to_rope}, rope, GF_OK};
+  rope_sink sink = {.base = {append_to_rope}, .rope = rope, .status = GF_OK};
   protobuf_c_message_pack_to_buffer(message, &sink.base);
   return sink.status;
 }

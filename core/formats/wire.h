@@ -7,7 +7,7 @@
 #include "core/base/context.h"
 #include "core/base/rope.h"
 
-typedef struct gf_wire_field {
+typedef struct GF_NAMED_FIELDS gf_wire_field {
   uint32_t number;
   ProtobufCWireType type;
   uint64_t value;    // Of a varint or a fixed-size field.

@@ -53,7 +53,7 @@ gf_status gf_annotate_node(gf_annotator *annotator, gf_node *node, const gf_fact
 
 gf_status gf_annotate_graph(const gf_context *context, gf_graph *graph, const gf_facts *facts) {
   GF_SCRATCH(scratch, context);
-  gf_annotator annotator = {graph, {.arena = &scratch}};
+  gf_annotator annotator = {.graph = graph, .index = {.arena = &scratch}};
   GF_FOR_EACH_NODE(node, graph) {
     GF_TRY(gf_context_poll_every(context, node->id));
     const gf_node_facts *known = &facts->nodes[node->id];

@@ -5,7 +5,7 @@
 
 // Lets nodes share equal annotations, which are most of them. Initialise as
 // {graph, {.arena = scratch}}.
-typedef struct gf_annotator {
+typedef struct GF_NAMED_FIELDS gf_annotator {
   gf_graph *graph;
   gf_strmap index;
   GF_LIST(const void *) lists;

@@ -12,14 +12,14 @@
 #define COST_OF_PARTING ((int64_t)1 << 38)  // A node from the consumers that it belongs with.
 enum { BASE_ALLOWANCE = 1 << 21, ALLOWANCE_FOR_EACH_LINK = 16 };
 
-typedef struct tensor {
+typedef struct GF_NAMED_FIELDS tensor {
   int64_t cost;
   bool leaves;      // It is made or read outside every cluster.
   int32_t seen_in;  // The last move that looked at it.
 } tensor;
 
 // What one tensor has to do with one cluster.
-typedef struct presence {
+typedef struct GF_NAMED_FIELDS presence {
   int64_t stamp;
   bool stays;       // A vertex that cannot move keeps it there.
   int32_t emptied;  // The network's vertex for "all of them move away".
@@ -27,7 +27,7 @@ typedef struct presence {
 
 typedef GF_LIST(int32_t) vertex_list;
 
-typedef struct minimizer {
+typedef struct GF_NAMED_FIELDS minimizer {
   const gf_context *context;
   const gf_dependencies *d;
   gf_placement *placement;
@@ -161,13 +161,13 @@ static gf_status cost_if_any_stays(minimizer *m, int64_t cost, int32_t *gate) {
   return gf_network_add(&m->network, GF_SOURCE, *gate, cost);
 }
 
-typedef struct spread {
+typedef struct GF_NAMED_FIELDS spread {
   int cluster_count;
   bool in_target, stays_elsewhere;
 } spread;
 
 static spread survey_tensor(minimizer *m, int32_t index) {
-  spread found = {0};
+  spread found = {};
   m->stamp++;
   GF_FOR_EACH_ADJACENT(pin, m->pins, index) {
     int32_t cluster = m->placement->cluster_of[*pin];
@@ -290,7 +290,11 @@ gf_status gf_minimize_borders(const gf_context *context, const gf_dependencies *
                               const gf_partition_options *options, gf_placement *placement) {
   GF_SCRATCH(scratch, context);
   GF_SCRATCH(move_arena, context);
-  minimizer m = {context, dependencies, placement, &scratch, .network = {.arena = &move_arena}};
+  minimizer m = {.context = context,
+                 .d = dependencies,
+                 .placement = placement,
+                 .arena = &scratch,
+                 .network = {.arena = &move_arena}};
   m.allowance = BASE_ALLOWANCE + ALLOWANCE_FOR_EACH_LINK * (int64_t)dependencies->links.count;
   bool improved;
   GF_TRY(find_ranges(&m, &improved));

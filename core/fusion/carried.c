@@ -56,7 +56,8 @@ static gf_status carry(gf_arena *arena, const gf_node *node, bool computable, gf
   }
   const gf_node_id *waits = gf_arena_copy(arena, set.ids, (size_t)set.count * sizeof *set.ids);
   GF_TRY_ALLOC(waits);
-  all[node->id] = (gf_carried){source, (int16_t)size, (int16_t)set.count, waits};
+  all[node->id] = (gf_carried){
+      .source = source, .size = (int16_t)size, .wait_count = (int16_t)set.count, .waits = waits};
   return GF_OK;
 }
 

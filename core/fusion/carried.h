@@ -8,7 +8,7 @@
 // Every reader repeats a constant's nodes, so only a bound on them keeps the work linear.
 enum { GF_MAX_CARRIED_SIZE = 32 };
 
-typedef struct gf_carried {
+typedef struct GF_NAMED_FIELDS gf_carried {
   gf_node_id source;  // Where its chain of Identity nodes starts; GF_NO_NODE if it is not carried.
   int16_t size;       // How many nodes a copy of it takes, at most.
   // The control inputs on the way, which keep it in its frame and branch. A cluster that

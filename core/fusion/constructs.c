@@ -7,13 +7,13 @@
 // Each depth costs a pass over the graph, so constructs are sought only this far down.
 enum { MAX_DEPTH = 12 };
 
-typedef struct construct {
+typedef struct GF_NAMED_FIELDS construct {
   bool refused, has_flow, has_result, has_deciding_argument;
   gf_region region;      // Of its results.
   const gf_node *first;  // The member that stands for it.
 } construct;
 
-typedef struct search {
+typedef struct GF_NAMED_FIELDS search {
   gf_dependencies *d;
   bool *members;
   int depth;
@@ -114,7 +114,8 @@ static bool join_constructs(search *s) {
       own->first = own->first ? own->first : node;
       s->members[node->id] = true;
       d->vertex_of[node->id] = own->first->id;
-      d->region_of[node->id] = own->first == node ? own->region : (gf_region){GF_OUTSIDE, 0};
+      d->region_of[node->id] =
+          own->first == node ? own->region : (gf_region){.frame = GF_OUTSIDE, .predicate = 0};
     }
     left |= d->selected[node->id] && d->regions->roles[node->id] && !s->members[node->id];
   }

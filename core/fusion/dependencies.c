@@ -68,7 +68,8 @@ static gf_status sort_vertices(const gf_context *context, gf_arena *arena, gf_de
 static void stand_alone(gf_dependencies *d, gf_node_id id) {
   bool inside = d->selected[id] && d->regions->roles[id] == GF_FLOW_NONE;
   d->vertex_of[id] = id;
-  d->region_of[id] = inside ? d->regions->nodes[id] : (gf_region){GF_OUTSIDE, 0};
+  d->region_of[id] =
+      inside ? d->regions->nodes[id] : (gf_region){.frame = GF_OUTSIDE, .predicate = 0};
 }
 
 static gf_status refuse_loop_that_feeds_itself(const gf_dependencies *d, const int32_t *waiting) {

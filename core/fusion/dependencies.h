@@ -6,7 +6,7 @@
 
 enum { GF_OUTSIDE = -1 };
 
-typedef struct gf_dependencies {
+typedef struct GF_NAMED_FIELDS gf_dependencies {
   const gf_graph *graph;
   const gf_interface *interface;
   const gf_regions *regions;
@@ -44,7 +44,7 @@ gf_status gf_join_whole_constructs(const gf_context *context, gf_dependencies *d
                                    bool *members);
 
 // Where each vertex is.
-typedef struct gf_placement {
+typedef struct GF_NAMED_FIELDS gf_placement {
   int32_t *level_of, *cluster_of;  // By vertex.
   int32_t *leaders;                // By cluster, in order of level: one of its first vertices.
   int32_t cluster_count;

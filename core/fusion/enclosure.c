@@ -5,7 +5,7 @@
 
 enum { PATH_ENDS_SHOWN = 10 };
 
-typedef struct enclosure {
+typedef struct GF_NAMED_FIELDS enclosure {
   gf_fusion_job *job;
   gf_edge_map border_inputs;  // Whether the region reads each.
   bool *is_graph_input;
@@ -151,7 +151,7 @@ static gf_status drop_unread_inputs(const enclosure *e) {
 gf_status gf_select_enclosed(gf_fusion_job *job) {
   GF_TRY(check_ports(job->graph, "border input", &job->border_inputs));
   GF_TRY(check_ports(job->graph, "border output", &job->border_outputs));
-  enclosure e = {job, {{.arena = job->arena}}};
+  enclosure e = {.job = job, .border_inputs = {{.arena = job->arena}}};
   bool *downstream;
   GF_NEW(e.is_graph_input, job->arena, job->node_count);
   GF_NEW(e.link, job->arena, job->node_count);

@@ -193,7 +193,7 @@ static gf_status annotate_fused_node(gf_fusion_job *job, gf_annotator *annotator
 }
 
 static gf_status annotate_new_nodes(gf_fusion_job *job) {
-  gf_annotator annotator = {job->graph, {.arena = job->arena}};
+  gf_annotator annotator = {.graph = job->graph, .index = {.arena = job->arena}};
   GF_FOR_EACH_NODE(node, job->graph) {
     if (node->id >= job->node_count) {
       GF_TRY(annotate_fused_node(job, &annotator, node));
@@ -213,10 +213,11 @@ static gf_status rewrite(gf_fusion_job *job) {
     notes[id] = job->verdicts[id].border_note;
   }
   bool with_shapes = !job->options.without_shapes;
-  gf_rewrite_options options = {job->options.executor,
-                                job->options.node_name,
-                                job->options.selector == GF_SELECT_BORDER,
-                                {&job->facts, with_shapes, notes}};
+  gf_rewrite_options options = {
+      .executor = job->options.executor,
+      .node_name = job->options.node_name,
+      .unnumbered = job->options.selector == GF_SELECT_BORDER,
+      .outline = {.facts = &job->facts, .with_shapes = with_shapes, .border_notes = notes}};
   if (job->partition.cluster_count == 1) {
     options.outline.first_inputs = job->border_inputs.items;
     options.outline.first_input_count = job->border_inputs.count;
@@ -260,7 +261,11 @@ static gf_status require_share(const gf_fusion_job *job) {
 gf_status gf_fuse(const gf_context *context, gf_graph *graph, const gf_interface *interface,
                   const gf_fuse_options *options, cJSON **report) {
   GF_SCRATCH(arena, context);
-  gf_fusion_job job = {context, &arena, graph, *interface, .options = *options};
+  gf_fusion_job job = {.context = context,
+                       .arena = &arena,
+                       .graph = graph,
+                       .interface = *interface,
+                       .options = *options};
   GF_TRY(start_job(&job));
   GF_TRY(select_as_told(&job));
   if (!job.declined) {
@@ -291,7 +296,11 @@ gf_status gf_place_arguments(const gf_context *context, gf_graph *graph,
   GF_REQUIRE(options->selector != GF_SELECT_BY_EXECUTOR && options->selector != GF_SELECT_PLACED,
              "placing arguments needs nodes, op types or a border");
   GF_SCRATCH(arena, context);
-  gf_fusion_job job = {context, &arena, graph, *interface, .options = *options};
+  gf_fusion_job job = {.context = context,
+                       .arena = &arena,
+                       .graph = graph,
+                       .interface = *interface,
+                       .options = *options};
   GF_TRY(start_job(&job));
   GF_TRY(select_as_told(&job));
   if (!options->without_shapes) {

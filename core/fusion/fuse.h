@@ -22,7 +22,7 @@ typedef struct gf_fuse_names {
 } gf_fuse_names;
 
 // Zero is the default of all but `executors`. All is borrowed for the call.
-typedef struct gf_fuse_options {
+typedef struct GF_NAMED_FIELDS gf_fuse_options {
   const gf_executors *executors;
   const char *executor;   // Null for "cpu".
   const char *node_name;  // Null for GF_DEFAULT_FUSED_NODE_NAME.

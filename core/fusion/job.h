@@ -6,14 +6,14 @@
 
 typedef GF_LIST(gf_edge) gf_edge_list;
 
-typedef struct gf_cluster_figures {
+typedef struct GF_NAMED_FIELDS gf_cluster_figures {
   int64_t macs, input_bytes, output_bytes;
   int64_t inner_bytes;  // Of all that its nodes make: a measure of work other than multiply-adds.
   double gain;
   bool has_open_sizes;
 } gf_cluster_figures;
 
-typedef struct gf_fusion_job {
+typedef struct GF_NAMED_FIELDS gf_fusion_job {
   const gf_context *context;
   gf_arena *arena;
   gf_graph *graph;

@@ -1,14 +1,14 @@
 #include "core/fusion/min_cut.h"
 
 // Arcs come in pairs: arc ^ 1 runs the other way.
-typedef struct gf_arc {
+typedef struct GF_NAMED_FIELDS gf_arc {
   int32_t to, next;
   int64_t room;
 } gf_arc;
 
 enum { NONE = -1 };
 
-typedef struct flow {
+typedef struct GF_NAMED_FIELDS flow {
   gf_arc *arcs;
   int32_t vertex_count;
   int32_t *first, *current;  // By vertex: its list of arcs, and how far this phase has tried it.
@@ -18,8 +18,8 @@ typedef struct flow {
 } flow;
 
 gf_status gf_network_add(gf_network *network, int32_t from, int32_t to, int64_t capacity) {
-  GF_PUSH(network->arena, network->arcs, (gf_arc){to, NONE, capacity});
-  GF_PUSH(network->arena, network->arcs, (gf_arc){from, NONE, 0});
+  GF_PUSH(network->arena, network->arcs, (gf_arc){.to = to, .next = NONE, .room = capacity});
+  GF_PUSH(network->arena, network->arcs, (gf_arc){.to = from, .next = NONE, .room = 0});
   return GF_OK;
 }
 
@@ -82,7 +82,8 @@ static void block_shortest_paths(flow *f) {
 
 gf_status gf_network_cut(const gf_context *context, gf_network *network, int64_t *allowance,
                          bool **source_side) {
-  flow f = {network->arcs.items, network->vertex_count, .allowance = *allowance};
+  flow f = {
+      .arcs = network->arcs.items, .vertex_count = network->vertex_count, .allowance = *allowance};
   GF_NEW(f.first, network->arena, 4 * (size_t)f.vertex_count);
   f.current = f.first + f.vertex_count;
   f.distance = f.current + f.vertex_count;

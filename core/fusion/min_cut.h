@@ -9,7 +9,7 @@
 enum { GF_SOURCE, GF_SINK, GF_FIRST_FREE_VERTEX };
 
 // Initialise as {.arena = arena, .vertex_count = GF_FIRST_FREE_VERTEX}; count up to add a vertex.
-typedef struct gf_network {
+typedef struct GF_NAMED_FIELDS gf_network {
   gf_arena *arena;
   int32_t vertex_count;
   GF_LIST(struct gf_arc) arcs;

@@ -4,12 +4,12 @@
 #include "core/fusion/ports.h"
 
 // What an outer node or tensor is in the cluster in hand. It holds only if `cluster` says so.
-typedef struct mapping {
+typedef struct GF_NAMED_FIELDS mapping {
   int32_t cluster;  // Plus one.
   gf_node_id inner;
 } mapping;
 
-typedef struct outliner {
+typedef struct GF_NAMED_FIELDS outliner {
   const gf_context *context;
   gf_arena *arena;
   const gf_graph *graph;
@@ -71,10 +71,14 @@ static gf_status add_input(outliner *o, gf_edge edge) {
     gf_attr note = GF_STRING_ATTR(GF_BORDER_NOTE_ATTR, notes[edge.node]);
     GF_TRY(gf_node_set_attr(outline->graph, node, note));
   }
-  *known = (mapping){o->cluster + 1, node->id};
+  *known = (mapping){.cluster = o->cluster + 1, .inner = node->id};
   GF_PUSH(o->arena, outline->inputs, edge);
   GF_PUSH(o->arena, outline->interface.inputs,
-          (gf_feed){name, {node->id, 0}, fact.dtype, fact.shape, NULL});
+          (gf_feed){.name = name,
+                    .edge = {node->id, 0},
+                    .dtype = fact.dtype,
+                    .shape = fact.shape,
+                    .data = NULL});
   return GF_OK;
 }
 
@@ -117,7 +121,7 @@ static gf_status map_controls(outliner *o, gf_node *copy) {
 static gf_status copy_node(outliner *o, gf_node_id id, gf_node **copy) {
   const gf_node *node = o->graph->nodes[id];
   GF_TRY(gf_graph_add_copy(o->outline->graph, node, node->name, copy));
-  o->copies[id] = (mapping){o->cluster + 1, (*copy)->id};
+  o->copies[id] = (mapping){.cluster = o->cluster + 1, .inner = (*copy)->id};
   return GF_OK;
 }
 
@@ -295,7 +299,11 @@ gf_status gf_outline_clusters(const gf_context *context, gf_arena *arena, const 
                               const gf_interface *interface, const gf_partition *partition,
                               const gf_outline_options *options, gf_outline **outlines) {
   GF_SCRATCH(scratch, context);
-  outliner o = {context, arena, graph, partition, .options = options};
+  outliner o = {.context = context,
+                .arena = arena,
+                .graph = graph,
+                .partition = partition,
+                .options = options};
   size_t first_count = options->first_input_count + options->first_output_count;
   gf_edge *firsts;
   GF_NEW(firsts, &scratch, first_count);

@@ -4,7 +4,7 @@
 #include "core/fusion/partition.h"
 #include "core/ops/inference.h"
 
-typedef struct gf_outline {
+typedef struct GF_NAMED_FIELDS gf_outline {
   // In the form of gf_program_source: node i is a Placeholder for input i, and the rest follow in
   // topological order, with the constants that they read. Nodes keep their names.
   gf_graph *graph;
@@ -17,7 +17,7 @@ typedef struct gf_outline {
 } gf_outline;
 
 // Zero-initialise it; all is optional.
-typedef struct gf_outline_options {
+typedef struct GF_NAMED_FIELDS gf_outline_options {
   const gf_facts *facts;            // Without them, borders have the types that the graph declares.
   bool with_shapes;                 // Borders have the facts' shapes rather than unknown ones.
   const char *const *border_notes;  // By node id; see gf_verdict.
@@ -35,7 +35,7 @@ gf_status gf_outline_clusters(const gf_context *context, gf_arena *arena, const 
                               const gf_interface *interface, const gf_partition *partition,
                               const gf_outline_options *options, gf_outline **outlines);
 
-typedef struct gf_rewrite_options {
+typedef struct GF_NAMED_FIELDS gf_rewrite_options {
   const char *executor;
   const char *node_name;  // The nodes are called NAME/0, NAME/1..., skipping names that are taken,
   bool unnumbered;        // or just NAME.

@@ -84,7 +84,7 @@ gf_status gf_partition_graph(const gf_context *context, gf_arena *arena, const g
   GF_TRY(find_candidates(arena, &scratch, options, &d));
   GF_TRY(gf_dependencies_build(context, &scratch, options->whole_control_flow, &d));
 
-  gf_placement placement = {0};
+  gf_placement placement = {};
   GF_NEW(placement.level_of, &scratch, d.vertex_count);
   GF_NEW(placement.cluster_of, &scratch, d.vertex_count);
   gf_assign_earliest_levels(&d, placement.level_of);

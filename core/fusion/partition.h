@@ -11,7 +11,7 @@
 
 enum { GF_NO_CLUSTER = -1 };
 
-typedef struct gf_partition_options {
+typedef struct GF_NAMED_FIELDS gf_partition_options {
   // One flag a node id. Placeholders, fed nodes and carried constants join no cluster whatever it
   // says, and nodes with a flow role only as part of a whole loop or conditional.
   const bool *selected;
@@ -25,7 +25,7 @@ typedef struct gf_partition_options {
   const void *argument;
 } gf_partition_options;
 
-typedef struct gf_partition {
+typedef struct GF_NAMED_FIELDS gf_partition {
   int32_t *cluster_of;        // By node id; GF_NO_CLUSTER outside.
   int32_t cluster_count;      // No cluster is empty, and none reads a later one but round a loop.
   const gf_carried *carried;  // By node id.

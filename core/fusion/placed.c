@@ -243,7 +243,7 @@ gf_status gf_write_placed_arguments(gf_fusion_job *job) {
       gf_buffer_printf(&text, "%s%s", role->text, role->next ? ":" : "");
     }
     GF_TRY(gf_buffer_status(&text));
-    gf_attr attr = {ROLES_ATTR, GF_ATTR_STRING, .string = gf_buffer_bytes(&text)};
+    gf_attr attr = {.name = ROLES_ATTR, .kind = GF_ATTR_STRING, .string = gf_buffer_bytes(&text)};
     GF_TRY(gf_node_set_attr(job->graph, node, attr));
   }
   return GF_OK;

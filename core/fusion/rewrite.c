@@ -4,7 +4,7 @@
 #include "core/graph/function.h"
 #include "core/graph/fused.h"
 
-typedef struct rewriter {
+typedef struct GF_NAMED_FIELDS rewriter {
   gf_graph *graph;
   gf_arena *scratch;
   const gf_interface *interface;
@@ -24,7 +24,9 @@ static int32_t cluster_of(const rewriter *r, gf_node_id node) {
 
 static gf_fused_port output_port(const rewriter *r, const gf_outline *outline, size_t index) {
   gf_fact fact = gf_border_fact(r->graph, &r->options->outline, outline->outputs.items[index]);
-  return (gf_fused_port){outline->interface.outputs.items[index].edge, fact.dtype, fact.shape};
+  return (gf_fused_port){.edge = outline->interface.outputs.items[index].edge,
+                         .dtype = fact.dtype,
+                         .shape = fact.shape};
 }
 
 // The format has outputs but no targets, so a constant that waits for them is one more output.
@@ -36,7 +38,7 @@ static gf_status add_completion_flag(const gf_outline *outline, gf_fused_port *p
   gf_node *flag;
   GF_TRY(gf_graph_add_node(outline->graph, name, "Const", &flag));
   GF_TRY(gf_node_make_constant(outline->graph, flag, &value));
-  *port = (gf_fused_port){{flag->id, 0}, GF_BOOL, GF_SCALAR_SHAPE};
+  *port = (gf_fused_port){.edge = {flag->id, 0}, .dtype = GF_BOOL, .shape = GF_SCALAR_SHAPE};
   return gf_node_set_controls(outline->graph, flag, outline->interface.targets.items,
                               (int)outline->interface.targets.count);
 }
@@ -50,7 +52,7 @@ static gf_status describe_cluster(const rewriter *r, const gf_outline *outline, 
   GF_NEW(outputs, arena, outline->outputs.count + has_targets);
   for (size_t i = 0; i < outline->inputs.count; i++) {
     const gf_feed *feed = &outline->interface.inputs.items[i];
-    inputs[i] = (gf_fused_port){feed->edge, feed->dtype, feed->shape};
+    inputs[i] = (gf_fused_port){.edge = feed->edge, .dtype = feed->dtype, .shape = feed->shape};
   }
   for (size_t i = 0; i < outline->outputs.count; i++) {
     outputs[i] = output_port(r, outline, i);
@@ -58,8 +60,11 @@ static gf_status describe_cluster(const rewriter *r, const gf_outline *outline, 
   if (has_targets) {
     GF_TRY(add_completion_flag(outline, &outputs[outline->outputs.count]));
   }
-  *fused = (gf_fused){outline->graph, inputs, outputs, (int)outline->inputs.count,
-                      (int)outline->outputs.count + has_targets};
+  *fused = (gf_fused){.graph = outline->graph,
+                      .inputs = inputs,
+                      .outputs = outputs,
+                      .input_count = (int)outline->inputs.count,
+                      .output_count = (int)outline->outputs.count + has_targets};
   GF_TRY_ALLOC(fused->executor = gf_arena_text(arena, gf_bytes_of(r->options->executor)));
   return GF_OK;
 }
@@ -94,7 +99,7 @@ static gf_status add_fused_node(rewriter *r, const gf_outline *outline, gf_node_
   GF_TRY(list_types(r->scratch, fused->outputs, fused->output_count, &output_types));
   const gf_attr attrs[] = {GF_TYPES_ATTR("Tinputs", input_types, fused->input_count),
                            GF_TYPES_ATTR("Toutputs", output_types, fused->output_count),
-                           {GF_FUSED_ATTR, GF_ATTR_FUSED, .fused = fused}};
+                           {.name = GF_FUSED_ATTR, .kind = GF_ATTR_FUSED, .fused = fused}};
   const char *name = next_name(r);
   GF_TRY_ALLOC(name);
   gf_node *node;
@@ -230,7 +235,12 @@ gf_status gf_rewrite_clusters(const gf_context *context, gf_graph *graph,
     return GF_OK;
   }
   GF_SCRATCH(scratch, context);
-  rewriter r = {graph, &scratch, interface, partition, options, graph->node_count};
+  rewriter r = {.graph = graph,
+                .scratch = &scratch,
+                .interface = interface,
+                .partition = partition,
+                .options = options,
+                .old_count = graph->node_count};
   gf_outline *outlines;
   GF_TRY(gf_outline_clusters(context, graph->arena, graph, interface, partition, &options->outline,
                              &outlines));

@@ -4,7 +4,7 @@
 #include "core/fusion/job.h"
 #include "core/fusion/ports.h"
 
-typedef struct scale {
+typedef struct GF_NAMED_FIELDS scale {
   gf_fusion_job *job;
   gf_ports ports;
   int32_t *last_reader;  // By tensor: the last cluster, plus one, that took it in.
@@ -51,7 +51,7 @@ static void weigh_member(scale *s, const gf_node *node, int32_t cluster) {
 static gf_status measure_clusters(gf_fusion_job *job) {
   GF_SCRATCH(scratch, job->context);
   const gf_partition *partition = &job->partition;
-  scale s = {job};
+  scale s = {.job = job};
   gf_adjacency members;
   GF_TRY(gf_number_ports(job->context, &scratch, job->graph, &job->interface, NULL, 0, &s.ports));
   GF_TRY(gf_list_cluster_members(job->context, &scratch, partition, &members));

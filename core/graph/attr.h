@@ -18,13 +18,13 @@ typedef enum gf_attr_kind {
   GF_ATTR_FUSED,        // A fused node's parsed subgraph; see core/graph/fused.h.
 } gf_attr_kind;
 
-typedef struct gf_function_ref {
+typedef struct GF_NAMED_FIELDS gf_function_ref {
   const char *name;
   const struct gf_attr *attrs;
   int attr_count;
 } gf_function_ref;
 
-typedef struct gf_attr {
+typedef struct GF_NAMED_FIELDS gf_attr {
   const char *name;
   gf_attr_kind kind;  // Of a list's items; any kind will do for an empty list.
   bool is_list;
@@ -50,16 +50,22 @@ typedef struct gf_attr {
   };
 } gf_attr;
 
-#define GF_STRING_ATTR(key, text) ((gf_attr){key, GF_ATTR_STRING, .string = gf_bytes_of(text)})
-#define GF_INT_ATTR(key, value) ((gf_attr){key, GF_ATTR_INT, .integer = (value)})
-#define GF_FLOAT_ATTR(key, value) ((gf_attr){key, GF_ATTR_FLOAT, .real = (value)})
-#define GF_BOOL_ATTR(key, value) ((gf_attr){key, GF_ATTR_BOOL, .boolean = (value)})
-#define GF_TYPE_ATTR(key, value) ((gf_attr){key, GF_ATTR_TYPE, .type = (value)})
-#define GF_SHAPE_ATTR(key, pointer) ((gf_attr){key, GF_ATTR_SHAPE, .shape = (pointer)})
-#define GF_TENSOR_ATTR(key, pointer) ((gf_attr){key, GF_ATTR_TENSOR, .tensor = (pointer)})
-#define GF_INTS_ATTR(key, items, n) ((gf_attr){key, GF_ATTR_INT, true, n, .integers = (items)})
-#define GF_TYPES_ATTR(key, items, n) ((gf_attr){key, GF_ATTR_TYPE, true, n, .types = (items)})
-#define GF_SHAPES_ATTR(key, items, n) ((gf_attr){key, GF_ATTR_SHAPE, true, n, .shapes = (items)})
+#define GF_STRING_ATTR(key, text) \
+  ((gf_attr){.name = key, .kind = GF_ATTR_STRING, .string = gf_bytes_of(text)})
+#define GF_INT_ATTR(key, value) ((gf_attr){.name = key, .kind = GF_ATTR_INT, .integer = (value)})
+#define GF_FLOAT_ATTR(key, value) ((gf_attr){.name = key, .kind = GF_ATTR_FLOAT, .real = (value)})
+#define GF_BOOL_ATTR(key, value) ((gf_attr){.name = key, .kind = GF_ATTR_BOOL, .boolean = (value)})
+#define GF_TYPE_ATTR(key, value) ((gf_attr){.name = key, .kind = GF_ATTR_TYPE, .type = (value)})
+#define GF_SHAPE_ATTR(key, pointer) \
+  ((gf_attr){.name = key, .kind = GF_ATTR_SHAPE, .shape = (pointer)})
+#define GF_TENSOR_ATTR(key, pointer) \
+  ((gf_attr){.name = key, .kind = GF_ATTR_TENSOR, .tensor = (pointer)})
+#define GF_INTS_ATTR(key, items, n) \
+  ((gf_attr){.name = key, .kind = GF_ATTR_INT, .is_list = true, .count = n, .integers = (items)})
+#define GF_TYPES_ATTR(key, items, n) \
+  ((gf_attr){.name = key, .kind = GF_ATTR_TYPE, .is_list = true, .count = n, .types = (items)})
+#define GF_SHAPES_ATTR(key, items, n) \
+  ((gf_attr){.name = key, .kind = GF_ATTR_SHAPE, .is_list = true, .count = n, .shapes = (items)})
 
 const gf_attr *gf_attrs_find(const gf_attr *attrs, int count, const char *name);
 

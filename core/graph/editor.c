@@ -3,7 +3,7 @@
 // Bounds the work of looking through a chain of Identity nodes for each of its readers.
 enum { LONGEST_IDENTITY_CHAIN = 64 };
 
-typedef struct gf_editor_node {
+typedef struct GF_NAMED_FIELDS gf_editor_node {
   gf_use *first_use;
   int use_count;
   gf_use *inputs, *controls;  // This node's own edges, linked into their producers' lists.
@@ -17,7 +17,11 @@ static record *record_of(const gf_editor *editor, gf_node_id node) {
 
 static void link_use(gf_editor *editor, gf_use *use, gf_node_id consumer, int slot, gf_edge edge) {
   record *producer = record_of(editor, edge.node);
-  *use = (gf_use){consumer, slot, edge, producer->first_use, NULL};
+  *use = (gf_use){.consumer = consumer,
+                  .slot = slot,
+                  .edge = edge,
+                  .next = producer->first_use,
+                  .previous = NULL};
   if (use->next) {
     use->next->previous = use;
   }
@@ -54,7 +58,7 @@ static void link_controls(gf_editor *editor, const gf_node *node, gf_use *uses) 
 gf_status gf_editor_adopt_new_nodes(gf_editor *editor) {
   gf_node_id first = (gf_node_id)editor->nodes.count;
   while (editor->nodes.count < (size_t)editor->graph->node_count) {
-    GF_PUSH(editor->arena, editor->nodes, (record){0});
+    GF_PUSH(editor->arena, editor->nodes, (record){});
   }
   for (gf_node_id id = first; id < editor->graph->node_count; id++) {
     const gf_node *node = editor->graph->nodes[id];
@@ -69,8 +73,9 @@ gf_status gf_editor_adopt_new_nodes(gf_editor *editor) {
 gf_status gf_editor_open(const gf_context *context, gf_arena *arena, gf_graph *graph,
                          const gf_interface *interface, gf_editor *editor) {
   GF_TRY(gf_context_poll(context));
-  *editor =
-      (gf_editor){graph, arena, {.capacity = (size_t)graph->node_count + graph->node_count / 8}};
+  *editor = (gf_editor){.graph = graph,
+                        .arena = arena,
+                        .nodes = {.capacity = (size_t)graph->node_count + graph->node_count / 8}};
   GF_NEW(editor->nodes.items, arena, editor->nodes.capacity);
   GF_TRY(gf_editor_adopt_new_nodes(editor));
   for (size_t i = 0; interface && i < interface->inputs.count; i++) {

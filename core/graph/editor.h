@@ -10,14 +10,14 @@
 enum { GF_CONTROL_SLOT = -1 };
 
 // One edge, seen from its producer.
-typedef struct gf_use {
+typedef struct GF_NAMED_FIELDS gf_use {
   gf_node_id consumer;
   int slot;      // Among the consumer's inputs, or GF_CONTROL_SLOT.
   gf_edge edge;  // The port is GF_NO_PORT for a control edge.
   struct gf_use *next, *previous;
 } gf_use;
 
-typedef struct gf_editor {
+typedef struct GF_NAMED_FIELDS gf_editor {
   gf_graph *graph;
   gf_arena *arena;
   GF_LIST(struct gf_editor_node) nodes;

@@ -6,7 +6,7 @@
 // Compiling a branch or a loop's body costs about as much as this many nodes, however small it is.
 enum { NODES_A_BODY_COSTS = 64 };
 
-typedef struct census {
+typedef struct GF_NAMED_FIELDS census {
   const gf_context *context;
   bool branches;
   gf_strmap sizes;  // By a function's address.
@@ -68,7 +68,7 @@ static gf_status add_graph(census *work, const gf_graph *graph, const gf_library
 gf_status gf_check_expansion(const gf_context *context, const gf_graph *graph, const bool *left_out,
                              bool branches) {
   GF_SCRATCH(scratch, context);
-  census work = {context, branches, {.arena = &scratch}};
+  census work = {.context = context, .branches = branches, .sizes = {.arena = &scratch}};
   int64_t size = 0;
   return add_graph(&work, graph, graph->library, left_out, 0, &size);
 }

@@ -45,7 +45,8 @@ gf_status gf_function_check_arity(const gf_function *function, int input_count, 
 
 bool gf_node_callee(const gf_graph *graph, const gf_node *node, gf_function_ref *callee) {
   if (!node->def) {
-    *callee = (gf_function_ref){node->op, node->attrs, node->attr_count};
+    *callee =
+        (gf_function_ref){.name = node->op, .attrs = node->attrs, .attr_count = node->attr_count};
     return gf_library_find(graph->library, node->op) != NULL;
   }
   bool is_call = gf_node_is(node, "PartitionedCall") || gf_node_is(node, "StatefulPartitionedCall");
@@ -57,7 +58,7 @@ bool gf_node_callee(const gf_graph *graph, const gf_node *node, gf_function_ref 
   return true;
 }
 
-typedef struct reach {
+typedef struct GF_NAMED_FIELDS reach {
   const gf_library *library;
   bool *reached;
   int64_t *pending;

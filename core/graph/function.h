@@ -5,7 +5,7 @@
 #include "core/graph/graph.h"
 #include "core/graph/signature.h"
 
-typedef struct gf_function {
+typedef struct GF_NAMED_FIELDS gf_function {
   const char *name;
   gf_argument *inputs, *outputs;
   int input_count, output_count;
@@ -20,7 +20,7 @@ typedef struct gf_function {
   gf_bytes serialized;  // The FunctionDef as read. Clear it to have the body written instead.
 } gf_function;
 
-typedef struct gf_library {
+typedef struct GF_NAMED_FIELDS gf_library {
   GF_LIST(const gf_function *) functions;
   gf_strmap names;
   gf_bytes other_fields;  // Of the FunctionDefLibrary, serialized.

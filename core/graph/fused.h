@@ -9,14 +9,14 @@
 // On a Placeholder of the subgraph: what its executor noted about that tensor when fusing.
 #define GF_BORDER_NOTE_ATTR "_border_note"
 
-typedef struct gf_fused_port {
+typedef struct GF_NAMED_FIELDS gf_fused_port {
   gf_edge edge;  // In the subgraph.
   // Advisory. They are written only if every port on that side has a type.
   gf_dtype dtype;
   gf_shape shape;
 } gf_fused_port;
 
-typedef struct gf_fused {
+typedef struct GF_NAMED_FIELDS gf_fused {
   const gf_graph *graph;
   const gf_fused_port *inputs, *outputs;
   int input_count, output_count;

@@ -24,7 +24,7 @@ static inline bool gf_edge_equal(gf_edge a, gf_edge b) {
   return a.node == b.node && a.port == b.port;
 }
 
-typedef struct gf_node {
+typedef struct GF_NAMED_FIELDS gf_node {
   gf_node_id id;
   bool removed;
   const char *name, *op;
@@ -37,7 +37,7 @@ typedef struct gf_node {
   gf_bytes other_fields;  // Of the NodeDef, serialized.
 } gf_node;
 
-typedef struct gf_graph {
+typedef struct GF_NAMED_FIELDS gf_graph {
   gf_arena *arena;
   gf_node **nodes;        // By id. A node stays at its address.
   gf_node_id node_count;  // Removed nodes included.

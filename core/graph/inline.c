@@ -6,7 +6,7 @@
 #include "core/graph/signature.h"
 
 // One body on its way into a graph.
-typedef struct splice {
+typedef struct GF_NAMED_FIELDS splice {
   const gf_context *context;
   gf_arena *scratch;
   gf_graph *graph;
@@ -344,8 +344,12 @@ static gf_status inline_node(splice s, const gf_function_ref *callee, int first_
 
 gf_status gf_inline_function(const gf_context *context, gf_graph *graph, gf_node *call,
                              const gf_function_ref *callee, int first_input) {
-  return inline_node((splice){context, NULL, graph, call, has_control_flow(graph)}, callee,
-                     first_input);
+  return inline_node((splice){.context = context,
+                              .scratch = NULL,
+                              .graph = graph,
+                              .call = call,
+                              .may_be_dead = has_control_flow(graph)},
+                     callee, first_input);
 }
 
 // Null flags stand for none. If the frames are malformed, every node may be dead.
@@ -361,7 +365,7 @@ static gf_status find_conditional(const gf_context *context, gf_arena *arena, co
   GF_TRY(gf_status_forgive(status));
   GF_NEW(*flags, arena, graph->node_count);
   for (gf_node_id id = 0; id < graph->node_count; id++) {
-    (*flags)[id] = !known || !gf_region_equal(regions.nodes[id], (gf_region){0});
+    (*flags)[id] = !known || !gf_region_equal(regions.nodes[id], (gf_region){});
   }
   return GF_OK;
 }
@@ -387,8 +391,12 @@ static gf_status inline_round(const gf_context *context, gf_graph *graph,
     GF_TRY(gf_check_nesting(context, depth, "calls and fused nodes"));
     GF_TRY(analysed ? GF_OK : find_conditional(context, &scratch, graph, &conditional));
     analysed = true;
-    splice s = {
-        context, NULL, graph, node, conditional && conditional[id], .renames_frames = depth > 1};
+    splice s = {.context = context,
+                .scratch = NULL,
+                .graph = graph,
+                .call = node,
+                .may_be_dead = conditional && conditional[id],
+                .renames_frames = depth > 1};
     GF_TRY(inline_node(s, is_call ? &callee : NULL, 0));
   }
   return GF_OK;

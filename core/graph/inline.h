@@ -13,7 +13,7 @@
 gf_status gf_inline_function(const gf_context *context, gf_graph *graph, gf_node *call,
                              const gf_function_ref *callee, int first_input);
 
-typedef struct gf_inline_options {
+typedef struct GF_NAMED_FIELDS gf_inline_options {
   bool calls;
   // Chooses the fused nodes to inline; null for none. Their nodes keep their own names where those
   // are free, and their functions join the graph's.

@@ -150,7 +150,10 @@ gf_status gf_interface_add_default_inputs(const gf_context *context, gf_arena *a
     const gf_alias *alias = &module->aliases.items[i];
     if (!alias->is_output && wanted[alias->edge.node]) {
       GF_PUSH(arena, interface->inputs,
-              (gf_feed){alias->key, alias->edge, alias->dtype, alias->shape});
+              (gf_feed){.name = alias->key,
+                        .edge = alias->edge,
+                        .dtype = alias->dtype,
+                        .shape = alias->shape});
       wanted[alias->edge.node] = false;
     }
   }
@@ -161,10 +164,10 @@ gf_status gf_interface_add_default_inputs(const gf_context *context, gf_arena *a
   GF_FOR_EACH_NODE(node, graph) {
     if (wanted[node->id] && gf_node_is_placeholder(node)) {
       GF_PUSH(arena, interface->inputs,
-              (gf_feed){node->name,
-                        {node->id, 0},
-                        gf_attr_type(node, "dtype"),
-                        gf_placeholder_shape(graph, node)});
+              (gf_feed){.name = node->name,
+                        .edge = {node->id, 0},
+                        .dtype = gf_attr_type(node, "dtype"),
+                        .shape = gf_placeholder_shape(graph, node)});
     }
   }
   return GF_OK;

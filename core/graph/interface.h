@@ -4,7 +4,7 @@
 
 #include "core/graph/module.h"
 
-typedef struct gf_feed {
+typedef struct GF_NAMED_FIELDS gf_feed {
   const char *name;  // As the caller spelt it.
   gf_edge edge;
   gf_dtype dtype;         // From the input spec; may be unknown.
@@ -19,7 +19,7 @@ typedef struct gf_fetch {
 
 enum { GF_NO_PORT = -1 };
 
-typedef struct gf_interface {
+typedef struct GF_NAMED_FIELDS gf_interface {
   GF_LIST(gf_feed) inputs;  // Two may name one tensor.
   GF_LIST(gf_fetch) outputs;
   GF_LIST(gf_node_id) targets;

@@ -5,7 +5,7 @@
 #include "core/graph/graph.h"
 
 // A key of a SavedModel's signature.
-typedef struct gf_alias {
+typedef struct GF_NAMED_FIELDS gf_alias {
   const char *key;
   gf_edge edge;
   bool is_output;
@@ -13,7 +13,7 @@ typedef struct gf_alias {
   gf_shape shape;
 } gf_alias;
 
-typedef struct gf_module {
+typedef struct GF_NAMED_FIELDS gf_module {
   gf_arena arena;
   gf_graph *graph;
   GF_LIST(gf_alias) aliases;

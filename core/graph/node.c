@@ -138,7 +138,8 @@ gf_shape gf_attr_shape(const gf_node *node, const char *name) {
 
 gf_attr gf_attr_list(const gf_node *node, const char *name, gf_attr_kind kind) {
   const gf_attr *attr = gf_node_attr(node, name);
-  return gf_attr_is(attr, kind, true) ? *attr : (gf_attr){name, kind, true};
+  return gf_attr_is(attr, kind, true) ? *attr
+                                      : (gf_attr){.name = name, .kind = kind, .is_list = true};
 }
 
 const gf_constant *gf_node_constant(const gf_node *node) {

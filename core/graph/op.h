@@ -27,7 +27,7 @@ typedef enum gf_op_flag {
 
 struct gf_inference;
 
-typedef struct gf_op {
+typedef struct GF_TABLE_ROW gf_op {
   const char *name;
   const char *inputs, *outputs, *attrs;
   gf_status (*infer)(struct gf_inference *inference);  // Null leaves the shapes unknown.

@@ -5,7 +5,7 @@
 enum { UNSEEN, OPEN, DONE };
 enum { NODES_SHOWN_OF_A_CYCLE = 12 };
 
-typedef struct visit {
+typedef struct GF_NAMED_FIELDS visit {
   gf_node_id node;
   int next;  // Counts inputs, then control inputs.
 } visit;
@@ -47,7 +47,7 @@ gf_status gf_graph_order(const gf_context *context, gf_arena *arena, const gf_gr
     gf_node_id depth = 0;
     if (state[root->id] == UNSEEN) {
       state[root->id] = OPEN;
-      stack[depth++] = (visit){root->id, 0};
+      stack[depth++] = (visit){.node = root->id, .next = 0};
     }
     while (depth > 0) {
       const gf_node *node = graph->nodes[stack[depth - 1].node];
@@ -74,7 +74,7 @@ gf_status gf_graph_order(const gf_context *context, gf_arena *arena, const gf_gr
             node);
       }
       state[producer] = OPEN;
-      stack[depth++] = (visit){producer, 0};
+      stack[depth++] = (visit){.node = producer, .next = 0};
     }
   }
   return GF_OK;

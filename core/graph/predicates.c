@@ -56,6 +56,9 @@ gf_status gf_predicates_and(gf_predicates *predicates, int32_t *id, int32_t othe
     *id = other;
     return GF_OK;
   }
-  gf_condition both = {GF_MAX(*id, other), GF_CONDITION_ALSO, {GF_MIN(*id, other), 0}, 0};
+  gf_condition both = {.parent = GF_MAX(*id, other),
+                       .kind = GF_CONDITION_ALSO,
+                       .subject = {GF_MIN(*id, other), 0},
+                       .arity = 0};
   return gf_predicates_intern(predicates, both, id);
 }

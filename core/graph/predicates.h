@@ -13,14 +13,14 @@ typedef enum gf_condition_kind {
   GF_CONDITION_OPAQUE,  // The node `subject.node` is alive.
 } gf_condition_kind;
 
-typedef struct gf_condition {
+typedef struct GF_NAMED_FIELDS gf_condition {
   int32_t parent;
   gf_condition_kind kind;
   gf_edge subject;
   int32_t arity;
 } gf_condition;
 
-typedef struct gf_predicate {
+typedef struct GF_NAMED_FIELDS gf_predicate {
   gf_condition condition;
   int32_t first;  // Of the branches that it is one of; else its own id.
   int32_t depth;

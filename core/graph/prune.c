@@ -30,7 +30,7 @@ static int64_t feed_of(const feed_index *feeds, gf_edge edge) {
   return gf_edge_map_get(&feeds->by_edge, edge);
 }
 
-typedef struct search {
+typedef struct GF_NAMED_FIELDS search {
   const feed_index *feeds;  // Null to look past feeds.
   bool *needed;
   gf_node_id *pending;
@@ -96,7 +96,7 @@ gf_status gf_graph_prune(const gf_context *context, gf_graph *graph,
   return GF_OK;
 }
 
-typedef struct extraction {
+typedef struct GF_NAMED_FIELDS extraction {
   const gf_graph *source;
   gf_graph *graph;
   feed_index feeds;
@@ -162,7 +162,7 @@ gf_status gf_graph_extract(const gf_context *context, gf_arena *arena, const gf_
                            gf_interface *extracted_interface) {
   GF_SCRATCH(scratch, context);
   extraction work = {.source = graph};
-  gf_interface mapped = {0};
+  gf_interface mapped = {};
   GF_TRY(index_feeds(&scratch, graph, interface, &work.feeds));
   GF_TRY(search_upstream(context, &scratch, graph, interface, &work.feeds, &work.needed));
   GF_NEW(work.new_ids, &scratch, graph->node_count);

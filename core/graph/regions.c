@@ -24,7 +24,7 @@ gf_flow_role gf_node_flow_role(const gf_node *node) {
   return GF_FLOW_NONE;
 }
 
-typedef struct analysis {
+typedef struct GF_NAMED_FIELDS analysis {
   const gf_context *context;
   gf_arena *arena, *scratch;
   const gf_graph *graph;
@@ -44,7 +44,7 @@ static int32_t outgoing_frame(const gf_regions *regions, gf_node_id node) {
 
 gf_region gf_edge_region(const gf_regions *regions, gf_edge edge) {
   if (!regions->has_control_flow) {
-    return (gf_region){GF_ROOT_FRAME, GF_ALWAYS};
+    return (gf_region){.frame = GF_ROOT_FRAME, .predicate = GF_ALWAYS};
   }
   int32_t predicate = regions->outgoing[edge.node];
   if (regions->roles[edge.node] == GF_FLOW_SWITCH) {
@@ -52,7 +52,7 @@ gf_region gf_edge_region(const gf_regions *regions, gf_edge edge) {
     predicate = edge.port == GF_NO_PORT ? regions->nodes[edge.node].predicate
                                         : predicate + GF_MIN(edge.port, arity - 1);
   }
-  return (gf_region){outgoing_frame(regions, edge.node), predicate};
+  return (gf_region){.frame = outgoing_frame(regions, edge.node), .predicate = predicate};
 }
 
 bool gf_predicate_implies(const gf_regions *regions, int32_t inner, int32_t outer) {
@@ -87,7 +87,8 @@ static gf_status enter_frame(analysis *a, const gf_node *node, int32_t *frame) {
   int64_t *id = gf_strmap_entry(&a->frame_ids, gf_bytes_of(key));
   GF_TRY_ALLOC(id);
   if (*id == GF_NOT_MAPPED) {
-    gf_frame entered = {name, *frame, regions->frames.items[*frame].depth + 1};
+    gf_frame entered = {
+        .name = name, .parent = *frame, .depth = regions->frames.items[*frame].depth + 1};
     GF_TRY(gf_check_nesting(a->context, entered.depth, "loops"));
     *id = (int64_t)regions->frames.count;
     GF_PUSH(a->arena, regions->frames, entered);
@@ -139,7 +140,7 @@ static gf_status find_frames(analysis *a) {
 
 static gf_status derive(analysis *a, int32_t parent, gf_condition_kind kind, int32_t subject,
                         int32_t *id) {
-  gf_condition condition = {parent, kind, {subject, 0}, 0};
+  gf_condition condition = {.parent = parent, .kind = kind, .subject = {subject, 0}, .arity = 0};
   return gf_predicates_intern(a->regions->predicates, condition, id);
 }
 
@@ -211,7 +212,10 @@ static gf_status exit_predicate(analysis *a, gf_region inside, int32_t *id) {
     *id = turn->condition.parent;
     return GF_OK;
   }
-  gf_condition left = {GF_ALWAYS, GF_CONDITION_LEFT, {inside.predicate, inside.frame}, 0};
+  gf_condition left = {.parent = GF_ALWAYS,
+                       .kind = GF_CONDITION_LEFT,
+                       .subject = {inside.predicate, inside.frame},
+                       .arity = 0};
   return gf_predicates_intern(a->regions->predicates, left, id);
 }
 
@@ -223,7 +227,10 @@ static gf_status switch_predicates(analysis *a, const gf_node *node, int32_t ali
   int64_t arity = gf_node_is(node, "_SwitchN") ? GF_MAX(gf_attr_int(node, "num_outs"), 1) : 2;
   a->branch_count = gf_saturating_add(a->branch_count, arity);
   GF_TRY(gf_check_port_count(a->context, a->branch_count));
-  gf_condition branch = {alive, GF_CONDITION_BRANCH, origin_of(a, node->inputs[1]), (int32_t)arity};
+  gf_condition branch = {.parent = alive,
+                         .kind = GF_CONDITION_BRANCH,
+                         .subject = origin_of(a, node->inputs[1]),
+                         .arity = (int32_t)arity};
   return gf_predicates_intern(a->regions->predicates, branch, id);
 }
 
@@ -319,10 +326,10 @@ static gf_status find_predicates(analysis *a) {
 
 gf_status gf_graph_regions(const gf_context *context, gf_arena *arena, const gf_graph *graph,
                            const gf_interface *interface, gf_regions *regions) {
-  *regions = (gf_regions){0};
+  *regions = (gf_regions){};
   GF_NEW(regions->nodes, arena, graph->node_count);
   GF_NEW(regions->roles, arena, graph->node_count);
-  GF_PUSH(arena, regions->frames, (gf_frame){"", -1, 0});
+  GF_PUSH(arena, regions->frames, (gf_frame){.name = "", .parent = -1, .depth = 0});
   GF_TRY(gf_graph_order(context, arena, graph, &regions->order));
   GF_FOR_EACH_NODE(node, graph) {
     regions->roles[node->id] = (uint8_t)gf_node_flow_role(node);
@@ -332,7 +339,12 @@ gf_status gf_graph_regions(const gf_context *context, gf_arena *arena, const gf_
     return GF_OK;
   }
   GF_SCRATCH(scratch, context);
-  analysis a = {context, arena, &scratch, graph, regions, .frame_ids = {.arena = &scratch}};
+  analysis a = {.context = context,
+                .arena = arena,
+                .scratch = &scratch,
+                .graph = graph,
+                .regions = regions,
+                .frame_ids = {.arena = &scratch}};
   GF_NEW(a.fed, &scratch, graph->node_count);
   for (size_t i = 0; interface && i < interface->inputs.count; i++) {
     a.fed[interface->inputs.items[i].edge.node] = true;

@@ -29,13 +29,13 @@ static inline gf_edge gf_node_incoming(const gf_node *node, int index) {
 
 enum { GF_ROOT_FRAME = 0, GF_ALWAYS = 0 };
 
-typedef struct gf_frame {
+typedef struct GF_NAMED_FIELDS gf_frame {
   const char *name;
   int32_t parent;  // Comes earlier in the list; -1 for the root.
   int depth;
 } gf_frame;
 
-typedef struct gf_region {
+typedef struct GF_NAMED_FIELDS gf_region {
   int32_t frame, predicate;
 } gf_region;
 
@@ -43,7 +43,7 @@ static inline bool gf_region_equal(gf_region a, gf_region b) {
   return a.frame == b.frame && a.predicate == b.predicate;
 }
 
-typedef struct gf_regions {
+typedef struct GF_NAMED_FIELDS gf_regions {
   // By node id. An Enter belongs to the frame that it enters, an Exit to the one that it leaves.
   gf_region *nodes;
   uint8_t *roles;  // Each node's gf_flow_role.

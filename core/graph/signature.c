@@ -55,7 +55,7 @@ static char *next_word(char **rest) {
 
 gf_status gf_signature_parse(gf_arena *arena, const gf_op *op, gf_signature *signature) {
   const char *parts[] = {op->inputs, op->outputs, op->attrs};
-  *signature = (gf_signature){0};
+  *signature = (gf_signature){};
   for (int part = 0; part < 3; part++) {
     char *rest = gf_arena_text(arena, gf_bytes_of(parts[part] ? parts[part] : ""));
     GF_TRY_ALLOC(rest);

@@ -3,7 +3,7 @@
 
 #include "core/graph/graph.h"
 
-typedef struct gf_argument {
+typedef struct GF_NAMED_FIELDS gf_argument {
   const char *name;
   gf_dtype type;           // If fixed.
   const char *type_attr;   // Else the attribute with its type,
@@ -11,7 +11,7 @@ typedef struct gf_argument {
   const char *count_attr;  // The attribute that repeats it, or null.
 } gf_argument;
 
-typedef struct gf_signature {
+typedef struct GF_NAMED_FIELDS gf_signature {
   GF_LIST(gf_argument) inputs, outputs;
   GF_LIST(gf_attr) required;  // Their names and forms.
   GF_LIST(gf_attr) defaults;

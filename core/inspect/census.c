@@ -61,7 +61,7 @@ static gf_status count_own_node(const gf_node *node, gf_census *census) {
 gf_status gf_take_census(const gf_context *context, gf_arena *arena, const gf_graph *graph,
                          gf_census *census) {
   gf_tallies empty = {.index.arena = arena};
-  *census = (gf_census){empty, empty, empty};
+  *census = (gf_census){.ops = empty, .devices = empty, .fused_ops = empty};
   GF_LIST(const gf_graph *) graphs = {0};
   GF_PUSH(arena, graphs, graph);
   for (size_t i = 0; i < graphs.count; i++) {

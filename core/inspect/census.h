@@ -13,7 +13,7 @@ typedef struct gf_tallies {
   GF_LIST(gf_tally) list;  // The commonest first, then by name.
 } gf_tallies;
 
-typedef struct gf_census {
+typedef struct GF_NAMED_FIELDS gf_census {
   gf_tallies ops, devices;  // Of the graph's own nodes.
   gf_tallies fused_ops;     // Of the nodes inside its fused nodes.
   int64_t nodes, control_edges;

@@ -19,7 +19,7 @@ gf_status gf_compare_outputs(const char *const *names, const gf_tensor *a, const
                              size_t count, cJSON *report);
 
 // The same figures, gathered over several runs. Zero-initialise it.
-typedef struct gf_errors {
+typedef struct GF_NAMED_FIELDS gf_errors {
   double largest, signal, noise;  // The last two are sums of squares.
   int64_t rows, rows_agreeing;
 } gf_errors;

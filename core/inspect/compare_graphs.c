@@ -8,12 +8,12 @@
 
 enum { MAX_DIFFERENCES_LISTED = 1000, MAX_ITEMS_SHOWN = 8 };
 
-typedef struct graph_pair {
+typedef struct GF_NAMED_FIELDS graph_pair {
   const gf_graph *a, *b;
   const char *within;  // The fused node or function that holds them, or null.
 } graph_pair;
 
-typedef struct comparison {
+typedef struct GF_NAMED_FIELDS comparison {
   const gf_context *context;
   gf_arena *arena;
   GF_LIST(graph_pair) pairs;  // Grows as bodies are found.
@@ -95,7 +95,7 @@ static bool same_ports(graph_pair pair, const gf_fused_port *a, int a_count, con
 
 static gf_status compare_fused(comparison *c, const char *node, const gf_fused *a,
                                const gf_fused *b) {
-  graph_pair inside = {a->graph, b->graph, node};
+  graph_pair inside = {.a = a->graph, .b = b->graph, .within = node};
   if (!gf_streq(a->executor, b->executor)) {
     GF_TRY(differ(c, node, "its executor is '%s' in the first graph and '%s' in the second",
                   a->executor, b->executor));
@@ -219,7 +219,7 @@ static gf_status compare_functions(comparison *c, const gf_function *a, const gf
                ? GF_OK
                : differ(c, a->name, "this function is written differently");
   }
-  graph_pair bodies = {a->body, b->body, a->name};
+  graph_pair bodies = {.a = a->body, .b = b->body, .within = a->name};
   bool same = a->input_count == b->input_count && a->output_count == b->output_count &&
               a->control_result_count == b->control_result_count;
   for (int i = 0; same && i < a->input_count; i++) {
@@ -250,10 +250,10 @@ static gf_status compare_libraries(comparison *c, const gf_library *a, const gf_
 gf_status gf_compare_graphs(const gf_context *context, const gf_graph *a, const gf_graph *b,
                             cJSON *report) {
   GF_SCRATCH(arena, context);
-  comparison c = {context, &arena};
+  comparison c = {.context = context, .arena = &arena};
   cJSON *equal = cJSON_AddTrueToObject(report, "equal");
   GF_TRY_ALLOC(equal && (c.differences = cJSON_AddArrayToObject(report, "differences")));
-  GF_PUSH(&arena, c.pairs, (graph_pair){a, b, NULL});
+  GF_PUSH(&arena, c.pairs, (graph_pair){.a = a, .b = b, .within = NULL});
   GF_TRY(compare_libraries(&c, a->library, b->library));
   for (size_t i = 0; i < c.pairs.count; i++) {
     c.pair = c.pairs.items[i];

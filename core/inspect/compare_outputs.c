@@ -92,7 +92,7 @@ gf_status gf_errors_report(const gf_errors *errors, cJSON *entry) {
 }
 
 static gf_status add_errors(const gf_tensor *a, const gf_tensor *b, cJSON *entry) {
-  gf_errors errors = {0};
+  gf_errors errors = {};
   gf_errors_add(&errors, a, b);
   return gf_errors_report(&errors, entry);
 }

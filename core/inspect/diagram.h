@@ -13,19 +13,19 @@ gf_status gf_draw_graph(const gf_context *context, const gf_graph *graph,
 
 enum { GF_UNFRAMED = -1 };
 
-typedef struct gf_diagram_item {
+typedef struct GF_NAMED_FIELDS gf_diagram_item {
   const char *name, *op;
   int64_t macs;
   int32_t frame;     // Its cluster, or GF_UNFRAMED.
   bool is_terminal;  // An input or an output.
 } gf_diagram_item;
 
-typedef struct gf_diagram_link {
+typedef struct GF_NAMED_FIELDS gf_diagram_link {
   int32_t from, to, port;
   const gf_fact *tensor;  // Null for a control edge.
 } gf_diagram_link;
 
-typedef struct gf_diagram {
+typedef struct GF_NAMED_FIELDS gf_diagram {
   const gf_context *context;
   gf_arena *arena;
   GF_LIST(gf_diagram_item) items;  // In topological order.

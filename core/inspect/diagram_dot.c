@@ -7,7 +7,7 @@
 
 enum { LONGEST_NAME = 38, OPS_SHOWN = 3, MIXED = -2 };
 
-typedef struct box {
+typedef struct GF_NAMED_FIELDS box {
   int32_t first, last, count;  // Of its items.
   int32_t frame;               // Or MIXED.
   size_t shared;               // The length of the scope that its items' names share.
@@ -15,7 +15,7 @@ typedef struct box {
   gf_tallies ops;
 } box;
 
-typedef struct arrow {
+typedef struct GF_NAMED_FIELDS arrow {
   int32_t from, to;  // Boxes.
   int tensor_count;
   const gf_fact *tensor;
@@ -23,7 +23,7 @@ typedef struct arrow {
   bool has_open_sizes;
 } arrow;
 
-typedef struct drawing {
+typedef struct GF_NAMED_FIELDS drawing {
   const gf_diagram *diagram;
   gf_buffer *dot;
   GF_LIST(box) boxes;
@@ -91,7 +91,10 @@ static gf_status gather_boxes(drawing *w) {
     if (d->box_of[index] == index) {
       w->box_of[index] = (int32_t)w->boxes.count;
       GF_PUSH(d->arena, w->boxes,
-              (box){index, .frame = item->frame, SIZE_MAX, .ops.index.arena = d->arena});
+              (box){.first = index,
+                    .frame = item->frame,
+                    .shared = SIZE_MAX,
+                    .ops.index.arena = d->arena});
     }
     w->box_of[index] = w->box_of[d->box_of[index]];
     box *b = &w->boxes.items[w->box_of[index]];
@@ -124,7 +127,7 @@ static gf_status gather_arrows(drawing *w) {
   gf_strmap tensors = {.arena = d->arena};
   for (size_t i = 0; i < d->links.count; i++) {
     const gf_diagram_link *link = &d->links.items[i];
-    arrow ends = {w->box_of[link->from], w->box_of[link->to]};
+    arrow ends = {.from = w->box_of[link->from], .to = w->box_of[link->to]};
     if (ends.from == ends.to) {
       continue;
     }
@@ -147,7 +150,7 @@ static gf_status gather_arrows(drawing *w) {
   return GF_OK;
 }
 
-typedef struct colours {
+typedef struct GF_TABLE_ROW colours {
   const char *line, *fill, *ground;
 } colours;
 
@@ -281,8 +284,8 @@ static void put_arrow(const drawing *w, const arrow *a) {
 gf_status gf_draw_graph(const gf_context *context, const gf_graph *graph,
                         const gf_interface *interface, gf_buffer *dot) {
   GF_SCRATCH(arena, context);
-  gf_diagram diagram = {context, &arena};
-  drawing w = {&diagram, dot};
+  gf_diagram diagram = {.context = context, .arena = &arena};
+  drawing w = {.diagram = &diagram, .dot = dot};
   GF_TRY(gf_diagram_collect(&diagram, graph, interface));
   GF_TRY(gf_diagram_collapse(&diagram));
   GF_TRY(gather_boxes(&w));

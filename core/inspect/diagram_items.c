@@ -11,7 +11,7 @@ typedef struct source {
 } source;
 
 // The outer graph, or a cluster in it.
-typedef struct layer {
+typedef struct GF_NAMED_FIELDS layer {
   const gf_graph *graph;
   gf_facts facts;
   int32_t frame;
@@ -31,7 +31,7 @@ static source source_of(const layer *l, gf_edge edge) {
 
 static gf_status open_layer(gf_diagram *d, const gf_graph *graph, const gf_interface *interface,
                             int32_t frame, layer *l) {
-  *l = (layer){graph, .frame = frame};
+  *l = (layer){.graph = graph, .frame = frame};
   GF_NEW(l->sources, d->arena, graph->node_count);
   GF_NEW(l->ports, d->arena, graph->node_count);
   GF_NEW(l->is_input, d->arena, graph->node_count);
@@ -55,8 +55,11 @@ static gf_status add_item(gf_diagram *d, layer *l, const gf_node *node) {
   if (shown) {
     l->sources[node->id].item = (int32_t)d->items.count;
     GF_PUSH(d->arena, d->items,
-            (gf_diagram_item){node->name, is_input ? "input" : node->op,
-                              l->facts.nodes[node->id].macs, l->frame, is_input});
+            (gf_diagram_item){.name = node->name,
+                              .op = is_input ? "input" : node->op,
+                              .macs = l->facts.nodes[node->id].macs,
+                              .frame = l->frame,
+                              .is_terminal = is_input});
   }
   return GF_OK;
 }
@@ -65,7 +68,8 @@ static gf_status add_link(gf_diagram *d, const layer *l, gf_edge edge, int32_t t
   source from = source_of(l, edge);
   if (from.item != HIDDEN) {
     const gf_fact *tensor = edge.port == GF_NO_PORT ? NULL : gf_facts_at(&l->facts, edge);
-    GF_PUSH(d->arena, d->links, (gf_diagram_link){from.item, to, from.port, tensor});
+    GF_PUSH(d->arena, d->links,
+            (gf_diagram_link){.from = from.item, .to = to, .port = from.port, .tensor = tensor});
   }
   return GF_OK;
 }
@@ -83,11 +87,13 @@ static gf_status add_links(gf_diagram *d, const layer *l) {
 
 static gf_status add_cluster(gf_diagram *d, layer *outer, const gf_node *node) {
   const gf_fused *fused = gf_node_fused(node);
-  gf_interface interface = {0};
+  gf_interface interface = {};
   for (int i = 0; i < fused->input_count; i++) {
     const gf_fact *fact = gf_facts_at(&outer->facts, node->inputs[i]);
-    GF_PUSH(d->arena, interface.inputs,
-            (gf_feed){"", fused->inputs[i].edge, fact->dtype, fact->shape});
+    GF_PUSH(
+        d->arena, interface.inputs,
+        (gf_feed){
+            .name = "", .edge = fused->inputs[i].edge, .dtype = fact->dtype, .shape = fact->shape});
   }
   layer inner;
   GF_TRY(open_layer(d, fused->graph, &interface, (int32_t)d->frames.count, &inner));
@@ -114,7 +120,12 @@ static gf_status add_output(gf_diagram *d, const layer *l, const gf_fetch *fetch
     d->items.items[item].is_terminal = true;
     return GF_OK;
   }
-  GF_PUSH(d->arena, d->items, (gf_diagram_item){fetch->name, "output", 0, GF_UNFRAMED, true});
+  GF_PUSH(d->arena, d->items,
+          (gf_diagram_item){.name = fetch->name,
+                            .op = "output",
+                            .macs = 0,
+                            .frame = GF_UNFRAMED,
+                            .is_terminal = true});
   return add_link(d, l, fetch->edge, (int32_t)d->items.count - 1);
 }
 

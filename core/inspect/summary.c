@@ -8,7 +8,7 @@
 #include "core/inspect/census.h"
 #include "core/tensor/describe.h"
 
-typedef struct summary {
+typedef struct GF_NAMED_FIELDS summary {
   const gf_context *context;
   gf_arena *arena;
   gf_graph *graph;  // Pruned.
@@ -208,7 +208,7 @@ gf_status gf_summarize(const gf_context *context, const gf_graph *graph,
   GF_SCRATCH(arena, context);
   GF_AUTO_REPORT(made);
   GF_TRY_ALLOC(made = cJSON_CreateObject());
-  summary s = {context, &arena, .interface = interface, .report = made};
+  summary s = {.context = context, .arena = &arena, .interface = interface, .report = made};
   GF_TRY(analyse(&s, graph));
   GF_TRY(add_interface(&s));
   GF_TRY(add_count(made, "macs", s.macs));

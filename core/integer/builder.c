@@ -67,9 +67,12 @@ static size_t aligned(size_t size) {
 static void write_program(const gf_qbuilder *builder, size_t tables_end, gf_blob *blob) {
   gf_qprogram *program = (gf_qprogram *)blob->data;
   memset(program, 0, tables_end);
-  *program = (gf_qprogram){
-      GF_QPROGRAM_MAGIC,           (uint32_t)blob->size, (int32_t)builder->tensors.count,
-      (int32_t)builder->ops.count, builder->input_count, (int32_t)builder->outputs.count};
+  *program = (gf_qprogram){.magic = GF_QPROGRAM_MAGIC,
+                           .size = (uint32_t)blob->size,
+                           .tensor_count = (int32_t)builder->tensors.count,
+                           .op_count = (int32_t)builder->ops.count,
+                           .input_count = builder->input_count,
+                           .output_count = (int32_t)builder->outputs.count};
   gf_copy((void *)gf_qprogram_ops(program), builder->ops.items,
           builder->ops.count * sizeof(gf_qop));
   gf_copy((void *)gf_qprogram_outputs(program), builder->outputs.items,

@@ -6,7 +6,7 @@
 #include "core/integer/program/program.h"
 
 // Initialise as {.arena = arena}.
-typedef struct gf_qbuilder {
+typedef struct GF_NAMED_FIELDS gf_qbuilder {
   gf_arena *arena;
   GF_LIST(gf_qtensor) tensors;
   GF_LIST(const void *) constants;  // By tensor.
@@ -16,10 +16,11 @@ typedef struct gf_qbuilder {
   bool out_of_memory;
 } gf_qbuilder;
 
-#define GF_QTENSOR(type, n, h, w, c) ((gf_qtensor){(type), {(n), (h), (w), (c)}})
+#define GF_QTENSOR(element, n, h, w, c) \
+  ((gf_qtensor){.type = (element), .dims = {(n), (h), (w), (c)}})
 #define GF_QVECTOR(type, count) GF_QTENSOR(type, 1, 1, 1, count)
 
-// For an op's initialiser: (gf_qop){GF_Q_TABLE, GF_QINPUTS(codes, table)}.
+// For an op's initialiser: (gf_qop){.kind = GF_Q_TABLE, GF_QINPUTS(codes, table)}.
 #define GF_QINPUTS(...) \
   .input_count = (int32_t)GF_COUNT_OF(((int32_t[]){__VA_ARGS__})), .inputs = {__VA_ARGS__}
 

@@ -15,7 +15,7 @@ gf_status gf_quant_assess(const gf_context *context, gf_arena *arena, const gf_g
                           const gf_interface *interface, const gf_facts *facts,
                           gf_verdict *verdicts);
 
-typedef struct gf_quant_lowered {
+typedef struct GF_NAMED_FIELDS gf_quant_lowered {
   const gf_qprogram *program;
   // The program's input i is the interface's input feeds[i]; feeds that only give shapes are left
   // out. Its outputs are the interface's, with these types and shapes.

@@ -18,8 +18,8 @@ void gf_fill_samples(const gf_resize_params *params, gf_sampling sampling, int32
     float rest = source - floorf(source);
     int32_t weight =
         sampling == GF_SAMPLE_COARSE ? (int32_t)(rest * 128) * 256 : (int32_t)lroundf(rest * 32768);
-    samples[i] = (gf_qsample){gf_q_clamp((int32_t)floorf(source), 0, size - 1),
-                              gf_q_clamp((int32_t)ceilf(source), 0, size - 1),
-                              gf_q_clamp(weight, 0, GF_Q_MAX_MULTIPLIER)};
+    samples[i] = (gf_qsample){.first = gf_q_clamp((int32_t)floorf(source), 0, size - 1),
+                              .second = gf_q_clamp((int32_t)ceilf(source), 0, size - 1),
+                              .weight = gf_q_clamp(weight, 0, GF_Q_MAX_MULTIPLIER)};
   }
 }

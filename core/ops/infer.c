@@ -54,7 +54,8 @@ gf_status gf_infer_ints(const gf_inference *inference, int input, gf_ints *ints)
   for (int64_t i = 0; !fact->value && i < count; i++) {
     items[i] = GF_UNKNOWN_VALUE;
   }
-  *ints = (gf_ints){count, items, count == 0 || (fact->value && !fact->partial)};
+  *ints = (gf_ints){
+      .count = count, .items = items, .known = count == 0 || (fact->value && !fact->partial)};
   return GF_OK;
 }
 

@@ -16,14 +16,14 @@
 enum { GF_SMALL_VALUE = 64 };
 
 // What is known about a tensor.
-typedef struct gf_fact {
+typedef struct GF_NAMED_FIELDS gf_fact {
   gf_dtype dtype;
   bool partial;  // Elements of `value` that equal GF_UNKNOWN_VALUE are unknown.
   gf_shape shape;
   const gf_tensor *value;  // Or null.
 } gf_fact;
 
-typedef struct gf_inference {
+typedef struct GF_NAMED_FIELDS gf_inference {
   const gf_context *context;
   gf_arena *arena;  // Outlives the outputs and the parameters.
   const gf_node *node;
@@ -72,7 +72,7 @@ gf_status gf_infer_rank_between(const gf_inference *inference, int input, int le
 // Merges two views of one size; the error says "<what> differ: 3 and 4".
 gf_status gf_infer_same_dim(int64_t *size, int64_t other, const char *what);
 
-typedef struct gf_ints {
+typedef struct GF_NAMED_FIELDS gf_ints {
   int64_t count;         // Or GF_UNKNOWN, also for a long list of unknown elements.
   const int64_t *items;  // GF_UNKNOWN_VALUE where unknown.
   bool known;            // Every item is.

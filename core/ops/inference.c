@@ -135,8 +135,10 @@ static gf_status infer_outputs(gf_graph_inference *scope, gf_arena *scratch, con
     inference.output_count = facts->output_count;
     GF_TRY(gf_infer_call(&inference));
   }
-  *facts =
-      (gf_node_facts){inference.outputs, inference.output_count, inference.macs, inference.params};
+  *facts = (gf_node_facts){.outputs = inference.outputs,
+                           .output_count = inference.output_count,
+                           .macs = inference.macs,
+                           .params = inference.params};
   return GF_OK;
 }
 
@@ -254,8 +256,11 @@ static gf_status describe_interface(gf_graph_inference *scope, const gf_interfac
     outputs[i] = interface->outputs.items[i].edge;
   }
   scope->feed_facts = facts;
-  *body = (gf_body){scope->graph, inputs, outputs, (int)interface->inputs.count,
-                    (int)interface->outputs.count};
+  *body = (gf_body){.graph = scope->graph,
+                    .inputs = inputs,
+                    .outputs = outputs,
+                    .input_count = (int)interface->inputs.count,
+                    .output_count = (int)interface->outputs.count};
   if (interface->outputs.count + interface->targets.count == 0) {
     return GF_OK;
   }
@@ -281,9 +286,14 @@ gf_status gf_graph_infer(const gf_context *context, gf_arena *arena, const gf_gr
                          const gf_interface *interface, gf_inference_mode mode, gf_facts *facts) {
   GF_SCRATCH(scratch, context);
   int64_t nodes_left = context->limits->max_nodes / 8;
-  gf_graph_inference scope = {
-      context, arena, &scratch, graph, mode, facts, .nodes_left = &nodes_left};
-  gf_body body = {graph};
+  gf_graph_inference scope = {.context = context,
+                              .arena = arena,
+                              .scratch = &scratch,
+                              .graph = graph,
+                              .mode = mode,
+                              .facts = facts,
+                              .nodes_left = &nodes_left};
+  gf_body body = {.graph = graph};
   GF_NEW(scope.may_fail, &scratch, graph->node_count);
   if (interface) {
     GF_TRY(describe_interface(&scope, interface, &body));
@@ -323,9 +333,15 @@ gf_status gf_infer_body(gf_inference *inference, const gf_body *body, const gf_f
                             : body->graph->node_count + 8;
   GF_SCRATCH(scratch, outer->context);
   gf_facts facts;
-  gf_graph_inference scope = {outer->context,   &scratch,          &scratch,
-                              body->graph,      GF_INFER_LENIENT,  &facts,
-                              outer->depth + 1, outer->nodes_left, .feed_facts = inputs};
+  gf_graph_inference scope = {.context = outer->context,
+                              .arena = &scratch,
+                              .scratch = &scratch,
+                              .graph = body->graph,
+                              .mode = GF_INFER_LENIENT,
+                              .facts = &facts,
+                              .depth = outer->depth + 1,
+                              .nodes_left = outer->nodes_left,
+                              .feed_facts = inputs};
   GF_TRY(infer_scope(&scope, body));
   for (int i = 0; i < body->output_count; i++) {
     GF_TRY(export_fact(inference->arena, gf_facts_at(&facts, body->outputs[i]), &outputs[i]));
@@ -354,7 +370,11 @@ gf_status gf_infer_function(gf_inference *inference, const gf_function_ref *call
     arguments[i].node = i;
   }
   return gf_infer_body(inference,
-                       &(gf_body){&graph, arguments, function->results, input_count, output_count},
+                       &(gf_body){.graph = &graph,
+                                  .inputs = arguments,
+                                  .outputs = function->results,
+                                  .input_count = input_count,
+                                  .output_count = output_count},
                        inputs, outputs);
 }
 

@@ -5,14 +5,14 @@
 #include "core/graph/order.h"
 #include "core/ops/infer.h"
 
-typedef struct gf_node_facts {
+typedef struct GF_NAMED_FIELDS gf_node_facts {
   gf_fact *outputs;  // For an unknown op: the ports in use, typed by their consumers if possible.
   int output_count;
   int64_t macs;        // A call or a fused node has its body's, a loop one turn's.
   const void *params;  // What the op's `infer` resolved.
 } gf_node_facts;
 
-typedef struct gf_facts {
+typedef struct GF_NAMED_FIELDS gf_facts {
   gf_node_facts *nodes;  // By id, for the nodes that the graph had.
   gf_node_id node_count;
   gf_order order;

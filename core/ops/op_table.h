@@ -4,14 +4,15 @@
 
 #include "core/graph/op.h"
 
-typedef struct gf_op_family {
+typedef struct GF_NAMED_FIELDS gf_op_family {
   const char *name;
   gf_op *ops;
   size_t count;
 } gf_op_family;
 
-#define GF_OP_FAMILY(family, rows) \
-  const gf_op_family gf_##family##_ops = {#family, rows, GF_COUNT_OF(rows)}
+#define GF_OP_FAMILY(family, table)        \
+  const gf_op_family gf_##family##_ops = { \
+      .name = #family, .ops = table, .count = GF_COUNT_OF(table)}
 
 const gf_op_family *const *gf_op_families(size_t *count);
 

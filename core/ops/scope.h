@@ -5,7 +5,7 @@
 #include "core/graph/function.h"
 #include "core/ops/inference.h"
 
-typedef struct gf_graph_inference {
+typedef struct GF_NAMED_FIELDS gf_graph_inference {
   const gf_context *context;
   gf_arena *arena, *scratch;
   const gf_graph *graph;
@@ -23,7 +23,7 @@ typedef struct gf_graph_inference {
 } gf_graph_inference;
 
 // A graph inside a node, with the edges that stand for its inputs and outputs.
-typedef struct gf_body {
+typedef struct GF_NAMED_FIELDS gf_body {
   const gf_graph *graph;
   const gf_edge *inputs, *outputs;
   int input_count, output_count;

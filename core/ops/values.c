@@ -22,8 +22,10 @@ static gf_status alias_values(gf_inference *inference) {
     gf_fact *output = &inference->outputs[i];
     if (input->value && gf_shape_is_known(&output->shape) &&
         (!input->partial || input->dtype == output->dtype)) {
-      GF_TRY(keep_value(inference->arena,
-                        &(gf_tensor){output->dtype, output->shape, input->value->data}, output));
+      GF_TRY(keep_value(
+          inference->arena,
+          &(gf_tensor){.dtype = output->dtype, .shape = output->shape, .data = input->value->data},
+          output));
       output->partial = input->partial;
     }
   }

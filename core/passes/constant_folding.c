@@ -11,7 +11,7 @@ enum {
   FREE_EXPANSION = 1 << 20,  // Bytes by which an operand's repeats may be written out.
 };
 
-typedef struct folder {
+typedef struct GF_NAMED_FIELDS folder {
   const gf_context *context;
   gf_editor *editor;
   gf_graph *graph;
@@ -77,7 +77,8 @@ static gf_status wait_for(folder *f, const gf_node_id *ids, int count) {
 
 static bool is_conditional(const folder *f, gf_edge edge) {
   return f->regions.has_control_flow &&
-         !gf_region_equal(gf_edge_region(&f->regions, edge), (gf_region){GF_ROOT_FRAME, GF_ALWAYS});
+         !gf_region_equal(gf_edge_region(&f->regions, edge),
+                          (gf_region){.frame = GF_ROOT_FRAME, .predicate = GF_ALWAYS});
 }
 
 // Finds the control inputs that keep a constant in the node's place where the node was.
@@ -307,7 +308,12 @@ gf_status gf_fold_constants(const gf_context *context, gf_editor *editor,
                             const gf_folding_options *options, int *folded_count) {
   GF_SCRATCH(arena, context);
   GF_SCRATCH(scratch, context);
-  folder f = {context, editor, editor->graph, options, &arena, &scratch};
+  folder f = {.context = context,
+              .editor = editor,
+              .graph = editor->graph,
+              .options = options,
+              .arena = &arena,
+              .scratch = &scratch};
   gf_order order;
   GF_TRY(gf_graph_order(context, &arena, f.graph, &order));
   GF_TRY(analyse(&f, &order));

@@ -4,7 +4,7 @@
 #include "core/graph/editor.h"
 #include "core/ops/inference.h"
 
-typedef struct gf_folding_options {
+typedef struct GF_NAMED_FIELDS gf_folding_options {
   // If given, tensors whose values inference knows, such as a Shape's, are folded too.
   const gf_facts *facts;
   // A result may be this many bytes larger than the constants that it is made from.

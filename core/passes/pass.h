@@ -8,7 +8,7 @@
 #include "core/passes/parameters.h"
 
 // What the program around the passes lends them.
-typedef struct gf_pass_environment {
+typedef struct GF_NAMED_FIELDS gf_pass_environment {
   const struct gf_passes *plugins;  // May be null.
   const gf_executors *executors;    // May be null.
   // Gives the file that a parameter names, for as long as the arena lives: a path on the command
@@ -18,7 +18,7 @@ typedef struct gf_pass_environment {
 } gf_pass_environment;
 
 // One use of a pass in a pipeline.
-typedef struct gf_pass_call {
+typedef struct GF_NAMED_FIELDS gf_pass_call {
   const struct gf_pass *pass;
   const gf_context *context;
   const gf_pass_environment *environment;
@@ -34,7 +34,7 @@ typedef struct gf_pass_call {
   cJSON *report;      // This run's entry in the report, to which the pass may add.
 } gf_pass_call;
 
-typedef struct gf_pass {
+typedef struct GF_TABLE_ROW gf_pass {
   const char *name, *summary;
   // The names of its parameters, split by spaces; any other draws a warning. A name that ends in
   // `*` is a prefix, so "*" takes all. Null for none.

@@ -28,7 +28,7 @@ static gf_status warn_of_unknown_parameters(gf_pass_call *call) {
   return GF_OK;
 }
 
-typedef struct running_step {
+typedef struct GF_NAMED_FIELDS running_step {
   gf_pass_call call;
   bool ignore_errors;
   const char *init_error;  // An ignored one, which keeps the pass from running.
@@ -90,7 +90,7 @@ static gf_status start_step(const gf_pipeline_step *planned, gf_pass_call call,
                             running_step *step) {
   call.pass = planned->pass;
   call.parameters = planned->parameters;
-  *step = (running_step){call, planned->ignore_errors};
+  *step = (running_step){.call = call, .ignore_errors = planned->ignore_errors};
   GF_TRY(warn_of_unknown_parameters(&step->call));
   return call.pass->init ? settle(step, call.pass->init(&step->call), &step->init_error) : GF_OK;
 }

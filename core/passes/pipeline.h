@@ -8,7 +8,7 @@
 
 #include "core/passes/pass.h"
 
-typedef struct gf_pipeline_step {
+typedef struct GF_NAMED_FIELDS gf_pipeline_step {
   const gf_pass *pass;
   gf_parameters parameters;
   bool ignore_errors;  // A failure that lies in the input is a warning, and changes nothing.

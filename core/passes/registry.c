@@ -84,7 +84,7 @@ static gf_status describe_pass(gf_arena *arena, const gf_pass *pass, const char 
 }
 
 gf_status gf_passes_describe(const gf_passes *plugins, cJSON *array) {
-  GF_CLEANUP(gf_arena_free) gf_arena scratch = {0};
+  GF_CLEANUP(gf_arena_free) gf_arena scratch = {};
   const char *kind;
   for (size_t i = 0;; i++) {
     const gf_pass *pass = pass_at(plugins, i, &kind);

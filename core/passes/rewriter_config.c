@@ -60,7 +60,7 @@ static const char *const other_fields[] = {
     "post_optimization_verifier_config",
 };
 
-typedef struct reader {
+typedef struct GF_NAMED_FIELDS reader {
   gf_arena *arena;
   const gf_passes *plugins;
   const cJSON *config;
@@ -114,7 +114,7 @@ static gf_status read_customs(reader *r) {
     GF_TRY(gf_json_check_fields(custom, "a custom optimizer", fields, GF_COUNT_OF(fields)));
     const char *name = cJSON_GetStringValue(gf_json_field(custom, "name"));
     GF_REQUIRE(name, "a custom optimizer needs a 'name'");
-    gf_pipeline_step step = {0};
+    gf_pipeline_step step = {};
     GF_TRY(gf_passes_require(r->plugins, "optimizer", name, &step.pass));
     GF_TRY(gf_json_read_parameters(r->arena, gf_json_field(custom, "parameter_map"),
                                    &step.parameters));
@@ -126,7 +126,7 @@ static gf_status read_customs(reader *r) {
 
 // A custom optimizer in the list runs there, with its parameters, and not again at the end.
 static gf_status add_listed(reader *r, const char *name) {
-  gf_pipeline_step step = {0};
+  gf_pipeline_step step = {};
   GF_TRY(gf_passes_require(r->plugins, "optimizer", name, &step.pass));
   for (size_t i = 0; i < r->customs.steps.count; i++) {
     if (r->customs.steps.items[i].pass == step.pass) {
@@ -150,7 +150,7 @@ static gf_status read_steps(reader *r) {
     bool on;
     GF_TRY(is_switched_on(r->config, i, &on));
     if (on && !(listed && listed->child)) {
-      gf_pipeline_step step = {gf_passes_find(NULL, standard[i].name)};
+      gf_pipeline_step step = {.pass = gf_passes_find(NULL, standard[i].name)};
       GF_TRY(gf_pipeline_add(r->arena, r->pipeline, step));
     }
   }
@@ -183,6 +183,9 @@ static gf_status read_config(reader *r) {
 gf_status gf_parse_rewriter_config(gf_arena *arena, const gf_passes *plugins, const cJSON *config,
                                    gf_pipeline *pipeline) {
   *pipeline = (gf_pipeline){0};
-  reader r = {arena, plugins, cJSON_IsNull(config) ? NULL : config, pipeline};
+  reader r = {.arena = arena,
+              .plugins = plugins,
+              .config = cJSON_IsNull(config) ? NULL : config,
+              .pipeline = pipeline};
   return gf_status_prefix(read_config(&r), "rewriter_config");
 }

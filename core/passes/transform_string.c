@@ -4,7 +4,7 @@
 
 #include "core/passes/registry.h"
 
-typedef struct parser {
+typedef struct GF_NAMED_FIELDS parser {
   gf_arena *arena;
   const char *text, *at;
 } parser;
@@ -87,10 +87,10 @@ static gf_status parse_parameters(parser *p, gf_pipeline_step *step) {
 
 gf_status gf_parse_transforms(gf_arena *arena, const gf_passes *plugins, const char *text,
                               gf_pipeline *pipeline) {
-  parser p = {arena, text, text};
+  parser p = {.arena = arena, .text = text, .at = text};
   *pipeline = (gf_pipeline){.iterations = 1};
   for (skip_space(&p, true); *p.at; skip_space(&p, true)) {
-    gf_pipeline_step step = {0};
+    gf_pipeline_step step = {};
     const char *name = NULL;
     GF_TRY(parse_name(&p, "a transform's name", &name));
     GF_TRY(gf_passes_require(plugins, "transform", name, &step.pass));

@@ -9,13 +9,13 @@
 enum { MAX_PEELED = 3 };
 
 // scale * tensor + shift.
-typedef struct linear {
+typedef struct GF_NAMED_FIELDS linear {
   gf_edge tensor;
   double scale, shift;
 } linear;
 
 static linear linear_of(const gf_view *view, gf_edge edge) {
-  return (linear){gf_view_source(view, edge), 1, 0};
+  return (linear){.tensor = gf_view_source(view, edge), .scale = 1, .shift = 0};
 }
 
 static bool affine_behind(gf_view *view, gf_edge edge, gf_channel_affine *affine) {
@@ -29,8 +29,9 @@ static bool peel(gf_view *view, linear *form, bool shifts_too) {
       (affine.shifts && !shifts_too)) {
     return false;
   }
-  *form = (linear){gf_view_source(view, affine.input), form->scale * affine.scale[0],
-                   form->shift + form->scale * affine.shift[0]};
+  *form = (linear){.tensor = gf_view_source(view, affine.input),
+                   .scale = form->scale * affine.scale[0],
+                   .shift = form->shift + form->scale * affine.shift[0]};
   return true;
 }
 
@@ -53,7 +54,7 @@ static bool is_multiple_of(gf_view *view, gf_edge edge, gf_edge x, double *facto
 
 static bool match_one_clamp(gf_view *view, gf_edge edge, gf_activation *clamp) {
   gf_match m;
-  *clamp = (gf_activation){GF_ACTIVATION_CLAMP, .low = -INFINITY, .high = INFINITY};
+  *clamp = (gf_activation){.kind = GF_ACTIVATION_CLAMP, .low = -INFINITY, .high = INFINITY};
   if (gf_match_edge(view, edge, "r=Relu|Relu6(x)", &m)) {
     clamp->low = 0;
     clamp->high = gf_node_is(gf_matched_node(&m, 'r'), "Relu6") ? 6 : INFINITY;
@@ -96,9 +97,12 @@ static bool match_ramp(gf_view *view, linear outer, gf_edge stop, gf_activation 
     return false;
   }
   linear inner = peel_to(view, ramp->input, stop, true);
-  *ramp = (gf_activation){GF_ACTIVATION_HARD_SIGMOID,         inner.tensor,
-                          .alpha = inner.scale * outer.scale, .beta = inner.shift * outer.scale,
-                          .low = ramp->low * outer.scale,     .high = ramp->high * outer.scale};
+  *ramp = (gf_activation){.kind = GF_ACTIVATION_HARD_SIGMOID,
+                          .input = inner.tensor,
+                          .alpha = inner.scale * outer.scale,
+                          .beta = inner.shift * outer.scale,
+                          .low = ramp->low * outer.scale,
+                          .high = ramp->high * outer.scale};
   return true;
 }
 
@@ -162,7 +166,7 @@ static bool match_gate(gf_view *view, gf_edge x, linear gate, gf_activation *act
   }
   gf_match m;
   if (gf_match_edge(view, gate.tensor, "Tanh(Softplus(y))", &m)) {
-    *activation = (gf_activation){GF_ACTIVATION_MISH, x};
+    *activation = (gf_activation){.kind = GF_ACTIVATION_MISH, .input = x};
     return gf_nearly(gate.scale, 1) && gate.shift == 0 &&
            gf_edge_equal(gf_matched_edge(&m, 'y'), x);
   }
@@ -171,7 +175,7 @@ static bool match_gate(gf_view *view, gf_edge x, linear gate, gf_activation *act
   }
   const gf_node *function = gf_matched_node(&m, 'g');
   gf_edge argument = gf_matched_edge(&m, 'y');
-  *activation = (gf_activation){GF_ACTIVATION_GELU, x};
+  *activation = (gf_activation){.kind = GF_ACTIVATION_GELU, .input = x};
   if (gf_node_is(function, "Sigmoid")) {
     activation->kind = GF_ACTIVATION_SWISH;
     return gf_nearly(gate.scale, 1) && gate.shift == 0 &&
@@ -197,7 +201,8 @@ static bool match_gated(gf_view *view, linear product, gf_activation *activation
     linear x = linear_of(view, node->inputs[1 - side]);
     for (int i = 0; i == 0 || (i < MAX_PEELED && peel(view, &x, false)); i++) {
       double factor = product.scale * x.scale;
-      linear scaled = {gate.tensor, gate.scale * factor, gate.shift * factor};
+      linear scaled = {
+          .tensor = gate.tensor, .scale = gate.scale * factor, .shift = gate.shift * factor};
       if (match_gate(view, x.tensor, scaled, activation)) {
         return true;
       }
@@ -224,7 +229,7 @@ static bool peel_slopes(gf_view *view, gf_edge *edge, gf_edge stop, gf_channel_v
     }
     *edge = gf_view_source(view, affine.input);
   }
-  *slopes = (gf_channel_values){widest.axis, widest.channels};
+  *slopes = (gf_channel_values){.axis = widest.axis, .channels = widest.channels};
   slopes->values = gf_arena_zeroed(view->arena, (size_t)widest.channels, sizeof(double));
   if (!slopes->values) {
     return gf_view_succeeds(view, gf_no_memory());
@@ -298,7 +303,8 @@ static bool match_activation(gf_view *view, const gf_node *node, gf_activation *
     gf_activation_kind kind = gf_node_is(node, "Sigmoid") ? GF_ACTIVATION_SIGMOID
                               : gf_node_is(node, "Tanh")  ? GF_ACTIVATION_TANH
                                                           : GF_ACTIVATION_LEAKY;
-    *activation = (gf_activation){kind, gf_view_source(view, node->inputs[0]),
+    *activation = (gf_activation){.kind = kind,
+                                  .input = gf_view_source(view, node->inputs[0]),
                                   .alpha = gf_attr_float(node, "alpha")};
     return true;
   }

@@ -19,7 +19,7 @@ typedef enum gf_activation_kind {
   GF_ACTIVATION_MISH,          // x * tanh(softplus(x))
 } gf_activation_kind;
 
-typedef struct gf_activation {
+typedef struct GF_NAMED_FIELDS gf_activation {
   gf_activation_kind kind;
   gf_edge input;  // Behind any Identity nodes.
   double alpha, beta, low, high;

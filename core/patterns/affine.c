@@ -73,7 +73,8 @@ static bool recognise_arithmetic(gf_view *view, const gf_node *node, gf_channel_
       operand.values[i] = -operand.values[i];
     }
   }
-  *affine = (gf_channel_affine){node->inputs[slot], operand.axis, operand.channels};
+  *affine = (gf_channel_affine){
+      .input = node->inputs[slot], .axis = operand.axis, .channels = operand.channels};
   if (divides || gf_node_is(node, "Mul")) {
     affine->scale = operand.values;
     affine->scales = true;
@@ -94,8 +95,9 @@ static bool find_channels(const gf_view *view, const gf_node *node, gf_channel_a
     return false;
   }
   bool channels_first = strncmp(gf_attr_string(node, "data_format"), "NC", 2) == 0;
-  *affine =
-      (gf_channel_affine){node->inputs[0], channels_first ? 1 : input->rank - 1, vector->dims[0]};
+  *affine = (gf_channel_affine){.input = node->inputs[0],
+                                .axis = channels_first ? 1 : input->rank - 1,
+                                .channels = vector->dims[0]};
   int64_t channels = input->dims[affine->axis];
   return channels == GF_UNKNOWN || channels == affine->channels;
 }
@@ -136,7 +138,11 @@ static bool recognise_op(gf_view *view, const gf_node *node, gf_channel_affine *
   }
   if (gf_view_is(view, node, "Neg")) {
     static const double minus_one = -1;
-    *affine = (gf_channel_affine){node->inputs[0], GF_NO_AXIS, 1, &minus_one, .scales = true};
+    *affine = (gf_channel_affine){.input = node->inputs[0],
+                                  .axis = GF_NO_AXIS,
+                                  .channels = 1,
+                                  .scale = &minus_one,
+                                  .scales = true};
     return true;
   }
   return gf_view_is(view, node, GF_BATCH_NORM_OPS) && recognise_batch_norm(view, node, affine);

@@ -7,7 +7,7 @@
 
 enum { GF_NO_AXIS = -1 };
 
-typedef struct gf_channel_affine {
+typedef struct GF_NAMED_FIELDS gf_channel_affine {
   gf_edge input;                // One of the node's own inputs.
   int axis;                     // From the front; GF_NO_AXIS if one pair serves every element.
   int64_t channels;             // One for GF_NO_AXIS.
@@ -21,7 +21,7 @@ bool gf_recognise_channel_affine(gf_view *view, const gf_node *node, gf_channel_
   "FusedBatchNorm|FusedBatchNormV2|FusedBatchNormV3|BatchNormWithGlobalNormalization"
 
 // A constant that broadcasts against a tensor along at most one axis, without enlarging it.
-typedef struct gf_channel_values {
+typedef struct GF_NAMED_FIELDS gf_channel_values {
   int axis;
   int64_t channels;
   double *values;  // The caller's to change.

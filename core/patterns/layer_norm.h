@@ -5,7 +5,7 @@
 
 #include "core/patterns/affine.h"
 
-typedef struct gf_layer_norm {
+typedef struct GF_NAMED_FIELDS gf_layer_norm {
   gf_edge input;
   double epsilon;
   gf_channel_values gamma, beta;  // Without values if the pattern has none.

@@ -6,7 +6,7 @@
 
 // One attempt reads the pattern from left to right. Bit i of `swaps` gives the order in which it
 // takes the inputs of the i-th commutative node that it meets.
-typedef struct attempt {
+typedef struct GF_NAMED_FIELDS attempt {
   gf_view *view;
   gf_match *match;
   const char *at;
@@ -83,7 +83,7 @@ static bool match_term(attempt *a, gf_edge edge) {
 bool gf_match_edge(gf_view *view, gf_edge edge, const char *pattern, gf_match *match) {
   match->graph = view->graph;
   for (uint32_t swaps = 0;;) {
-    attempt a = {view, match, pattern, .swaps = swaps};
+    attempt a = {.view = view, .match = match, .at = pattern, .swaps = swaps};
     if (match_term(&a, edge)) {
       return true;
     }

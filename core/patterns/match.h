@@ -13,7 +13,7 @@
 
 #include "core/patterns/view.h"
 
-typedef struct gf_match {
+typedef struct GF_NAMED_FIELDS gf_match {
   const gf_graph *graph;
   gf_edge edges[26];  // By letter, behind any Identity nodes.
   double scalars[26];

@@ -3,7 +3,7 @@
 
 #include "core/patterns/view.h"
 
-typedef struct gf_zero_padding {
+typedef struct GF_NAMED_FIELDS gf_zero_padding {
   gf_edge input;  // The node's own.
   int rank;
   int64_t before[GF_MAX_RANK], after[GF_MAX_RANK];

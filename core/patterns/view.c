@@ -13,13 +13,13 @@ typedef struct anchor_set {
   gf_node_id ids[MAX_ANCHORS];
 } anchor_set;
 
-typedef struct view_port {
+typedef struct GF_NAMED_FIELDS view_port {
   gf_edge source;
   bool is_constant;
   const anchor_set *anchors;  // Null for none.
 } view_port;
 
-typedef struct gf_view_node {
+typedef struct GF_NAMED_FIELDS gf_view_node {
   bool fed, usable, computed;
   int port_count;  // Zero unless the node is a constant or passes tensors through.
   view_port *ports;

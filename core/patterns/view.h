@@ -7,7 +7,7 @@
 
 #include "core/ops/inference.h"
 
-typedef struct gf_view {
+typedef struct GF_NAMED_FIELDS gf_view {
   const gf_context *context;
   gf_arena *arena;
   const gf_graph *graph;

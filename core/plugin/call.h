@@ -5,7 +5,7 @@
 #include "core/passes/registry.h"
 #include "include/graphfuse/plugin.h"
 
-struct graphfuse_call {
+struct GF_NAMED_FIELDS graphfuse_call {
   const gf_context *context;
   gf_arena *arena;
   gf_status failure;  // The first one.

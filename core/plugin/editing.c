@@ -143,7 +143,7 @@ static gf_status set_attr(graphfuse_call *call, gf_node *node, const char *name,
   graphfuse_attr given = {sizeof given};
   gf_plugin_copy_struct(&given, value);
   gf_shape shape;
-  gf_attr attr = {name};
+  gf_attr attr = {.name = name};
   GF_TRY(read_attr(&given, &shape, &attr));
   return gf_node_set_attr(call->editor->graph, node, attr);
 }

@@ -2,13 +2,13 @@
 #include "core/fusion/carried.h"
 #include "core/plugin/call.h"
 
-typedef struct plugin_executor {
+typedef struct GF_NAMED_FIELDS plugin_executor {
   gf_executor base;
   graphfuse_executor table;
   void *state;
 } plugin_executor;
 
-typedef struct plugin_program {
+typedef struct GF_NAMED_FIELDS plugin_program {
   const plugin_executor *executor;
   gf_arena arena;
   const gf_graph *graph;
@@ -44,7 +44,8 @@ static gf_status ask_about(const plugin_executor *plugin, graphfuse_call *call, 
 static gf_status assess(const gf_executor *executor, const gf_context *context, gf_arena *arena,
                         const gf_graph *graph, const gf_interface *interface, const gf_facts *facts,
                         gf_verdict *verdicts) {
-  graphfuse_call call = {context, arena, .graph = graph, .interface = interface, .facts = facts};
+  graphfuse_call call = {
+      .context = context, .arena = arena, .graph = graph, .interface = interface, .facts = facts};
   bool *fed;
   gf_carried *carried;
   GF_NEW(fed, arena, graph->node_count);
@@ -65,7 +66,10 @@ static gf_status assess(const gf_executor *executor, const gf_context *context, 
 
 static graphfuse_call call_on(const plugin_program *program, const gf_context *context,
                               gf_arena *arena) {
-  return (graphfuse_call){context, arena, .graph = program->graph, .interface = program->interface,
+  return (graphfuse_call){.context = context,
+                          .arena = arena,
+                          .graph = program->graph,
+                          .interface = program->interface,
                           .facts = &program->facts};
 }
 
@@ -113,10 +117,10 @@ static gf_status prepare(gf_executor *executor, const gf_context *context,
   const plugin_executor *plugin = (const plugin_executor *)executor;
   plugin_program *program = gf_alloc(source->budget, sizeof *program);
   GF_TRY_ALLOC(program);
-  *program = (plugin_program){plugin,
-                              {.budget = source->budget},
-                              source->graph,
-                              source->interface,
+  *program = (plugin_program){.executor = plugin,
+                              .arena = {.budget = source->budget},
+                              .graph = source->graph,
+                              .interface = source->interface,
                               .handle = plugin->state};
   gf_status status = prepare_program(context, source, program);
   if (status) {
@@ -164,8 +168,10 @@ static gf_status run(void *argument, const gf_context *context, const gf_tensor 
     return GF_OK;
   }
   const gf_node *last = program->graph->nodes[program->graph->node_count - 1];
-  return gf_profile_record(
-      profile, (gf_profile_entry){last->name, "cluster", name, .nanoseconds = gf_now() - start});
+  return gf_profile_record(profile, (gf_profile_entry){.node = last->name,
+                                                       .kernel = "cluster",
+                                                       .executor = name,
+                                                       .nanoseconds = gf_now() - start});
 }
 
 static void destroy(gf_executor *executor) {
@@ -192,8 +198,10 @@ static gf_status add_executor(graphfuse_call *call, const graphfuse_executor *ex
              "an executor needs its size, a name, and the functions refuse and run");
   plugin_executor *plugin = gf_alloc(NULL, sizeof *plugin);
   GF_TRY_ALLOC(plugin);
-  *plugin =
-      (plugin_executor){{&plugin_type, table.name, table.version ? table.version : ""}, table};
+  *plugin = (plugin_executor){.base = {.type = &plugin_type,
+                                       .name = table.name,
+                                       .version = table.version ? table.version : ""},
+                              .table = table};
   if (table.create && table.create(call, &plugin->state) != 0) {
     gf_free(plugin);
     return gf_invalid("the executor '%s' could not be created", table.name);

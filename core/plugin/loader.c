@@ -46,6 +46,7 @@ gf_status gf_plugins_load(const char *path, gf_executors *executors, gf_passes *
     dlclose(library);
     return gf_invalid("'%s' is not a plug-in: it exports no graphfuse_plugin_init", path);
   }
-  graphfuse_call call = {&context, &arena, .executors = executors, .passes = passes};
+  graphfuse_call call = {
+      .context = &context, .arena = &arena, .executors = executors, .passes = passes};
   return gf_plugin_outcome(&call, init(&gf_plugin_api, &call), path);
 }

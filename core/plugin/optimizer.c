@@ -20,7 +20,7 @@ static gf_status init(gf_pass_call *pass) {
     return GF_OK;
   }
   GF_SCRATCH(scratch, pass->context);
-  graphfuse_call call = {pass->context, &scratch, .pass = pass};
+  graphfuse_call call = {.context = pass->context, .arena = &scratch, .pass = pass};
   int result = table->init(&call, &pass->state);
   if (result == 0 && table->destroy) {
     gf_plugin_result(&call, gf_arena_defer(pass->arena, table->destroy, pass->state));
@@ -35,8 +35,8 @@ static gf_status run(gf_pass_call *pass) {
   GF_TRY(gf_graph_infer(pass->context, pass->scratch, pass->graph, pass->interface,
                         GF_INFER_LENIENT, &facts));
   GF_TRY(gf_editor_open(pass->context, pass->scratch, pass->graph, pass->interface, &editor));
-  graphfuse_call call = {pass->context,
-                         pass->scratch,
+  graphfuse_call call = {.context = pass->context,
+                         .arena = pass->scratch,
                          .pass = pass,
                          .graph = pass->graph,
                          .interface = pass->interface,

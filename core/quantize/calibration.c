@@ -58,7 +58,7 @@ gf_status gf_quantizer_cut_batches(gf_quantizer *job) {
 }
 
 // A session that fetches the marked tensors, and then maybe the graph's outputs.
-typedef struct probe {
+typedef struct GF_NAMED_FIELDS probe {
   gf_session *session;
   gf_tensor *inputs, *results;
   size_t result_count;
@@ -84,7 +84,7 @@ static gf_status open_probe(gf_quantizer *job, gf_module *module, bool rounded, 
   self->result_count = interface.outputs.count;
   GF_NEW(self->results, job->arena, self->result_count);
   GF_NEW(self->inputs, job->arena, interface.inputs.count);
-  gf_session_options options = {job->options->executors, .fall_back = true};
+  gf_session_options options = {.executors = job->options->executors, .fall_back = true};
   return gf_session_create(job->context, module, &interface, &options, &self->session);
 }
 
@@ -121,7 +121,7 @@ static bool widen_range(gf_mark *mark, const float *values, int64_t count) {
 }
 
 gf_status gf_quantizer_find_ranges(gf_quantizer *job) {
-  GF_CLEANUP(close_probe) probe floats = {0};
+  GF_CLEANUP(close_probe) probe floats = {};
   GF_TRY(open_probe(job, job->module, false, false, &floats));
   for (size_t run = 0; run < job->run_count; run++) {
     GF_TRY(run_probe(job, &floats, run));
@@ -140,8 +140,8 @@ gf_status gf_quantizer_find_ranges(gf_quantizer *job) {
 
 gf_status gf_quantizer_measure(gf_quantizer *job, gf_module *original, cJSON *layers,
                                cJSON *report) {
-  GF_CLEANUP(close_probe) probe floats = {0};
-  GF_CLEANUP(close_probe) probe rounded = {0};
+  GF_CLEANUP(close_probe) probe floats = {};
+  GF_CLEANUP(close_probe) probe rounded = {};
   GF_TRY(open_probe(job, original, false, true, &floats));
   GF_TRY(open_probe(job, job->module, true, true, &rounded));
   gf_errors *errors;

@@ -10,7 +10,7 @@ typedef struct gf_consumer {
 } gf_consumer;
 
 // A tensor that is to be rounded to eight bits.
-typedef struct gf_mark {
+typedef struct GF_NAMED_FIELDS gf_mark {
   gf_edge tensor;
   // Who reads it rounded. Empty for all, as when integer ops compute it.
   GF_LIST(gf_consumer) readers;
@@ -18,7 +18,7 @@ typedef struct gf_mark {
   gf_edge rounded;  // The FakeQuant node's output.
 } gf_mark;
 
-typedef struct gf_quantizer {
+typedef struct GF_NAMED_FIELDS gf_quantizer {
   const gf_context *context;
   gf_arena *arena;
   gf_module *module;

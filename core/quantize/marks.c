@@ -58,8 +58,9 @@ static gf_status rearrange(gf_editor *editor, const gf_node *owner, const char *
   }
   gf_edge inputs[2] = {*weights};
   gf_node *node;
-  GF_TRY(add_constant(editor, owner, "weights/layout",
-                      (gf_tensor){GF_INT32, GF_SHAPE(operand.rank), values}, &inputs[1]));
+  GF_TRY(add_constant(
+      editor, owner, "weights/layout",
+      (gf_tensor){.dtype = GF_INT32, .shape = GF_SHAPE(operand.rank), .data = values}, &inputs[1]));
   GF_TRY(add_node(editor, owner, "weights/rearranged", op, inputs, 2, &node));
   *weights = (gf_edge){node->id, 0};
   return gf_node_set_attr(editor->graph, node, GF_TYPE_ATTR("T", GF_FLOAT));
@@ -115,9 +116,11 @@ static gf_status mark_weights(gf_quantizer *job, gf_editor *editor, gf_node *pro
   }
   GF_TRY(depthwise ? rearrange(editor, product, "Reshape", GF_SHAPE(-1, channels), inputs) : GF_OK);
   for (int end = 0; end < 2; end++) {
-    GF_TRY(add_constant(editor, product, end ? "weights/max" : "weights/min",
-                        (gf_tensor){GF_FLOAT, GF_SHAPE(channels), limits + end * channels},
-                        &inputs[1 + end]));
+    GF_TRY(add_constant(
+        editor, product, end ? "weights/max" : "weights/min",
+        (gf_tensor){
+            .dtype = GF_FLOAT, .shape = GF_SHAPE(channels), .data = limits + end * channels},
+        &inputs[1 + end]));
   }
   gf_node *node;
   GF_TRY(add_node(editor, product, "weights/quantized", "FakeQuantWithMinMaxVarsPerChannel", inputs,

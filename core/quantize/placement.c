@@ -27,7 +27,7 @@ typedef enum tensor_form {
   FUNCTION,  // Of one rounded tensor, element by element.
 } tensor_form;
 
-typedef struct tensor_state {
+typedef struct GF_NAMED_FIELDS tensor_state {
   tensor_form form;
   int uses;
   bool takes_residual;
@@ -35,14 +35,14 @@ typedef struct tensor_state {
   size_t mark;   // Counted from one.
 } tensor_state;
 
-typedef struct node_state {
+typedef struct GF_NAMED_FIELDS node_state {
   node_kind kind;
   int first, count;  // The slots of the data.
   bool leads_to_product, is_excluded, scales_channels;
   tensor_state *outputs;
 } node_state;
 
-typedef struct placement {
+typedef struct GF_NAMED_FIELDS placement {
   gf_quantizer *job;
   gf_view *view;
   node_state *nodes;
@@ -134,7 +134,8 @@ static void survey(placement *p, const gf_regions *regions, const gf_node *node)
     state_of(p, node->inputs[slot])->uses++;
   }
   if (state->is_excluded || !computes_floats(p->view, node) ||
-      !gf_region_equal(regions->nodes[node->id], (gf_region){GF_ROOT_FRAME, GF_ALWAYS})) {
+      !gf_region_equal(regions->nodes[node->id],
+                       (gf_region){.frame = GF_ROOT_FRAME, .predicate = GF_ALWAYS})) {
     return;
   }
   state->kind = classify(p->view, node, state);
@@ -160,7 +161,8 @@ static gf_status need_rounded(placement *p, const gf_node *node, int slot) {
   }
   gf_quantizer *job = p->job;
   if (tensor->form != ROUNDED && !tensor->mark) {
-    GF_PUSH(job->arena, job->marks, (gf_mark){gf_view_source(p->view, node->inputs[slot])});
+    GF_PUSH(job->arena, job->marks,
+            (gf_mark){.tensor = gf_view_source(p->view, node->inputs[slot])});
     tensor->mark = job->marks.count;
   }
   if (tensor->form == REAL) {
@@ -283,7 +285,7 @@ static gf_status place(placement *p, const gf_node *node) {
 gf_status gf_quantizer_place_marks(gf_quantizer *job) {
   const gf_graph *graph = job->module->graph;
   const gf_facts *facts = job->view->facts;
-  placement p = {job, job->view};
+  placement p = {.job = job, .view = job->view};
   gf_regions regions;
   GF_TRY(gf_graph_regions(job->context, job->arena, graph, &job->interface, &regions));
   GF_NEW(p.nodes, job->arena, graph->node_count);

@@ -114,7 +114,7 @@ gf_status gf_quantize(const gf_context *context, gf_module *module, const gf_int
                       const gf_quantize_options *options, cJSON *report) {
   GF_AUTO_MODULE(original);
   GF_SCRATCH(scratch, context);
-  gf_quantizer job = {context, &scratch, module, .options = options};
+  gf_quantizer job = {.context = context, .arena = &scratch, .module = module, .options = options};
   GF_TRY(start(&job, interface));
   GF_TRY(simplify(&job));
   GF_TRY(job.run_count ? mark(&job, &original) : GF_OK);

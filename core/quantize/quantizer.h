@@ -10,7 +10,7 @@
 typedef GF_LIST(gf_tensor) gf_samples;
 
 // All is borrowed for the call.
-typedef struct gf_quantize_options {
+typedef struct GF_NAMED_FIELDS gf_quantize_options {
   const gf_executors *executors;
   const gf_samples *samples;  // One list for each of the interface's inputs.
   int64_t batch_size;         // Of a run; zero for what the input declares, else one.

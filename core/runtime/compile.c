@@ -20,7 +20,8 @@ static gf_status add_port(gf_arena *arena, const gf_graph *graph, gf_edge edge, 
   const char *name = gf_edge_name(arena, graph, edge);
   GF_TRY_ALLOC(name);
   if (is_input) {
-    GF_PUSH(arena, interface->inputs, (gf_feed){name, edge, type, GF_UNKNOWN_SHAPE});
+    GF_PUSH(arena, interface->inputs,
+            (gf_feed){.name = name, .edge = edge, .dtype = type, .shape = GF_UNKNOWN_SHAPE});
   } else {
     GF_PUSH(arena, interface->outputs, (gf_fetch){name, edge});
   }
@@ -31,7 +32,7 @@ static gf_status cluster_graph(gf_compiler *compiler, const gf_node *node, gf_pr
                                gf_graph **graph) {
   const gf_fused *fused = gf_node_fused(node);
   const gf_executor_type *type = program->executor->type;
-  gf_interface border = {0};
+  gf_interface border = {};
   GF_REQUIRE(
       fused->input_count == node->input_count && fused->output_count == gf_node_output_count(node),
       "its subgraph's inputs and outputs do not match the node's");
@@ -65,8 +66,11 @@ static gf_status compile_cluster(gf_compiler *compiler, gf_instruction *instruct
   }
   gf_program_source *source;
   GF_NEW(source, compiler->arena, 1);
-  *source = (gf_program_source){NULL, &program->interface, compiler->options->precision,
-                                fused->parameters, compiler->context->budget};
+  *source = (gf_program_source){.graph = NULL,
+                                .interface = &program->interface,
+                                .precision = compiler->options->precision,
+                                .parameters = fused->parameters,
+                                .budget = compiler->context->budget};
   GF_TRY(cluster_graph(compiler, instruction->node, program, &source->graph));
   GF_TRY(program->executor->type->prepare(program->executor, compiler->context, source,
                                           &program->prepared));
@@ -108,7 +112,7 @@ static gf_status compile_callee(gf_compiler *compiler, const gf_graph *caller, c
                                 const gf_function *loop_body, const gf_routine **routine) {
   const gf_function *function;
   gf_graph *body;
-  gf_interface border = {0}, flat;
+  gf_interface border = {}, flat;
   int first_input = loop_body ? 0 : 1;
   GF_TRY(gf_check_nesting(compiler->context, compiler->depth + 1, "loops and branches"));
   GF_TRY(gf_instantiate_function(compiler->arena, caller, callee, &function, &body));
@@ -186,8 +190,8 @@ static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, cons
   }
   GF_TRY(gf_node_check_signature(node));
   GF_TRY(gf_check_node_ports(compiler->context, gf_node_output_count(node)));
-  *instruction =
-      (gf_instruction){action_of(node), node, .output_count = gf_node_output_count(node)};
+  *instruction = (gf_instruction){
+      .action = action_of(node), .node = node, .output_count = gf_node_output_count(node)};
   gf_tensor *constant;
   switch (instruction->action) {
     case GF_DO_CONSTANT:

@@ -231,7 +231,7 @@ static gf_status detach_strings(const gf_context *context, gf_tensor *tensor) {
   }
   GF_AUTO_TENSOR(attached);
   attached = *tensor;
-  *tensor = (gf_tensor){0};
+  *tensor = (gf_tensor){};
   return gf_tensor_copy(context->budget, &attached, tensor);
 }
 

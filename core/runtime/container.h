@@ -7,7 +7,7 @@
 
 typedef enum gf_container_kind { GF_TENSOR_ARRAY, GF_TENSOR_LIST, GF_OPTIONAL } gf_container_kind;
 
-typedef struct gf_container {
+typedef struct GF_NAMED_FIELDS gf_container {
   gf_object object;
   gf_container_kind kind;
   gf_dtype dtype;           // Of the items; unknown for any.

@@ -18,7 +18,8 @@ static gf_status make_input(gf_arena *arena, const gf_facts *declared, gf_feed *
     GF_TRY(gf_tensor_in_arena(arena, fact->dtype, &shape, input));
     memset(input->data, 0, gf_tensor_bytes(input));
   }
-  *feed = (gf_feed){feed->name, feed->edge, input->dtype, input->shape};
+  *feed = (gf_feed){
+      .name = feed->name, .edge = feed->edge, .dtype = input->dtype, .shape = input->shape};
   return GF_OK;
 }
 
@@ -53,7 +54,7 @@ gf_status gf_dry_run(const gf_context *context, gf_arena *arena, gf_module *modu
                      gf_facts *facts) {
   GF_SCRATCH(scratch, context);
   gf_facts declared;
-  gf_interface probe = {0};
+  gf_interface probe = {};
   gf_tensor *inputs, *outputs;
   GF_TRY(gf_graph_infer(context, &scratch, module->graph, interface, GF_INFER_LENIENT, &declared));
   GF_NEW(inputs, &scratch, interface->inputs.count);
@@ -64,7 +65,8 @@ gf_status gf_dry_run(const gf_context *context, gf_arena *arena, gf_module *modu
   GF_TRY(gf_graph_infer(context, arena, module->graph, &probe, GF_INFER_LENIENT, facts));
   GF_TRY(add_open_tensors(context, &scratch, module->graph, interface, facts, &probe));
   GF_AUTO_SESSION(session);
-  gf_session_options options = {executors, .fall_back = true, .allow_dead_outputs = true};
+  gf_session_options options = {
+      .executors = executors, .fall_back = true, .allow_dead_outputs = true};
   GF_TRY(gf_session_create(context, module, &probe, &options, &session));
   GF_TRY_ALLOC(outputs = gf_tensors_in_arena(&scratch, probe.outputs.count));
   GF_TRY(gf_status_prefix(gf_session_run(session, context, inputs, outputs, NULL),

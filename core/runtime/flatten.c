@@ -35,7 +35,10 @@ static gf_status inline_needed(gf_compiler *compiler, gf_graph *graph,
   }
   GF_TRY(compiler->depth == 0 ? gf_check_expansion(compiler->context, graph, unneeded, true)
                               : GF_OK);
-  gf_inline_options options = {true, takes_fused, compiler->options, unneeded};
+  gf_inline_options options = {.calls = true,
+                               .takes_fused = takes_fused,
+                               .argument = compiler->options,
+                               .left_alone = unneeded};
   return gf_inline_all(compiler->context, graph, &options);
 }
 
@@ -56,9 +59,12 @@ static gf_status simplify(gf_compiler *compiler, gf_graph *graph, const gf_inter
   bool changed = true, sunk = false;
   for (int round = 0; changed || sunk; round++) {
     GF_SCRATCH(scratch, compiler->context);
-    gf_pass_call call = {
-        &pass,          compiler->context,  .interface = interface, .arena = &scratch,
-        .graph = graph, .scratch = &scratch};
+    gf_pass_call call = {.pass = &pass,
+                         .context = compiler->context,
+                         .interface = interface,
+                         .arena = &scratch,
+                         .graph = graph,
+                         .scratch = &scratch};
     GF_TRY(apply_defaults(graph));
     GF_TRY(gf_fold_for_running(compiler, graph, interface, &sunk));
     if (round == MOST_ROUNDS) {

@@ -5,7 +5,7 @@
 #include "core/runtime/lists.h"
 #include "core/runtime/routine.h"
 
-typedef struct activation {
+typedef struct GF_NAMED_FIELDS activation {
   const gf_interpreter *run;
   const gf_routine *routine;
   gf_runtime_value *arguments, *slots;
@@ -58,8 +58,11 @@ static gf_status call_kernel(const gf_interpreter *run, const gf_instruction *in
     return GF_OK;
   }
   const gf_node *node = instruction->node;
-  return gf_profile_record(run->profile, (gf_profile_entry){node->name, node->op, run->host_name,
-                                                            NULL, gf_now() - start});
+  return gf_profile_record(run->profile, (gf_profile_entry){.node = node->name,
+                                                            .kernel = node->op,
+                                                            .executor = run->host_name,
+                                                            .device = NULL,
+                                                            .nanoseconds = gf_now() - start});
 }
 
 static gf_status compute(activation *state, const gf_instruction *instruction) {
@@ -102,7 +105,7 @@ static gf_status merge(activation *state, const gf_instruction *instruction) {
   }
   state->outputs[0] = gf_value_take(&state->inputs[chosen]);
   if (state->routine->slot_is_read[instruction->first_output + 1]) {
-    gf_tensor index = {GF_INT32, GF_SCALAR_SHAPE, &chosen};
+    gf_tensor index = {.dtype = GF_INT32, .shape = GF_SCALAR_SHAPE, .data = &chosen};
     return gf_tensor_copy(state->run->context->budget, &index, &state->outputs[1].tensor);
   }
   return GF_OK;
@@ -210,7 +213,7 @@ static gf_status run_block(activation *state, const gf_block *block) {
 gf_status gf_run_routine(const gf_interpreter *run, const gf_routine *routine,
                          gf_runtime_value *inputs, gf_runtime_value *outputs) {
   GF_SCRATCH(scratch, run->context);
-  activation state = {run, routine, inputs};
+  activation state = {.run = run, .routine = routine, .arguments = inputs};
   GF_TRY(gf_values_in_arena(&scratch, (size_t)routine->slot_count + 2 * (size_t)routine->widest,
                             &state.slots));
   state.inputs = state.slots + routine->slot_count;

@@ -5,7 +5,7 @@
 #include "core/ops/control/list.h"
 #include "core/runtime/container.h"
 
-typedef struct list_call {
+typedef struct GF_NAMED_FIELDS list_call {
   const gf_context *context;
   const gf_node *node;
   gf_runtime_value *inputs, *outputs;
@@ -39,8 +39,8 @@ static gf_status output_numbers(const list_call *call, int port, gf_shape shape,
 
 static gf_status output_container(list_call *call, gf_container model) {
   call->outputs->tensor =
-      (gf_tensor){gf_node_output_type(call->node, 0),
-                  model.kind == GF_TENSOR_ARRAY ? GF_SHAPE(2) : GF_SCALAR_SHAPE};
+      (gf_tensor){.dtype = gf_node_output_type(call->node, 0),
+                  .shape = model.kind == GF_TENSOR_ARRAY ? GF_SHAPE(2) : GF_SCALAR_SHAPE};
   GF_TRY(gf_container_create(call->context, &model, call->outputs));
   return gf_container_of(call->outputs, model.kind, &call->container);
 }
@@ -335,5 +335,7 @@ static gf_status run_checked(list_call *call) {
 
 gf_status gf_run_list_op(const gf_context *context, const gf_node *node, gf_runtime_value *inputs,
                          gf_runtime_value *outputs) {
-  return gf_blame(run_checked(&(list_call){context, node, inputs, outputs}), node);
+  return gf_blame(run_checked(&(list_call){
+                      .context = context, .node = node, .inputs = inputs, .outputs = outputs}),
+                  node);
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <time.h>
 
-typedef struct gf_plan_entry {
+typedef struct GF_NAMED_FIELDS gf_plan_entry {
   struct gf_plan_entry *next;
   atomic_int users;  // The cache is one while it lists the entry.
   gf_arena arena;
@@ -12,7 +12,7 @@ typedef struct gf_plan_entry {
   void (*destroy)(void *plan);
 } entry;
 
-struct gf_plan_cache {
+struct GF_NAMED_FIELDS gf_plan_cache {
   gf_arena arena;
   const gf_interface *interface;
   gf_plan_builder builder;
@@ -29,10 +29,10 @@ gf_status gf_plan_cache_create(const gf_program_source *source, gf_plan_builder 
                                void *program, int capacity, gf_plan_cache **cache) {
   gf_plan_cache *created = gf_alloc(source->budget, sizeof *created);
   GF_TRY_ALLOC(created);
-  *created = (gf_plan_cache){{.budget = source->budget},
-                             source->interface,
-                             builder,
-                             program,
+  *created = (gf_plan_cache){.arena = {.budget = source->budget},
+                             .interface = source->interface,
+                             .builder = builder,
+                             .program = program,
                              .capacity = GF_MAX(capacity, 1),
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .built = PTHREAD_COND_INITIALIZER};
@@ -70,7 +70,7 @@ void gf_plan_cache_destroy(gf_plan_cache *cache) {
 
 void gf_plan_lease_return(gf_plan_lease *lease) {
   release_entry(lease->entry);
-  *lease = (gf_plan_lease){0};
+  *lease = (gf_plan_lease){};
 }
 
 static bool suits(const entry *candidate, const gf_tensor *inputs) {
@@ -93,7 +93,7 @@ static bool lease_listed(gf_plan_cache *cache, const gf_tensor *inputs, gf_plan_
       found->next = cache->latest;
       cache->latest = found;
       atomic_fetch_add(&found->users, 1);
-      *lease = (gf_plan_lease){found->plan, found};
+      *lease = (gf_plan_lease){.plan = found->plan, .entry = found};
       return true;
     }
   }
@@ -125,8 +125,11 @@ static gf_status fill_entry(gf_plan_cache *cache, const gf_context *context,
       GF_TRY_ALLOC(value = gf_tensors_in_arena(&filled->arena, 1));
       GF_TRY(gf_tensor_copy(filled->arena.budget, &inputs[i], value));
     }
-    interface->inputs.items[i] =
-        (gf_feed){declared->name, declared->edge, inputs[i].dtype, inputs[i].shape, value};
+    interface->inputs.items[i] = (gf_feed){.name = declared->name,
+                                           .edge = declared->edge,
+                                           .dtype = inputs[i].dtype,
+                                           .shape = inputs[i].shape,
+                                           .data = value};
   }
   gf_context building = *context;
   building.budget = filled->arena.budget;
@@ -149,7 +152,7 @@ static gf_status build_entry(gf_plan_cache *cache, const gf_context *context,
     release_entry(added);
     return status;
   }
-  *lease = (gf_plan_lease){added->plan, added};
+  *lease = (gf_plan_lease){.plan = added->plan, .entry = added};
   return GF_OK;
 }
 

@@ -22,7 +22,7 @@ gf_status gf_plan_cache_create(const gf_program_source *source, gf_plan_builder 
 void gf_plan_cache_destroy(gf_plan_cache *cache);
 
 // A plan in use, which survives eviction until it is returned.
-typedef struct gf_plan_lease {
+typedef struct GF_NAMED_FIELDS gf_plan_lease {
   void *plan;
   struct gf_plan_entry *entry;
 } gf_plan_lease;
@@ -30,4 +30,4 @@ typedef struct gf_plan_lease {
 gf_status gf_plan_cache_borrow(gf_plan_cache *cache, const gf_context *context,
                                const gf_tensor *inputs, gf_plan_lease *lease);
 void gf_plan_lease_return(gf_plan_lease *lease);
-#define GF_AUTO_PLAN_LEASE(name) GF_CLEANUP(gf_plan_lease_return) gf_plan_lease name = {0}
+#define GF_AUTO_PLAN_LEASE(name) GF_CLEANUP(gf_plan_lease_return) gf_plan_lease name = {}

@@ -24,18 +24,18 @@ typedef enum gf_action {
   GF_DO_LIST,
 } gf_action;
 
-typedef struct gf_slot_use {
+typedef struct GF_NAMED_FIELDS gf_slot_use {
   int32_t slot;
   bool is_last_use;
 } gf_slot_use;
 
-typedef struct gf_program {
+typedef struct GF_NAMED_FIELDS gf_program {
   gf_executor *executor;
   void *prepared;
   gf_interface interface;
 } gf_program;
 
-typedef struct gf_instruction {
+typedef struct GF_NAMED_FIELDS gf_instruction {
   gf_action action;
   const gf_node *node;  // Null for a frame.
   gf_slot_use *inputs;
@@ -48,12 +48,12 @@ typedef struct gf_instruction {
   int32_t frame;
 } gf_instruction;
 
-typedef struct gf_block {
+typedef struct GF_NAMED_FIELDS gf_block {
   GF_LIST(gf_instruction *) instructions;
   GF_LIST(const gf_instruction *) enters, exits;
 } gf_block;
 
-typedef struct gf_routine {
+typedef struct GF_NAMED_FIELDS gf_routine {
   gf_instruction *instructions;  // By node id, and then by frame.
   gf_block *blocks;              // By frame.
   int32_t node_count, slot_count;
@@ -64,7 +64,7 @@ typedef struct gf_routine {
 } gf_routine;
 
 // What compiling a session's routines shares.
-typedef struct gf_compiler {
+typedef struct GF_NAMED_FIELDS gf_compiler {
   const gf_context *context;  // With the session's budget.
   gf_arena *arena;
   const gf_session_options *options;
@@ -101,7 +101,7 @@ gf_status gf_cut_subgraphs(gf_compiler *compiler, gf_graph *graph, const gf_inte
 gf_status gf_schedule(gf_compiler *compiler, const gf_graph *graph, const gf_interface *interface,
                       const gf_regions *regions, gf_routine *routine);
 
-typedef struct gf_interpreter {
+typedef struct GF_NAMED_FIELDS gf_interpreter {
   const gf_context *context;
   gf_profile *profile;
   const char *host_name;

@@ -7,7 +7,7 @@
 
 enum { MISSING_OP, MISSING_EXECUTOR, HOST_IO, VARIABLE, KINDS };
 
-typedef struct survey {
+typedef struct GF_NAMED_FIELDS survey {
   const gf_compiler *compiler;
   gf_arena *arena;
   gf_strmap seen;
@@ -60,7 +60,7 @@ static gf_status visit_fused(survey *work, const gf_node *node, const gf_fused *
     GF_PUSH(work->arena, work->pending, fused->graph);
     return GF_OK;
   }
-  gf_executor_info info = executor ? gf_executor_describe(executor) : (gf_executor_info){0};
+  gf_executor_info info = executor ? gf_executor_describe(executor) : (gf_executor_info){};
   if (info.enabled && info.available) {
     return GF_OK;
   }
@@ -121,7 +121,7 @@ static gf_status report(const survey *work) {
 
 gf_status gf_check_runnable(const gf_compiler *compiler, const gf_graph *graph, int input_count) {
   GF_SCRATCH(scratch, compiler->context);
-  survey work = {compiler, &scratch, {.arena = &scratch}};
+  survey work = {.compiler = compiler, .arena = &scratch, .seen = {.arena = &scratch}};
   GF_PUSH(&scratch, work.pending, graph);
   for (size_t i = 0; i < work.pending.count; i++) {
     const gf_graph *next = work.pending.items[i];

@@ -7,7 +7,7 @@ typedef struct link {
   struct link *next;
 } link;
 
-typedef struct scheduler {
+typedef struct GF_NAMED_FIELDS scheduler {
   gf_compiler *compiler;
   gf_arena *scratch;
   const gf_graph *graph;
@@ -59,7 +59,7 @@ static gf_status place(scheduler *work, int32_t vertex) {
   int32_t frame = is_frame ? vertex - work->graph->node_count : frame_of(work, vertex);
   gf_flow_role role = is_frame ? GF_FLOW_NONE : work->regions->roles[vertex];
   if (is_frame) {
-    *instruction = (gf_instruction){GF_DO_FRAME, .frame = frame};
+    *instruction = (gf_instruction){.action = GF_DO_FRAME, .frame = frame};
   } else if (role == GF_FLOW_ENTER) {
     GF_PUSH(arena, work->routine->blocks[frame].enters, instruction);
   } else if (role == GF_FLOW_EXIT) {
@@ -164,7 +164,11 @@ static gf_status assign_slots(scheduler *work, const gf_interface *interface) {
 gf_status gf_schedule(gf_compiler *compiler, const gf_graph *graph, const gf_interface *interface,
                       const gf_regions *regions, gf_routine *routine) {
   GF_SCRATCH(scratch, compiler->context);
-  scheduler work = {compiler, &scratch, graph, regions, routine};
+  scheduler work = {.compiler = compiler,
+                    .scratch = &scratch,
+                    .graph = graph,
+                    .regions = regions,
+                    .routine = routine};
   routine->node_count = graph->node_count;
   routine->input_count = (int)interface->inputs.count;
   routine->output_count = (int)interface->outputs.count;

@@ -3,7 +3,7 @@
 #include "core/graph/edge_map.h"
 #include "core/runtime/routine.h"
 
-struct gf_session {
+struct GF_NAMED_FIELDS gf_session {
   gf_arena arena;
   gf_session_options options;
   gf_interface interface;
@@ -29,7 +29,10 @@ static gf_status generalize(gf_session *session, const gf_graph *graph, const gf
   for (size_t i = 0; i < given->inputs.count; i++) {
     gf_feed feed = given->inputs.items[i];
     GF_TRY(keep_name(arena, &feed.name));
-    GF_PUSH(arena, general->inputs, (gf_feed){feed.name, feed.edge, feed.dtype, GF_UNKNOWN_SHAPE});
+    GF_PUSH(
+        arena, general->inputs,
+        (gf_feed){
+            .name = feed.name, .edge = feed.edge, .dtype = feed.dtype, .shape = GF_UNKNOWN_SHAPE});
     if (gf_edge_map_get(&fed, feed.edge) == GF_NOT_MAPPED) {
       GF_TRY(gf_edge_map_set(&fed, feed.edge, (int64_t)i));
     }
@@ -50,9 +53,11 @@ static gf_status generalize(gf_session *session, const gf_graph *graph, const gf
 
 static gf_status compile(const gf_context *context, gf_module *module,
                          const gf_interface *interface, gf_session *session) {
-  gf_compiler compiler = {context, &session->arena, &session->options,
-                          gf_executors_host(session->options.executors)};
-  gf_interface general = {0};
+  gf_compiler compiler = {.context = context,
+                          .arena = &session->arena,
+                          .options = &session->options,
+                          .host = gf_executors_host(session->options.executors)};
+  gf_interface general = {};
   gf_graph *graph;
   GF_TRY(gf_arena_hold_module(&session->arena, module));
   GF_TRY(generalize(session, module->graph, interface, &general));
@@ -76,7 +81,7 @@ gf_status gf_session_create(const gf_context *context, gf_module *module,
   keeping.budget = options->budget ? options->budget : context->budget;
   gf_session *fresh = gf_alloc(keeping.budget, sizeof *fresh);
   GF_TRY_ALLOC(fresh);
-  *fresh = (gf_session){{.budget = keeping.budget}, *options};
+  *fresh = (gf_session){.arena = {.budget = keeping.budget}, .options = *options};
   gf_status status = compile(&keeping, module, interface, fresh);
   gf_session_destroy(status ? fresh : NULL);
   *session = status ? NULL : fresh;
@@ -130,7 +135,7 @@ gf_status gf_session_run(gf_session *session, const gf_context *context, const g
   GF_SCRATCH(scratch, context);
   size_t input_count = session->interface.inputs.count,
          output_count = session->interface.outputs.count;
-  gf_interpreter run = {context, profile, session->host_name};
+  gf_interpreter run = {.context = context, .profile = profile, .host_name = session->host_name};
   gf_runtime_value *values;
   GF_NEW(run.visits, &scratch, session->counter_count + 1);
   GF_TRY(gf_values_in_arena(&scratch, input_count + output_count, &values));

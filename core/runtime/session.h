@@ -4,7 +4,7 @@
 
 #include "core/executor/registry.h"
 
-typedef struct gf_session_options {
+typedef struct GF_NAMED_FIELDS gf_session_options {
   // They must outlive the session. Without a host, the context's evaluator runs node by node.
   const gf_executors *executors;
   bool fall_back;  // A cluster whose executor is missing or cannot run here runs on the host.

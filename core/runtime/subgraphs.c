@@ -156,8 +156,9 @@ static gf_status cut_integer_clusters(const gf_context *context, gf_executor *in
   if (!integer_executor || !integer_executor->type->concerns(graph)) {
     return GF_OK;
   }
-  gf_fuse_options options = {&(gf_executors){{integer_executor}, 1}, integer_executor->name,
-                             "integer"};
+  gf_fuse_options options = {.executors = &(gf_executors){{integer_executor}, 1},
+                             .executor = integer_executor->name,
+                             .node_name = "integer"};
   return gf_fuse(context, graph, interface, &options, NULL);
 }
 
@@ -177,6 +178,7 @@ gf_status gf_cut_subgraphs(gf_compiler *compiler, gf_graph *graph, const gf_inte
   GF_TRY(gf_graph_regions(context, &scratch, graph, interface, &regions));
   GF_TRY(gf_partition_graph(context, &scratch, graph, interface, &regions,
                             &(gf_partition_options){.selected = selected}, &partition));
-  gf_rewrite_options options = {compiler->host->name, "subgraph", .outline.facts = &facts};
+  gf_rewrite_options options = {
+      .executor = compiler->host->name, .node_name = "subgraph", .outline.facts = &facts};
   return gf_rewrite_clusters(context, graph, interface, &partition, &options, NULL);
 }

@@ -39,8 +39,9 @@ static int first_misfit(gf_dtype from_type, const void *from, gf_dtype to_type, 
 static gf_tensor real_parts(const gf_tensor *tensor) {
   bool is_complex = gf_dtype_in(tensor->dtype, GF_COMPLEX_TYPES);
   gf_dtype part = tensor->dtype == GF_COMPLEX64 ? GF_FLOAT : GF_DOUBLE;
-  return (gf_tensor){is_complex ? part : tensor->dtype,
-                     GF_SHAPE(gf_tensor_elements(tensor) << is_complex), tensor->data};
+  return (gf_tensor){.dtype = is_complex ? part : tensor->dtype,
+                     .shape = GF_SHAPE(gf_tensor_elements(tensor) << is_complex),
+                     .data = tensor->data};
 }
 
 static gf_status convert_checked(const gf_context *context, gf_tensor from, gf_tensor to) {

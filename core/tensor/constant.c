@@ -4,7 +4,11 @@
 
 gf_constant gf_constant_of(const gf_tensor *tensor) {
   int64_t elements = gf_tensor_elements(tensor);
-  return (gf_constant){tensor->dtype, tensor->shape, tensor->data, elements, elements == 1};
+  return (gf_constant){.dtype = tensor->dtype,
+                       .shape = tensor->shape,
+                       .data = tensor->data,
+                       .stored = elements,
+                       .listed = elements == 1};
 }
 
 bool gf_constant_is_dense(const gf_constant *constant) {
@@ -26,7 +30,10 @@ static bool borrow(const gf_constant *constant, gf_tensor *tensor) {
       (uintptr_t)constant->data % alignment) {
     return false;
   }
-  *tensor = (gf_tensor){constant->dtype, constant->shape, (void *)constant->data, NULL};
+  *tensor = (gf_tensor){.dtype = constant->dtype,
+                        .shape = constant->shape,
+                        .data = (void *)constant->data,
+                        .owner = NULL};
   return true;
 }
 
@@ -52,7 +59,7 @@ gf_status gf_constant_tensor(gf_budget *budget, const gf_constant *constant, gf_
   if (tensor->owner && constant->dtype == GF_STRING) {
     // A tensor with an owner may outlive the graph, so it needs its own strings.
     GF_CLEANUP(gf_tensor_release) gf_tensor views = *tensor;
-    *tensor = (gf_tensor){0};
+    *tensor = (gf_tensor){};
     return gf_tensor_copy(budget, &views, tensor);
   }
   return GF_OK;

@@ -4,7 +4,7 @@
 
 #include "core/tensor/tensor.h"
 
-typedef struct gf_constant {
+typedef struct GF_NAMED_FIELDS gf_constant {
   gf_dtype dtype;
   gf_shape shape;
   const void *data;

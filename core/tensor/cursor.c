@@ -6,7 +6,7 @@
 gf_cursor gf_cursor_of(gf_bytes text) {
   const uint8_t *data = text.data ? text.data : (const uint8_t *)"";
   const uint8_t *start = data + (text.size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-  return (gf_cursor){start, start, data + text.size};
+  return (gf_cursor){.start = start, .at = start, .end = data + text.size};
 }
 
 bool gf_cursor_take_text(gf_cursor *cursor, const char *text) {

@@ -4,7 +4,7 @@
 #include "core/base/bytes.h"
 #include "core/base/status.h"
 
-typedef struct gf_cursor {
+typedef struct GF_NAMED_FIELDS gf_cursor {
   const uint8_t *start, *at, *end;
 } gf_cursor;
 

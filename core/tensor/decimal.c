@@ -92,11 +92,11 @@ const uint8_t *gf_decimal_scan(const uint8_t *at, const uint8_t *end, gf_decimal
   if (!at || at - found.text.data == LONGEST_NUMBER) {
     return NULL;
   }
-  *decimal = (gf_decimal){{found.text.data, (size_t)(at - found.text.data)},
-                          found.digits,
-                          found.exponent,
-                          found.negative,
-                          found.truncated};
+  *decimal = (gf_decimal){.text = {found.text.data, (size_t)(at - found.text.data)},
+                          .digits = found.digits,
+                          .exponent = found.exponent,
+                          .negative = found.negative,
+                          .truncated = found.truncated};
   return at;
 }
 

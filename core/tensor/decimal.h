@@ -3,9 +3,10 @@
 #pragma once
 
 #include "core/base/bytes.h"
+#include "core/base/fields.h"
 
 // A number as written: about digits * 10^exponent.
-typedef struct gf_decimal {
+typedef struct GF_NAMED_FIELDS gf_decimal {
   gf_bytes text;
   uint64_t digits;
   int exponent;

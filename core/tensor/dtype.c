@@ -2,7 +2,9 @@
 
 #include <strings.h>
 
-typedef struct dtype_row {
+#include "core/base/fields.h"
+
+typedef struct GF_TABLE_ROW dtype_row {
   const char *name, *protocol_name, *numpy_name;
   size_t size;
   gf_dtype storage;

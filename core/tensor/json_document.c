@@ -20,7 +20,7 @@ typedef struct lifted_value {
   size_t ordinal;  // Among all values, in the order that they open.
 } lifted_value;
 
-typedef struct document {
+typedef struct GF_NAMED_FIELDS document {
   const gf_context *context;
   gf_arena *scratch;
   gf_cursor cursor;
@@ -162,7 +162,7 @@ static void delete_tree(void *root) {
 gf_status gf_json_parse(const gf_context *context, gf_arena *arena, gf_bytes text,
                         const char *const *bulk_paths, cJSON **root) {
   GF_SCRATCH(scratch, context);
-  document self = {context, &scratch, gf_cursor_of(text)};
+  document self = {.context = context, .scratch = &scratch, .cursor = gf_cursor_of(text)};
   GF_REQUIRE(!memchr(self.cursor.start, 0, GF_MIN(self.cursor.end - self.cursor.start, 4)),
              "invalid JSON: it is binary data or UTF-16; save it as UTF-8");
   gf_status status = gf_cursor_locate(&self.cursor, scan_document(&self, bulk_paths));

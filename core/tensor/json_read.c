@@ -12,7 +12,7 @@
 
 // One tensor in the making. Its text is measured first, which bounds the storage; the elements are
 // then read in one pass that learns the nesting and holds later arrays to it.
-typedef struct tensor_reader {
+typedef struct GF_NAMED_FIELDS tensor_reader {
   const gf_context *context;
   gf_tensor *tensor;
   gf_dtype part_type;  // What one JSON scalar is stored as.
@@ -25,7 +25,7 @@ typedef struct tensor_reader {
 
 static tensor_reader reader_for(const gf_context *context, gf_dtype dtype, gf_tensor *tensor) {
   *tensor = (gf_tensor){.dtype = dtype};
-  tensor_reader reader = {context, tensor};
+  tensor_reader reader = {.context = context, .tensor = tensor};
   gf_status_free(gf_shape_of_rank(GF_MAX_RANK, &reader.nesting));
   reader.nesting.rank = GF_UNKNOWN;
   return reader;
@@ -244,7 +244,7 @@ gf_status gf_json_read_tensor(const gf_context *context, gf_bytes text, gf_dtype
 }
 
 // The texts of named inputs, gathered from one object or from one object a row.
-typedef struct named_inputs {
+typedef struct GF_NAMED_FIELDS named_inputs {
   const gf_context *context;
   gf_arena *arena;
   size_t count;
@@ -335,7 +335,11 @@ gf_status gf_json_read_named(const gf_context *context, gf_bytes text, gf_json_l
                             "input '%s'", names[0]);
   }
   GF_SCRATCH(scratch, context);
-  named_inputs inputs = {context, &scratch, count, names, {.arena = &scratch}};
+  named_inputs inputs = {.context = context,
+                         .arena = &scratch,
+                         .count = count,
+                         .names = names,
+                         .indices = {.arena = &scratch}};
   GF_TRY(gather(&inputs, &cursor, layout));
   for (size_t i = 0; i < count; i++) {
     gf_status status = read_column(reader_for(context, dtypes[i], &tensors[i]),

@@ -6,7 +6,7 @@
 #include "core/tensor/decimal.h"
 #include "core/tensor/json.h"
 
-typedef struct tensor_writer {
+typedef struct GF_NAMED_FIELDS tensor_writer {
   const gf_context *context;
   gf_buffer *buffer;
   const gf_tensor *tensor;
@@ -70,7 +70,7 @@ static char *write_number(const tensor_writer *writer, char *to, int64_t index) 
     case GF_COMPLEX64:
     case GF_COMPLEX128: {
       bool single = tensor->dtype == GF_COMPLEX64;
-      gf_tensor parts = {single ? GF_FLOAT : GF_DOUBLE, .data = tensor->data};
+      gf_tensor parts = {.dtype = single ? GF_FLOAT : GF_DOUBLE, .data = tensor->data};
       to = write_real(writer, stpcpy(to, "["), gf_tensor_real(&parts, 2 * index), single);
       to = write_real(writer, stpcpy(to, ","), gf_tensor_real(&parts, 2 * index + 1), single);
       return stpcpy(to, "]");
@@ -125,7 +125,7 @@ static gf_status write_block(tensor_writer *writer, const int64_t *sizes, int ra
 gf_status gf_json_write_tensor(const gf_context *context, const gf_tensor *tensor,
                                gf_buffer *buffer) {
   GF_TRY(gf_tensor_size_of(tensor->dtype, &tensor->shape, &(size_t){0}));
-  tensor_writer writer = {context, buffer, tensor};
+  tensor_writer writer = {.context = context, .buffer = buffer, .tensor = tensor};
   return write_block(&writer, &(int64_t){gf_tensor_elements(tensor)}, 1);
 }
 
@@ -155,8 +155,11 @@ gf_status gf_json_write_named(const gf_context *context, gf_json_layout layout, 
   for (size_t i = 0; i < count; i++) {
     GF_TRY(gf_tensor_size_of(tensors[i].dtype, &tensors[i].shape, &(size_t){0}));
     const char *suffix = strrchr(names[i], '_');
-    writers[i] =
-        (tensor_writer){context, buffer, &tensors[i], true, suffix && gf_streq(suffix, "_bytes")};
+    writers[i] = (tensor_writer){.context = context,
+                                 .buffer = buffer,
+                                 .tensor = &tensors[i],
+                                 .bare_tokens = true,
+                                 .always_base64 = suffix && gf_streq(suffix, "_bytes")};
   }
   if (layout == GF_JSON_COLUMNS || count == 1) {
     return write_object(writers, count, names, 0, buffer);

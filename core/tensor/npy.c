@@ -18,7 +18,7 @@ static const char kinds[GF_DTYPE_COUNT] = {
     [GF_STRING] = 'S', [GF_COMPLEX64] = 'c', [GF_COMPLEX128] = 'c',
 };
 
-typedef struct npy_header {
+typedef struct GF_NAMED_FIELDS npy_header {
   gf_dtype dtype;
   gf_shape shape;
   size_t item_size;

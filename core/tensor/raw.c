@@ -46,7 +46,7 @@ gf_status gf_raw_read(const gf_context *context, gf_blob *owner, gf_bytes bytes,
   GF_TRY(gf_tensor_size_of(dtype, &GF_SCALAR_SHAPE, &size));
   GF_REQUIRE(bytes.size % size == 0, "%zu bytes are not a whole number of %s elements", bytes.size,
              gf_dtype_protocol_name(dtype));
-  gf_tensor view = {dtype, *shape, (void *)bytes.data, owner};
+  gf_tensor view = {.dtype = dtype, .shape = *shape, .data = (void *)bytes.data, .owner = owner};
   GF_TRY(gf_shape_fit_count(&view.shape, (int64_t)(bytes.size / size)));
   GF_TRY(gf_tensor_size_of(dtype, &view.shape, &(size_t){0}));
   if (owner && bytes.size > 0 && dtype != GF_BOOL && (uintptr_t)bytes.data % size == 0) {

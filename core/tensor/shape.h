@@ -13,7 +13,8 @@ typedef struct gf_shape {
 
 #define GF_UNKNOWN_SHAPE ((gf_shape){.rank = GF_UNKNOWN})
 #define GF_SCALAR_SHAPE ((gf_shape){.rank = 0})
-#define GF_SHAPE(...) ((gf_shape){(int)GF_COUNT_OF(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+#define GF_SHAPE(...) \
+  ((gf_shape){.rank = (int)GF_COUNT_OF(((int64_t[]){__VA_ARGS__})), .dims = {__VA_ARGS__}})
 
 // A shape of that rank with every size unknown. Refuses a rank past GF_MAX_RANK.
 gf_status gf_shape_of_rank(int64_t rank, gf_shape *shape);

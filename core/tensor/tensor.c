@@ -31,7 +31,7 @@ static gf_status adopt_storage(void *data, gf_blob *owner, size_t bytes, gf_dtyp
   if (dtype == GF_STRING) {
     memset(data, 0, bytes);
   }
-  *tensor = (gf_tensor){dtype, *shape, data, owner};
+  *tensor = (gf_tensor){.dtype = dtype, .shape = *shape, .data = data, .owner = owner};
   return GF_OK;
 }
 
@@ -67,7 +67,8 @@ gf_status gf_tensor_copy(gf_budget *budget, const gf_tensor *source, gf_tensor *
     string->data = text;
     text += string->size;
   }
-  *copy = (gf_tensor){source->dtype, source->shape, blob->data, blob};
+  *copy = (gf_tensor){
+      .dtype = source->dtype, .shape = source->shape, .data = blob->data, .owner = blob};
   return GF_OK;
 }
 

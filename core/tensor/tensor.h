@@ -7,7 +7,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
 
-typedef struct gf_tensor {
+typedef struct GF_NAMED_FIELDS gf_tensor {
   gf_dtype dtype;
   gf_shape shape;  // Fully known.
   void *data;      // Not null, even when there are no elements.
@@ -37,7 +37,7 @@ static inline gf_tensor gf_tensor_retain(const gf_tensor *tensor) {
 // Each leaves its tensors empty, so releasing twice is harmless.
 void gf_tensor_release(gf_tensor *tensor);
 void gf_tensors_release(gf_tensor *tensors, size_t count);
-#define GF_AUTO_TENSOR(name) GF_CLEANUP(gf_tensor_release) gf_tensor name = {0}
+#define GF_AUTO_TENSOR(name) GF_CLEANUP(gf_tensor_release) gf_tensor name = {}
 
 // Empty tensors that are released when the arena is freed. Null on refusal.
 gf_tensor *gf_tensors_in_arena(gf_arena *arena, size_t count);

@@ -7,13 +7,13 @@
 
 enum { KEPT_PLANS = 32 };
 
-typedef struct cpu_executor {
+typedef struct GF_NAMED_FIELDS cpu_executor {
   gf_executor base;
   gf_machine machine;
   gf_i8_executor integers;
 } cpu_executor;
 
-typedef struct cpu_program {
+typedef struct GF_NAMED_FIELDS cpu_program {
   gf_arena arena;
   gf_program_parts parts;
   gf_plan_cache *plans;
@@ -74,8 +74,10 @@ static gf_status prepare(gf_executor *executor, __attribute__((unused)) const gf
   cpu_program *program = gf_alloc(source->budget, sizeof *program);
   GF_TRY_ALLOC(program);
   *program = (cpu_program){.arena = {.budget = source->budget},
-                           .parts = {&program->arena, source->graph,
-                                     ((cpu_executor *)executor)->machine, source->precision},
+                           .parts = {.arena = &program->arena,
+                                     .graph = source->graph,
+                                     .machine = ((cpu_executor *)executor)->machine,
+                                     .precision = source->precision},
                            .workspaces = GF_WORKSPACES(source->budget)};
   gf_status status = open_program(source, program);
   if (status) {
@@ -112,7 +114,8 @@ static const gf_executor_type cpu_type = {
 gf_status gf_cpu_executor_create_for(const gf_machine *machine, gf_executor **executor) {
   cpu_executor *created = gf_alloc(NULL, sizeof *created);
   GF_TRY_ALLOC(created);
-  *created = (cpu_executor){{.type = &cpu_type, .name = "cpu", .version = "1"}, *machine};
+  *created = (cpu_executor){.base = {.type = &cpu_type, .name = "cpu", .version = "1"},
+                            .machine = *machine};
   created->integers = gf_i8_executor_make(machine->simd->name);
   created->base.integer_executor = &created->integers.base;
   *executor = &created->base;

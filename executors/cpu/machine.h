@@ -5,7 +5,7 @@
 #include "core/base/status.h"
 #include "executors/cpu/simd/microkernels.h"
 
-typedef struct gf_machine {
+typedef struct GF_NAMED_FIELDS gf_machine {
   const gf_microkernels *simd;
   double level1, level2, level3;  // Bytes of data cache. Cores share the third level.
   // Bytes a cycle that one busy core moves to or from each of these.

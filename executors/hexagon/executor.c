@@ -8,7 +8,7 @@
 // Each plan holds its own copy of the weights on the DSP.
 enum { PLANS_PER_CLUSTER = 4 };
 
-typedef struct hexagon {
+typedef struct GF_NAMED_FIELDS hexagon {
   gf_executor base;
   gf_hexagon_mode mode;
   const gf_dsp_transport *transport;
@@ -16,7 +16,7 @@ typedef struct hexagon {
   gf_status absence;  // Why there is no DSP.
 } hexagon;
 
-typedef struct cluster {
+typedef struct GF_NAMED_FIELDS cluster {
   hexagon *executor;
   const gf_graph *graph;
   const gf_interface *interface;
@@ -24,7 +24,7 @@ typedef struct cluster {
 } cluster;
 
 // A cluster for one set of input shapes.
-typedef struct plan {
+typedef struct GF_NAMED_FIELDS plan {
   gf_arena arena;
   gf_quant_lowered lowered;
   gf_dsp_program *loaded;
@@ -96,7 +96,7 @@ static gf_status prepare(gf_executor *executor, const gf_context *context,
   }
   cluster *prepared = gf_alloc(source->budget, sizeof *prepared);
   GF_TRY_ALLOC(prepared);
-  *prepared = (cluster){self, source->graph, source->interface};
+  *prepared = (cluster){.executor = self, .graph = source->graph, .interface = source->interface};
   gf_status status = gf_plan_cache_create(source, (gf_plan_builder){build_plan, destroy_plan},
                                           prepared, PLANS_PER_CLUSTER, &prepared->plans);
   if (status) {
@@ -168,7 +168,7 @@ static gf_status run_on_generic_kernels(const cluster *self, const gf_context *c
   GF_TRY(gf_module_create(context, &module));
   GF_TRY(gf_graph_copy(&module->arena, self->graph, &module->graph));
   static const gf_executors none;
-  gf_session_options options = {&none};
+  gf_session_options options = {.executors = &none};
   GF_TRY(gf_session_create(context, module, self->interface, &options, &session));
   return gf_session_run(session, context, inputs, outputs, profile);
 }
@@ -225,9 +225,10 @@ gf_status gf_hexagon_executor_create(gf_hexagon_mode mode, gf_executor **executo
                                         .destroy = destroy};
   hexagon *self = gf_alloc(NULL, sizeof *self);
   GF_TRY_ALLOC(self);
-  *self = (hexagon){{&type, GF_HEXAGON_NAME, "1", GF_HEXAGON_ALIAS},
-                    mode,
-                    mode == GF_HEXAGON_EMULATOR ? &gf_emulator_transport : &gf_fastrpc_transport};
+  *self = (hexagon){
+      .base = {.type = &type, .name = GF_HEXAGON_NAME, .version = "1", .alias = GF_HEXAGON_ALIAS},
+      .mode = mode,
+      .transport = mode == GF_HEXAGON_EMULATOR ? &gf_emulator_transport : &gf_fastrpc_transport};
   self->absence = mode == GF_HEXAGON_OFF ? gf_unimplemented("it is turned off by --hexagon off")
                                          : gf_dsp_open(self->transport, &self->dsp);
   *executor = &self->base;

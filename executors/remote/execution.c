@@ -73,7 +73,7 @@ gf_status gf_remote_write_request(const gf_context *context, gf_arena *arena,
   GF_AUTO_BUFFER buffer = gf_buffer_make(context->budget, INT32_MAX, SIZE_LIMIT_NAME);
   GF_TRY(write_spec(context, arena, execution, &buffer));
   GF_TRY(append_buffer(&buffer, body));
-  *request = (gf_peer_request){"/v1/execute", body, body->size};
+  *request = (gf_peer_request){.path = "/v1/execute", .body = body, .json_size = body->size};
   for (size_t i = 0; i < execution->source->interface->inputs.count; i++) {
     const gf_tensor *input = &execution->inputs[i];
     if (input->dtype == GF_STRING) {

@@ -4,7 +4,7 @@
 #include "core/executor/executor.h"
 #include "executors/remote/peer.h"
 
-typedef struct gf_remote_execution {
+typedef struct GF_NAMED_FIELDS gf_remote_execution {
   const gf_program_source *source;
   const char *graph_id;
   const char *executor;  // The peer's, to fuse for; may be null.

@@ -7,7 +7,7 @@
 
 enum { ID_SIZE = 64 };
 
-typedef struct remote {
+typedef struct GF_NAMED_FIELDS remote {
   gf_executor base;
   gf_arena arena;
   gf_peer *peer;
@@ -15,7 +15,7 @@ typedef struct remote {
 } remote;
 
 // Where a cluster is on the peer. Ids are hashes of the file, so another upload gives the same one.
-typedef struct cluster {
+typedef struct GF_NAMED_FIELDS cluster {
   const remote *executor;
   gf_program_source source;
   char id[ID_SIZE + 1];
@@ -64,7 +64,7 @@ static gf_status blame_peer(const remote *self, gf_status status) {
 
 static gf_status find_dsp(cluster *self, const gf_context *context, gf_arena *arena) {
   cJSON *listing;
-  GF_TRY(ask(self->executor, context, arena, (gf_peer_request){"/v1/executors"}, &listing));
+  GF_TRY(ask(self->executor, context, arena, (gf_peer_request){.path = "/v1/executors"}, &listing));
   bool found = self->executor->is_hexagon;
   const cJSON *entry;
   cJSON_ArrayForEach(entry, cJSON_GetObjectItemCaseSensitive(listing, "executors")) {
@@ -82,7 +82,8 @@ static gf_status upload(cluster *self, const gf_context *context, char id[ID_SIZ
   gf_rope file = {.arena = &scratch};
   GF_TRY(gf_graphdef_export(context, self->source.graph, &file));
   cJSON *answer;
-  GF_TRY(ask(self->executor, context, &scratch, (gf_peer_request){"/v1/graphs", &file}, &answer));
+  GF_TRY(ask(self->executor, context, &scratch,
+             (gf_peer_request){.path = "/v1/graphs", .body = &file}, &answer));
   const char *given = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(answer, "id"));
   GF_REQUIRE(given && strlen(given) == ID_SIZE, "it gave the graph no id");
   memcpy(id, given, ID_SIZE + 1);
@@ -93,7 +94,7 @@ static gf_status prepare(gf_executor *executor, const gf_context *context,
                          const gf_program_source *source, void **program) {
   cluster *self = gf_alloc(source->budget, sizeof *self);
   GF_TRY_ALLOC(self);
-  *self = (cluster){(const remote *)executor, *source};
+  *self = (cluster){.executor = (const remote *)executor, .source = *source};
   gf_status status = blame_peer(self->executor, upload(self, context, self->id));
   if (status) {
     gf_free(self);
@@ -115,8 +116,8 @@ static gf_status run(void *program, const gf_context *context, const gf_tensor *
                      gf_tensor *outputs, gf_profile *profile) {
   cluster *self = program;
   GF_SCRATCH(scratch, context);
-  gf_remote_execution execution = {&self->source, self->id, .inputs = inputs,
-                                   .profile = profile != NULL};
+  gf_remote_execution execution = {
+      .source = &self->source, .graph_id = self->id, .inputs = inputs, .profile = profile != NULL};
   gf_peer_reply reply;
   gf_status status = execute(self, context, &scratch, execution, &reply);
   if (gf_status_code(status) == GF_NOT_FOUND) {
@@ -154,8 +155,9 @@ gf_status gf_remote_executor_create(const char *name, const char *url, const cha
   remote *self = gf_alloc(NULL, sizeof *self);
   GF_TRY_ALLOC(self);
   bool is_hexagon = gf_streq(name, GF_HEXAGON_NAME);
-  *self = (remote){{&type, .version = "1", .alias = is_hexagon ? GF_HEXAGON_ALIAS : NULL},
-                   .is_hexagon = is_hexagon};
+  *self = (remote){
+      .base = {.type = &type, .version = "1", .alias = is_hexagon ? GF_HEXAGON_ALIAS : NULL},
+      .is_hexagon = is_hexagon};
   self->base.name = gf_arena_text(&self->arena, gf_bytes_of(name));
   gf_status status =
       self->base.name ? gf_peer_create(self->base.name, url, token, &self->peer) : gf_no_memory();

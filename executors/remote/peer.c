@@ -12,7 +12,7 @@
 
 enum { IDLE_HANDLES = 16, CONNECT_MILLISECONDS = 10000 };
 
-struct gf_peer {
+struct GF_NAMED_FIELDS gf_peer {
   gf_arena arena;
   const char *name, *url, *authorization;
   pthread_mutex_t lock;
@@ -20,7 +20,7 @@ struct gf_peer {
   int idle_count;
 };
 
-typedef struct transfer {
+typedef struct GF_NAMED_FIELDS transfer {
   const gf_context *context;
   const gf_rope *body;
   size_t piece, offset;  // How far the body has been read.
@@ -231,7 +231,9 @@ gf_status gf_peer_send(gf_peer *peer, const gf_context *context, gf_arena *arena
   GF_TRY(gf_context_poll(context));
   CURL *handle = borrow_handle(peer);
   GF_TRY_ALLOC(handle);
-  transfer state = {context, request->body, .json_size = SIZE_MAX,
+  transfer state = {.context = context,
+                    .body = request->body,
+                    .json_size = SIZE_MAX,
                     .received = gf_buffer_make(context->budget, context->limits->max_reply_size,
                                                "a remote's reply size (--max-reply-size)")};
   CURLcode result = perform(peer, handle, arena, request, &state);
@@ -250,7 +252,8 @@ gf_status gf_peer_send(gf_peer *peer, const gf_context *context, gf_arena *arena
                     curl_easy_strerror(result));
   }
   size_t json_size = GF_MIN(state.json_size, body->size);
-  *reply = (gf_peer_reply){
-      body, {body->data, json_size}, {body->data + json_size, body->size - json_size}};
+  *reply = (gf_peer_reply){.owner = body,
+                           .json = {body->data, json_size},
+                           .tensors = {body->data + json_size, body->size - json_size}};
   return http_status / 100 == 2 ? GF_OK : refusal(peer, context, arena, http_status, reply->json);
 }

@@ -11,7 +11,7 @@ typedef struct gf_peer gf_peer;
 gf_status gf_peer_create(const char *name, const char *url, const char *token, gf_peer **peer);
 void gf_peer_destroy(gf_peer *peer);
 
-typedef struct gf_peer_request {
+typedef struct GF_NAMED_FIELDS gf_peer_request {
   const char *path;
   const gf_rope *body;  // Null for a GET.
   // The part of the body that is JSON, before any raw tensors. If it is zero, the body is a graph
@@ -19,7 +19,7 @@ typedef struct gf_peer_request {
   size_t json_size;
 } gf_peer_request;
 
-typedef struct gf_peer_reply {
+typedef struct GF_NAMED_FIELDS gf_peer_reply {
   gf_blob *owner;  // Of the two slices; the arena holds it.
   gf_bytes json, tensors;
 } gf_peer_reply;

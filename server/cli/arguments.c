@@ -120,13 +120,13 @@ gf_status gf_arguments_parse(gf_arena *arena, int argc, char **argv, gf_argument
 static gf_status read_part(gf_call *call, const char *name, const char *path, gf_part *part) {
   GF_AUTO_BLOB(file);
   GF_TRY(gf_read_path(&call->context, path, &file));
-  *part = (gf_part){name, gf_blob_bytes(file), file};
+  *part = (gf_part){.name = name, .bytes = gf_blob_bytes(file), .owner = file};
   return gf_arena_hold(&call->arena, file);
 }
 
 // Files and folders are opened in place; a pipe has to be read.
 static gf_status add_graph(gf_call *call, const char *name, const char *path) {
-  gf_part part = {name, .path = path};
+  gf_part part = {.name = name, .path = path};
   struct stat info;
   if (gf_streq(path, "-") ||
       (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))) {

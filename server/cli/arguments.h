@@ -5,13 +5,13 @@
 #include "server/cli/settings.h"
 
 // Where a field's option collects its values.
-typedef struct gf_field_argument {
+typedef struct GF_NAMED_FIELDS gf_field_argument {
   const gf_field *field;
   gf_names values;
   bool is_true;
 } gf_field_argument;
 
-typedef struct gf_arguments {
+typedef struct GF_NAMED_FIELDS gf_arguments {
   const gf_command *command;
   gf_service_options service;
   gf_options options;

@@ -21,7 +21,7 @@ typedef enum gf_result_kind {
   GF_RESULT_COMPARISON,  // It takes two graphs.
 } gf_result_kind;
 
-typedef struct gf_command {
+typedef struct GF_TABLE_ROW gf_command {
   const char *name;
   const gf_verb *verb;  // Null for `serve`.
   gf_result_kind result;

@@ -9,7 +9,7 @@
 typedef struct gf_option gf_option;
 typedef gf_status gf_option_reader(gf_arena *arena, const gf_option *option, const char *text);
 
-struct gf_option {
+struct GF_TABLE_ROW gf_option {
   const char *name;
   const char *argument;  // Its name in the help, or the choices split by '|'; null for a switch.
   gf_option_reader *read;

@@ -121,7 +121,9 @@ static gf_status write_folder(const gf_call *call, const char *folder) {
 
 static gf_status show_tensor(const gf_call *call, const char *name, const gf_tensor *tensor) {
   int64_t count = gf_tensor_elements(tensor);
-  gf_tensor start = {tensor->dtype, GF_SHAPE(GF_MIN(count, SHOWN_ELEMENTS)), tensor->data};
+  gf_tensor start = {.dtype = tensor->dtype,
+                     .shape = GF_SHAPE(GF_MIN(count, SHOWN_ELEMENTS)),
+                     .data = tensor->data};
   GF_AUTO_BUFFER values = gf_call_buffer(call);
   GF_TRY(gf_json_write_tensor(&call->context, &start, &values));
   GF_TRY(gf_buffer_status(&values));

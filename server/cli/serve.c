@@ -4,7 +4,7 @@
 
 // A server that cannot write its store, as on a read-only root, still does everything else.
 static gf_status prepare_store(gf_service *service, bool was_chosen) {
-  gf_context context = {service->budget, .deadline = gf_now() + 30000000000};
+  gf_context context = {.budget = service->budget, .deadline = gf_now() + 30000000000};
   gf_status status = gf_store_prepare(&service->store, &context);
   if (status && was_chosen && !gf_is_folder(service->store.folder)) {
     return gf_status_prefix(status, "'%s'", service->store.folder);
@@ -22,13 +22,13 @@ static gf_status serve(const gf_service_options *settings, const gf_server_optio
   GF_REQUIRE(!settings->models || gf_is_folder(settings->models), "--models '%s' is not a folder",
              settings->models);
   gf_server_block_signals();
-  GF_CLEANUP(gf_service_close) gf_service service = {0};
+  GF_CLEANUP(gf_service_close) gf_service service = {};
   GF_TRY(gf_service_open(settings, &service));
   GF_TRY(prepare_store(&service, store_was_chosen));
   return gf_server_run(&service, server);
 }
 
-typedef struct invocation {
+typedef struct GF_NAMED_FIELDS invocation {
   gf_service_options service;
   gf_server_options server;
   gf_options options;
@@ -48,8 +48,8 @@ static gf_status parse(gf_arena *arena, int argc, char **argv, invocation *self)
 }
 
 gf_exit_code gf_serve_main(const gf_command *command, int argc, char **argv) {
-  GF_CLEANUP(gf_arena_free) gf_arena arena = {0};
-  invocation self = {0};
+  GF_CLEANUP(gf_arena_free) gf_arena arena = {};
+  invocation self = {};
   gf_status status = parse(&arena, argc, argv, &self);
   if (status) {
     return gf_report_misuse(command, status);

@@ -6,12 +6,14 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "core/base/fields.h"
+
 // Writes text that came from a graph or a request, with control characters made visible.
 void gf_print_text(FILE *stream, const char *text);
 void gf_print_line(FILE *stream, const char *prefix, const char *text);
 
 // Shows on standard error, if that is a terminal, how long slow work has taken so far.
-typedef struct gf_progress {
+typedef struct GF_NAMED_FIELDS gf_progress {
   const char *label;
   bool is_shown;
   pthread_t thread;

@@ -33,9 +33,9 @@ static gf_status perform(const gf_arguments *arguments, gf_call *call) {
 }
 
 static gf_status run(const gf_arguments *arguments, bool *differs) {
-  GF_CLEANUP(gf_service_close) gf_service service = {0};
+  GF_CLEANUP(gf_service_close) gf_service service = {};
   GF_TRY(gf_service_open(&arguments->service, &service));
-  GF_CLEANUP(gf_call_free) gf_call call = {0};
+  GF_CLEANUP(gf_call_free) gf_call call = {};
   GF_TRY(gf_call_init(&service, &call));
   gf_json_enter(&call.arena);
   gf_status status = perform(arguments, &call);
@@ -55,8 +55,8 @@ static void print_help(const gf_arguments *arguments) {
 }
 
 gf_exit_code gf_verb_main(const gf_command *command, int argc, char **argv) {
-  GF_CLEANUP(gf_arena_free) gf_arena arena = {0};
-  gf_arguments arguments = {command};
+  GF_CLEANUP(gf_arena_free) gf_arena arena = {};
+  gf_arguments arguments = {.command = command};
   gf_status status = gf_arguments_parse(&arena, argc, argv, &arguments);
   if (status) {
     return gf_report_misuse(command, status);

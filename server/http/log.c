@@ -9,7 +9,7 @@
 
 enum { CAPACITY = 4 << 20, BATCH_MICROSECONDS = 5000, LONGEST_PATH = 512, LONGEST_METHOD = 20 };
 
-struct gf_log {
+struct GF_NAMED_FIELDS gf_log {
   pthread_mutex_t lock;
   pthread_cond_t filled;
   pthread_t thread;
@@ -48,11 +48,13 @@ gf_status gf_log_open(gf_arena *arena, const char *level, gf_log **log) {
   GF_NEW(opened, arena, 1);
   // Twice the capacity leaves room for the line that crosses it.
   gf_buffer empty = gf_buffer_make(NULL, 2 * CAPACITY, "the log");
-  *opened = (gf_log){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+  *opened = (gf_log){.lock = PTHREAD_MUTEX_INITIALIZER,
+                     .filled = PTHREAD_COND_INITIALIZER,
                      .least_status = gf_streq(level, "all")      ? 0
                                      : gf_streq(level, "errors") ? 400
                                                                  : UINT_MAX,
-                     .pending = empty, .writing = empty};
+                     .pending = empty,
+                     .writing = empty};
   int error = pthread_create(&opened->thread, NULL, write_lines, opened);
   if (error) {
     return gf_error(GF_RESOURCE_EXHAUSTED, "cannot start the log's thread: %s", strerror(error));

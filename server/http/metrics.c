@@ -17,7 +17,7 @@ typedef struct histogram {
   counter nanoseconds;
 } histogram;
 
-struct gf_metrics {
+struct GF_NAMED_FIELDS gf_metrics {
   counter (*requests)[GF_COUNT_OF(statuses)];  // By route; the last row is for none.
   histogram duration, queue, compute;
 };

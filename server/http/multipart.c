@@ -58,7 +58,7 @@ static gf_status add_part(gf_call *call, gf_blob *body, gf_bytes bytes) {
 }
 
 gf_status gf_form_scan_start(gf_arena *arena, const char *content_type, gf_form_scan *scan) {
-  *scan = (gf_form_scan){0};
+  *scan = (gf_form_scan){};
   char *header = gf_arena_text(arena, gf_bytes_of(content_type));
   GF_TRY_ALLOC(header);
   const char *boundary = find_parameter(header, "boundary");

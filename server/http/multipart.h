@@ -6,7 +6,7 @@
 
 // The first delimiters of a body. Finding them as it arrives, while it is in cache, saves a pass
 // over a large graph.
-typedef struct gf_form_scan {
+typedef struct GF_NAMED_FIELDS gf_form_scan {
   const char *delimiter;
   size_t searched;  // All that start before this offset are listed.
   size_t found[16];

@@ -136,7 +136,7 @@ gf_status gf_oip_infer(gf_request *request) {
   GF_TRY(gf_request_read_body(request, gf_spec_bulk_paths));
   GF_TRY(refuse_extensions(gf_json_member(call->spec, "inputs")));
   GF_TRY(refuse_extensions(gf_json_member(call->spec, "outputs")));
-  gf_run run = {0};
+  gf_run run = {};
   GF_TRY(gf_names_read(call, call->spec, GF_LENIENT, &run.names));
   GF_TRY(gf_model_run(call, &model, &run));
   cJSON *extras = cJSON_CreateObject();

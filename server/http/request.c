@@ -85,11 +85,12 @@ gf_status gf_request_read_body(gf_request *request, const char *const *bulk_path
     GF_TRY(gf_request_size_header(request, GF_JSON_LENGTH_HEADER, &spec.size));
     GF_REQUIRE(spec.size <= whole.size, "%s is %zu, but the body has only %zu bytes",
                GF_JSON_LENGTH_HEADER, spec.size, whole.size);
-    call->raw_tensors = (gf_part){"", {whole.data + spec.size, whole.size - spec.size}, body};
+    call->raw_tensors = (gf_part){
+        .name = "", .bytes = {whole.data + spec.size, whole.size - spec.size}, .owner = body};
   } else if (has_type(request, "multipart/form-data")) {
     GF_TRY(read_form(request, body, &spec));
   } else if (is_bare_graph(request, spec)) {
-    GF_PUSH(&call->arena, call->parts, (gf_part){"graph", spec, body});
+    GF_PUSH(&call->arena, call->parts, (gf_part){.name = "graph", .bytes = spec, .owner = body});
     spec.size = 0;
   } else if (spec.size > 0) {
     return gf_status_prefix(gf_call_parse_spec(call, spec, bulk_paths),

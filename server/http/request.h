@@ -12,7 +12,7 @@
 
 enum { GF_MAX_CAPTURES = 2, GF_REQUEST_ID_SIZE = 65, GF_LIGHT_BODY_SIZE = 16 << 10 };
 
-typedef struct gf_request {
+typedef struct GF_NAMED_FIELDS gf_request {
   gf_call call;
   struct gf_server *server;
   struct MHD_Connection *connection;

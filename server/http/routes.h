@@ -13,7 +13,7 @@ typedef enum gf_route_flag {
   GF_ROUTE_RUNS = GF_ROUTE_EAGER | GF_ROUTE_TIMED,
 } gf_route_flag;
 
-typedef struct gf_route {
+typedef struct GF_TABLE_ROW gf_route {
   const char *method;
   const char *path;  // "{name}" captures up to the character that follows it.
   // One of these two.

@@ -7,7 +7,7 @@
 #include "server/http/workers.h"
 
 // The server borrows all of this. Times are in nanoseconds.
-typedef struct gf_server_options {
+typedef struct GF_NAMED_FIELDS gf_server_options {
   const char *host;
   int port;
   const char *token_file;  // May be null.
@@ -20,7 +20,7 @@ typedef struct gf_server_options {
   int64_t idle_timeout, drain_delay, drain_timeout;
 } gf_server_options;
 
-typedef struct gf_server {
+typedef struct GF_NAMED_FIELDS gf_server {
   gf_service *service;
   gf_server_options options;
   bool is_loopback;

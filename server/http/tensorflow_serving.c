@@ -32,14 +32,22 @@ gf_status gf_tfs_status(gf_request *request) {
 
 // Protobuf's JSON form has two spellings. TensorFlow Serving writes the first, and OpenVINO's
 // clients read only the second.
-typedef struct spelling {
+typedef struct GF_NAMED_FIELDS spelling {
   const char *model_spec, *signature_name, *signature_def, *method_name, *tensor_shape,
       *unknown_rank;
 } spelling;
-static const spelling spellings[] = {
-    {"model_spec", "signature_name", "signature_def", "method_name", "tensor_shape",
-     "unknown_rank"},
-    {"modelSpec", "signatureName", "signatureDef", "methodName", "tensorShape", "unknownRank"}};
+static const spelling spellings[] = {{.model_spec = "model_spec",
+                                      .signature_name = "signature_name",
+                                      .signature_def = "signature_def",
+                                      .method_name = "method_name",
+                                      .tensor_shape = "tensor_shape",
+                                      .unknown_rank = "unknown_rank"},
+                                     {.model_spec = "modelSpec",
+                                      .signature_name = "signatureName",
+                                      .signature_def = "signatureDef",
+                                      .method_name = "methodName",
+                                      .tensor_shape = "tensorShape",
+                                      .unknown_rank = "unknownRank"}};
 
 // Each is a TensorInfo in protobuf's JSON form, where 64-bit integers are strings.
 static void describe_ports(const gf_model_ports *ports, const spelling *keys, cJSON *map) {
@@ -92,7 +100,10 @@ static gf_status read_inputs(gf_call *call, const gf_model_ports *ports, gf_byte
                             tensors));
   for (size_t i = 0; i < ports->count; i++) {
     GF_PUSH(&call->arena, names->inputs,
-            (gf_input){ports->names[i], tensors[i].dtype, tensors[i].shape, .data = &tensors[i]});
+            (gf_input){.name = ports->names[i],
+                       .dtype = tensors[i].dtype,
+                       .shape = tensors[i].shape,
+                       .data = &tensors[i]});
   }
   return GF_OK;
 }
@@ -106,7 +117,7 @@ gf_status gf_tfs_predict(gf_request *request) {
   gf_bytes columns = gf_json_bulk(gf_json_member(call->spec, "inputs"));
   GF_REQUIRE(!rows.data != !columns.data, "the request must have either 'instances' or 'inputs'");
   gf_json_layout layout = rows.data ? GF_JSON_ROWS : GF_JSON_COLUMNS;
-  gf_run run = {0};
+  gf_run run = {};
   GF_TRY(read_inputs(call, &model.inputs, rows.data ? rows : columns, layout, &run.names));
   GF_TRY(gf_model_run(call, &model, &run));
   GF_AUTO_BUFFER json = gf_call_buffer(call);

@@ -10,7 +10,7 @@ enum { SIGNALS, MAIL, FIRST_LINGERER, MAX_WATCHED = 512, CHECK_MILLISECONDS = 50
 
 static const int64_t LINGER_TIME = 5000000000;
 
-struct gf_watch {
+struct GF_NAMED_FIELDS gf_watch {
   gf_server *server;
   int mailbox;  // Takes a socket to linger on, or -1 to wake up.
   struct pollfd watched[MAX_WATCHED];

@@ -13,14 +13,14 @@ enum { STACK_SIZE = 16 << 20 };
 // A client may close its side once it has sent its request, so brief work is never cancelled.
 static const int64_t HANG_UP_GRACE = 200000000;
 
-typedef struct worker {
+typedef struct GF_NAMED_FIELDS worker {
   gf_workers *pool;
   pthread_t thread;
   pthread_cond_t wake;
   gf_request *request;  // Null while it is idle.
 } worker;
 
-struct gf_workers {
+struct GF_NAMED_FIELDS gf_workers {
   gf_server *server;
   pthread_mutex_t lock;
   sem_t ready;
@@ -75,7 +75,7 @@ static void *work(void *argument) {
 gf_status gf_workers_start(gf_server *server) {
   gf_workers *pool = NULL;
   GF_NEW(pool, &server->service->arena, 1);
-  *pool = (gf_workers){server, PTHREAD_MUTEX_INITIALIZER};
+  *pool = (gf_workers){.server = server, .lock = PTHREAD_MUTEX_INITIALIZER};
   TAILQ_INIT(&pool->queue);
   sem_init(&pool->ready, 0, 0);
   GF_NEW(pool->workers, &server->service->arena, server->options.workers);
@@ -86,7 +86,7 @@ gf_status gf_workers_start(gf_server *server) {
   int error = 0;
   while (!error && pool->started < server->options.workers) {
     worker *next = &pool->workers[pool->started];
-    *next = (worker){pool, .wake = PTHREAD_COND_INITIALIZER};
+    *next = (worker){.pool = pool, .wake = PTHREAD_COND_INITIALIZER};
     error = pthread_create(&next->thread, &attributes, work, next);
     if (!error) {
       sem_wait(&pool->ready);

@@ -8,7 +8,7 @@
 
 enum { MAX_ENTRIES = 1024, WAIT_SLICE_NS = 10000000 };
 
-typedef struct entry {
+typedef struct GF_NAMED_FIELDS entry {
   TAILQ_ENTRY(entry) links;
   gf_cache *cache;
   gf_arena arena;
@@ -19,7 +19,7 @@ typedef struct entry {
   bool listed;
 } entry;
 
-struct gf_cache {
+struct GF_NAMED_FIELDS gf_cache {
   pthread_mutex_t lock;
   pthread_cond_t built;
   TAILQ_HEAD(entry_list, entry) entries;  // The most recently used first.

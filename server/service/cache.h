@@ -12,7 +12,7 @@ typedef struct gf_cache gf_cache;
 typedef gf_status gf_cache_builder(const gf_context *context, gf_arena *arena, void *argument,
                                    void **value);
 
-typedef struct gf_cache_statistics {
+typedef struct GF_NAMED_FIELDS gf_cache_statistics {
   uint64_t hits, misses, evictions;
   size_t entries, bytes;
 } gf_cache_statistics;

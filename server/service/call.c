@@ -32,7 +32,7 @@ void gf_call_reset(gf_call *call) {
   gf_arena_free(&call->arena);
   call->spec = NULL;
   memset(&call->parts, 0, sizeof call->parts);
-  call->raw_tensors = (gf_part){0};
+  call->raw_tensors = (gf_part){};
   call->postponed = false;
   call->reply = (gf_reply){.body = {.arena = &call->arena}};
 }

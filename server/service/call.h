@@ -11,7 +11,7 @@
 #define GF_BINARY_TYPE "application/octet-stream"
 
 // A named file: a part of a form, or an argument of a command.
-typedef struct gf_part {
+typedef struct GF_NAMED_FIELDS gf_part {
   const char *name;
   gf_bytes bytes;
   gf_blob *owner;    // Held by the call.
@@ -19,7 +19,7 @@ typedef struct gf_part {
   bool taken;        // Parts that nothing takes are inputs.
 } gf_part;
 
-typedef struct gf_reply {
+typedef struct GF_NAMED_FIELDS gf_reply {
   const char *type;  // Null without a body.
   gf_rope body;
   bool created;
@@ -32,7 +32,7 @@ typedef struct gf_reply {
   const gf_tensor *tensors;
 } gf_reply;
 
-typedef struct gf_call {
+typedef struct GF_NAMED_FIELDS gf_call {
   gf_service *service;
   gf_context context;
   gf_arena arena;

@@ -119,7 +119,8 @@ static gf_status attach_parts(gf_call *call, gf_tensor_names *names) {
     gf_input *input = input_for_part(names, &exact, &loose, part->name);
     if (!input) {
       GF_TRY(gf_strmap_set(&exact, gf_bytes_of(part->name), (int64_t)names->inputs.count));
-      GF_PUSH(&call->arena, names->inputs, (gf_input){part->name, .shape = GF_UNKNOWN_SHAPE});
+      GF_PUSH(&call->arena, names->inputs,
+              (gf_input){.name = part->name, .shape = GF_UNKNOWN_SHAPE});
       input = &names->inputs.items[names->inputs.count - 1];
     }
     GF_REQUIRE(!gf_input_has_data(input), "input '%.200s' is given data twice", input->name);
@@ -133,7 +134,7 @@ static gf_status attach_parts(gf_call *call, gf_tensor_names *names) {
 
 gf_status gf_names_read(gf_call *call, const cJSON *spec, gf_strictness strictness,
                         gf_tensor_names *names) {
-  *names = (gf_tensor_names){0};
+  *names = (gf_tensor_names){};
   GF_TRY(read_inputs(call, gf_json_member(spec, "inputs"), strictness, names));
   GF_TRY(attach_parts(call, names));
   const cJSON *outputs = gf_json_member(spec, "outputs");
@@ -154,7 +155,9 @@ gf_status gf_names_read(gf_call *call, const cJSON *spec, gf_strictness strictne
 static gf_status read_string_file(const gf_context *context, const gf_input *input,
                                   gf_tensor *tensor) {
   gf_bytes bytes = input->file->bytes;
-  gf_tensor view = {GF_STRING, input->shape.rank < 0 ? GF_SCALAR_SHAPE : input->shape, &bytes};
+  gf_tensor view = {.dtype = GF_STRING,
+                    .shape = input->shape.rank < 0 ? GF_SCALAR_SHAPE : input->shape,
+                    .data = &bytes};
   GF_TRY(gf_shape_fit_count(&view.shape, 1));
   return gf_tensor_copy(context->budget, &view, tensor);
 }
@@ -216,7 +219,7 @@ static gf_status name_sole_input(gf_call *call, const gf_module *module, gf_inte
 gf_status gf_names_resolve(gf_call *call, const gf_tensor_names *names, const gf_module *module,
                            gf_interface *interface) {
   gf_arena *arena = &call->arena;
-  *interface = (gf_interface){0};
+  *interface = (gf_interface){};
   for (size_t i = 0; i < names->outputs.count; i++) {
     GF_TRY(gf_interface_add_output(arena, module, names->outputs.items[i], interface));
   }
@@ -227,7 +230,7 @@ gf_status gf_names_resolve(gf_call *call, const gf_tensor_names *names, const gf
     GF_TRY(gf_interface_add_default_outputs(&call->context, arena, module, interface));
   }
   for (size_t i = 0; i < names->inputs.count; i++) {
-    gf_feed feed = {names->inputs.items[i].name};
+    gf_feed feed = {.name = names->inputs.items[i].name};
     if (!*feed.name) {
       GF_TRY(name_sole_input(call, module, *interface, &feed.name));
     }

@@ -5,7 +5,7 @@
 #include "core/graph/interface.h"
 #include "server/service/call.h"
 
-typedef struct gf_input {
+typedef struct GF_NAMED_FIELDS gf_input {
   const char *name;  // Empty for "the graph's only input".
   gf_dtype dtype;    // As declared; may be unknown.
   gf_shape shape;    // As declared; may be unknown.
@@ -17,7 +17,7 @@ typedef struct gf_input {
   gf_tensor *data;  // Once it has been read.
 } gf_input;
 
-typedef struct gf_tensor_names {
+typedef struct GF_NAMED_FIELDS gf_tensor_names {
   GF_LIST(gf_input) inputs;
   gf_names outputs, targets;
   bool no_outputs;  // Only targets were asked for, as opposed to the default outputs.

@@ -6,14 +6,14 @@
 // A run this short and small costs less than handing it to a worker.
 enum { QUICK_NANOSECONDS = 40000, QUICK_ELEMENTS = 1024, QUICK_SLOTS = 4 };
 
-typedef struct compiled {
+typedef struct GF_NAMED_FIELDS compiled {
   gf_session *session;  // Null if the inputs' shapes turned out to matter, and are not in the key.
   gf_names outputs;
   // Hashes of the input shapes that were quick when they last ran.
   atomic_uint_fast64_t quick[QUICK_SLOTS];
 } compiled;
 
-typedef struct compilation {
+typedef struct GF_NAMED_FIELDS compilation {
   gf_call *call;
   const gf_run *run;
   const char *executor;  // To fuse for; null for none.
@@ -129,9 +129,11 @@ static gf_status find_or_compile(compilation *job, compiled **result) {
 static gf_status obtain(gf_call *call, gf_run *run, compiled **result) {
   const gf_executors *executors = &call->service->executors;
   bool bf16 = gf_streq(gf_json_text(run->options, "precision", ""), "bf16");
-  compilation job = {call, run,
-                     .options = {executors, gf_json_member(run->options, "fallback") != NULL,
-                                 bf16 ? GF_PRECISION_BF16 : GF_PRECISION_FP32}};
+  compilation job = {.call = call,
+                     .run = run,
+                     .options = {.executors = executors,
+                                 .fall_back = gf_json_member(run->options, "fallback") != NULL,
+                                 .precision = bf16 ? GF_PRECISION_BF16 : GF_PRECISION_FP32}};
   const char *name = gf_json_text(run->options, "executor", NULL);
   if (name) {
     gf_executor *executor = NULL;

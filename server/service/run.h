@@ -7,7 +7,7 @@
 #include "server/service/source.h"
 
 // The caller fills in the first group; the rest lives in the call's arena.
-typedef struct gf_run {
+typedef struct GF_NAMED_FIELDS gf_run {
   gf_source source;
   gf_tensor_names names;
   const cJSON *options;  // A checked object with any of "executor", "fallback" and "precision".

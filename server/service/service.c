@@ -59,7 +59,7 @@ void gf_service_close(gf_service *service) {
   gf_executors_destroy(&service->executors);
   gf_arena_free(&service->arena);
   gf_budget_release(service->budget);
-  *service = (gf_service){0};
+  *service = (gf_service){};
 }
 
 bool gf_is_memory_shortage(gf_status status) {

@@ -7,7 +7,7 @@
 #include "server/service/models/store.h"
 
 // The service borrows all of this.
-typedef struct gf_service_options {
+typedef struct GF_NAMED_FIELDS gf_service_options {
   const char *store, *models;     // Folders; either may be null.
   const char *hexagon;            // "auto", "emulator" or "off".
   gf_names plugins;               // Paths.
@@ -19,7 +19,7 @@ typedef struct gf_service_options {
   gf_limits limits;
 } gf_service_options;
 
-typedef struct gf_service {
+typedef struct GF_NAMED_FIELDS gf_service {
   gf_service_options options;
   gf_budget *budget;
   gf_arena arena;  // For start-up.

@@ -4,7 +4,7 @@
 #include "core/graph/module.h"
 #include "server/service/call.h"
 
-typedef struct gf_source {
+typedef struct GF_NAMED_FIELDS gf_source {
   // One of these three.
   const char *id;
   const char *path;

@@ -17,7 +17,7 @@ typedef enum gf_field_kind {
 } gf_field_kind;
 
 // A table ends with an empty row.
-typedef struct gf_field {
+typedef struct GF_TABLE_ROW gf_field {
   const char *name;
   gf_field_kind kind;
   const char *help;     // Null if the command line has no flag for it.

@@ -49,7 +49,9 @@ gf_service *fuzz_service(void) {
 
 gf_context fuzz_context(void) {
   gf_service *service = fuzz_service();
-  return (gf_context){service->budget, &service->options.limits, gf_now() + NANOSECONDS,
+  return (gf_context){.budget = service->budget,
+                      .limits = &service->options.limits,
+                      .deadline = gf_now() + NANOSECONDS,
                       .evaluator = &gf_cpu_evaluator};
 }
 
@@ -99,7 +101,8 @@ static gf_status make_call(const gf_verb *verb, gf_bytes spec, gf_bytes graph, g
     GF_AUTO_BLOB(upload);
     GF_TRY_ALLOC(upload = gf_blob_copy_of(call->context.budget, graph));
     GF_TRY(gf_arena_hold(&call->arena, upload));
-    GF_PUSH(&call->arena, call->parts, (gf_part){"graph", gf_blob_bytes(upload), upload});
+    GF_PUSH(&call->arena, call->parts,
+            (gf_part){.name = "graph", .bytes = gf_blob_bytes(upload), .owner = upload});
   }
   gf_call_start(call);
   GF_TRY(gf_call_parse_spec(call, spec, gf_spec_bulk_paths));
@@ -132,7 +135,7 @@ void fuzz_all_verbs(gf_bytes graph) {
       {&gf_transform_verb, "{\"transforms\": \"quantize_weights(minimum_size=2) quantize_nodes\"}"},
   };
   for (size_t i = 0; i < GF_COUNT_OF(calls); i++) {
-    GF_CLEANUP(gf_call_free) gf_call call = {0};
+    GF_CLEANUP(gf_call_free) gf_call call = {};
     fuzz_succeeded(fuzz_call(calls[i].verb, gf_bytes_of(calls[i].spec), graph, &call));
   }
 }

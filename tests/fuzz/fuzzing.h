@@ -7,7 +7,7 @@
 
 typedef GF_LIST(gf_bytes) fuzz_seeds;
 
-typedef struct fuzz_target {
+typedef struct GF_NAMED_FIELDS fuzz_target {
   const char *name;
   void (*run)(gf_bytes input);
   void (*add_seeds)(fuzz_seeds *seeds);

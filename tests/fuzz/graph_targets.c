@@ -73,7 +73,7 @@ static void add_modules(fuzz_seeds *seeds, gf_graph_encoding encoding) {
 
 static void add_binary_seeds(fuzz_seeds *seeds) {
   add_modules(seeds, GF_GRAPH_BINARY);
-  GF_CLEANUP(gf_call_free) gf_call call = {0};
+  GF_CLEANUP(gf_call_free) gf_call call = {};
   GF_AUTO_BLOB(fused);
   assert_ok(fuzz_call(&gf_fuse_verb, gf_bytes_of("{}"), seeds->items[0], &call));
   assert_ok(gf_rope_flatten(&call.reply.body, &fused));
@@ -123,7 +123,7 @@ static void add_saved_model_seeds(fuzz_seeds *seeds) {
   fuzz_add_seed(seeds, saved_model_tar("tf2", "saved_model.pb"));
 }
 
-typedef struct trial {
+typedef struct GF_NAMED_FIELDS trial {
   fuzz_graph made;
   gf_bytes file, spec;  // The spec feeds x and fetches y.
   bool compares;
@@ -157,7 +157,7 @@ static bool has_worked(const trial *drawn, gf_status status, const char *what) {
 }
 
 static void check_run(const trial *drawn, gf_bytes file, const char *after) {
-  GF_CLEANUP(gf_call_free) gf_call call = {0};
+  GF_CLEANUP(gf_call_free) gf_call call = {};
   gf_status status = fuzz_call(&gf_execute_verb, drawn->spec, file, &call);
   if (!has_worked(drawn, status, after) || drawn->made.is_erratic) {
     return;
@@ -177,7 +177,7 @@ static void check_run(const trial *drawn, gf_bytes file, const char *after) {
 
 static void check_rewrite(const trial *drawn, const gf_verb *verb, const char *spec,
                           const char *name) {
-  GF_CLEANUP(gf_call_free) gf_call call = {0};
+  GF_CLEANUP(gf_call_free) gf_call call = {};
   GF_AUTO_BLOB(file);
   gf_status status = fuzz_call(verb, gf_bytes_of(spec), drawn->file, &call);
   status = status ?: gf_rope_flatten(&call.reply.body, &file);
@@ -235,10 +235,10 @@ static void add_choice_seeds(fuzz_seeds *seeds) {
 }
 
 const fuzz_target fuzz_graph_targets[] = {
-    {"graphdef", use_graph_file, add_binary_seeds},
-    {"text", use_graph_file, add_text_seeds},
-    {"saved_model", load_saved_model, add_saved_model_seeds},
-    {"ops", try_any_ops, add_choice_seeds},
-    {"network", try_network, add_choice_seeds},
-    {0},
+    {.name = "graphdef", .run = use_graph_file, .add_seeds = add_binary_seeds},
+    {.name = "text", .run = use_graph_file, .add_seeds = add_text_seeds},
+    {.name = "saved_model", .run = load_saved_model, .add_seeds = add_saved_model_seeds},
+    {.name = "ops", .run = try_any_ops, .add_seeds = add_choice_seeds},
+    {.name = "network", .run = try_network, .add_seeds = add_choice_seeds},
+    {},
 };

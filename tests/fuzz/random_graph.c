@@ -14,7 +14,7 @@ typedef struct operand {
   gf_tensor value;
 } operand;
 
-typedef struct builder {
+typedef struct GF_NAMED_FIELDS builder {
   const gf_context *context;
   gf_arena *arena;
   fuzz_graph *made;
@@ -271,8 +271,12 @@ static gf_status add_random_node(builder *b, const char *op) {
 gf_status fuzz_random_graph(const gf_context *context, gf_arena *arena, gf_bytes choices,
                             const char *const *ops, fuzz_graph *made) {
   GF_REQUIRE(choices.size >= 3, "too few choices");
-  *made = (fuzz_graph){0};
-  builder b = {context, arena, made, !ops, choices.data[0] | choices.data[1] << 8};
+  *made = (fuzz_graph){};
+  builder b = {.context = context,
+               .arena = arena,
+               .made = made,
+               .wild = !ops,
+               .seed = choices.data[0] | choices.data[1] << 8};
   gf_shape shape = GF_SHAPE(1 + below(&b, 2), 1 + below(&b, 12), 1 + below(&b, 12),
                             PICK(&b, int64_t, 1, 3, 4, 8, 17));
   shape.rank = PICK(&b, int, 4, 4, 4, 3, 2);

@@ -4,7 +4,7 @@
 
 #include "core/graph/graph.h"
 
-typedef struct fuzz_graph {
+typedef struct GF_NAMED_FIELDS fuzz_graph {
   gf_graph *graph;
   gf_tensor input;   // For the placeholder "x".
   gf_tensor output;  // What the generic kernels give for the node "y".

@@ -20,7 +20,7 @@ static void read_spec(gf_bytes input) {
   const gf_verb *const verbs[] = {&gf_execute_verb,  &gf_fuse_verb,    &gf_transform_verb,
                                   &gf_optimize_verb, &gf_inspect_verb, &gf_compare_verb};
   for (size_t i = 0; i < GF_COUNT_OF(verbs); i++) {
-    GF_CLEANUP(gf_call_free) gf_call call = {0};
+    GF_CLEANUP(gf_call_free) gf_call call = {};
     fuzz_succeeded(fuzz_call(verbs[i], input, small_graph(), &call));
   }
 }
@@ -50,10 +50,10 @@ static void add_spec_seeds(fuzz_seeds *seeds) {
 }
 
 static void read_transforms(gf_bytes input) {
-  GF_CLEANUP(gf_arena_free) gf_arena arena = {0};
+  GF_CLEANUP(gf_arena_free) gf_arena arena = {};
   const char *spec = gf_arena_printf(&arena, "{\"inputs\": [\"x\"], \"transforms\": \"%s\"}",
                                      gf_arena_text(&arena, input));
-  GF_CLEANUP(gf_call_free) gf_call call = {0};
+  GF_CLEANUP(gf_call_free) gf_call call = {};
   fuzz_succeeded(fuzz_call(&gf_transform_verb, gf_bytes_of(spec), small_graph(), &call));
 }
 
@@ -95,7 +95,7 @@ static gf_status split_form(gf_bytes input, gf_call *call) {
 }
 
 static void read_form(gf_bytes input) {
-  GF_CLEANUP(gf_call_free) gf_call call = {0};
+  GF_CLEANUP(gf_call_free) gf_call call = {};
   fuzz_succeeded(split_form(input, &call));
 }
 
@@ -121,9 +121,9 @@ static void add_compressed_seeds(fuzz_seeds *seeds) {
 }
 
 const fuzz_target fuzz_request_targets[] = {
-    {"compression", inflate_body, add_compressed_seeds},
-    {"spec", read_spec, add_spec_seeds},
-    {"transforms", read_transforms, add_transform_seeds},
-    {"form", read_form, add_form_seeds},
-    {0},
+    {.name = "compression", .run = inflate_body, .add_seeds = add_compressed_seeds},
+    {.name = "spec", .run = read_spec, .add_seeds = add_spec_seeds},
+    {.name = "transforms", .run = read_transforms, .add_seeds = add_transform_seeds},
+    {.name = "form", .run = read_form, .add_seeds = add_form_seeds},
+    {},
 };

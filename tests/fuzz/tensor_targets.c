@@ -117,7 +117,8 @@ static void read_image(gf_bytes input) {
   for (gf_node_id id = 1; id < module->graph->node_count; id++) {
     GF_AUTO_TENSOR(pixels);
     fuzz_succeeded(context.evaluator->evaluate(&context, module->graph->nodes[id],
-                                               &(gf_tensor){GF_STRING, .data = &input}, &pixels));
+                                               &(gf_tensor){.dtype = GF_STRING, .data = &input},
+                                               &pixels));
   }
 }
 
@@ -144,7 +145,7 @@ static void run_program(gf_bytes input) {
   int32_t op;
   const gf_qprogram *program = (const gf_qprogram *)input.data;
   if (!gf_qprogram_validate(input.data, input.size, &op) && is_small(program)) {
-    gf_arena arena = {0};
+    gf_arena arena = {};
     uint64_t seed = 1;
     test_reference_outputs(&arena, program, test_random_program_inputs(&arena, &seed, program));
     gf_arena_free(&arena);
@@ -159,12 +160,12 @@ static void add_program_seeds(fuzz_seeds *seeds) {
 }
 
 const fuzz_target fuzz_tensor_targets[] = {
-    {"npy", read_npy, add_npy_seeds},
-    {"raw", read_raw, add_raw_seeds},
-    {"json", read_json, add_json_seeds},
-    {"serving", read_serving, add_serving_seeds},
-    {"table", read_table, add_table_seeds},
-    {"image", read_image, add_image_seeds},
-    {"program", run_program, add_program_seeds},
-    {0},
+    {.name = "npy", .run = read_npy, .add_seeds = add_npy_seeds},
+    {.name = "raw", .run = read_raw, .add_seeds = add_raw_seeds},
+    {.name = "json", .run = read_json, .add_seeds = add_json_seeds},
+    {.name = "serving", .run = read_serving, .add_seeds = add_serving_seeds},
+    {.name = "table", .run = read_table, .add_seeds = add_table_seeds},
+    {.name = "image", .run = read_image, .add_seeds = add_image_seeds},
+    {.name = "program", .run = run_program, .add_seeds = add_program_seeds},
+    {},
 };

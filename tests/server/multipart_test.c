@@ -20,7 +20,7 @@ TEST(parts_do_not_depend_on_how_the_body_arrives) {
   GF_AUTO_BLOB(body);
   body = gf_blob_copy_of(NULL, gf_bytes_of(test_format("%s--edge--\r\n", text)));
   for (size_t step = 1; step < 2 * body->size; step += 1 + step / 8) {
-    GF_CLEANUP(gf_call_free) gf_call call = {0};
+    GF_CLEANUP(gf_call_free) gf_call call = {};
     gf_form_scan scan;
     assert_ok(gf_form_scan_start(&call.arena, "multipart/form-data; boundary=edge", &scan));
     for (size_t arrived = step; arrived <= body->size; arrived += step) {

@@ -142,7 +142,7 @@ static void check_route(const gf_route *route, const char *id) {
   const char *path =
       fill_in(fill_in(fill_in(route->path, "{id}", id), "{name}", "m"), "{version}", "1");
   test_reply reply =
-      TEST_HTTP(&server, path, route->method, .headers = {"Accept: application/json"},
+      TEST_HTTP(&server, path, .method = route->method, .headers = {"Accept: application/json"},
                 .body = gf_bytes_of(example_for(route, described)));
   const cJSON *response = AT(described, "responses", test_format("%ld", reply.status));
   if (!response || reply.status >= 300) {
@@ -163,9 +163,10 @@ static void check_route(const gf_route *route, const char *id) {
 TEST(every_example_succeeds_and_its_reply_fits_its_schema) {
   for (const gf_route *route = gf_routes; route < gf_routes + gf_route_count; route++) {
     const char *id = test_store_graph(&server, test_graph_file(SCALE_GRAPH(2)));
-    TEST_HTTP(&server, "/v1/models/m", "PUT", .parts = {{"graph", test_graph_file(DENSE_GRAPH)}});
+    TEST_HTTP(&server, "/v1/models/m", .method = "PUT",
+              .parts = {{"graph", test_graph_file(DENSE_GRAPH)}});
     check_route(route, id);
-    TEST_HTTP(&server, "/v1/models/m", "DELETE");
+    TEST_HTTP(&server, "/v1/models/m", .method = "DELETE");
   }
 }
 

@@ -5,7 +5,7 @@
 static test_server server;
 
 static test_reply put_model(const char *name, const char *lines, const char *spec) {
-  return TEST_HTTP(&server, test_format("/v1/models/%s", name), "PUT", spec,
+  return TEST_HTTP(&server, test_format("/v1/models/%s", name), .method = "PUT", .json = spec,
                    .parts = {{"graph", test_graph_file(lines)}});
 }
 
@@ -90,9 +90,9 @@ TEST(makes_a_version_only_of_what_can_run) {
   assert_reply(infer_ones("scale"), 200, "'data':[3");
   assert_reply(infer_ones("scale/versions/0"), 200, "'model_version':'2'");
   assert_reply(infer_ones("scale/versions/1"), 200, "'data':[2");
-  assert_reply(TEST_HTTP(&server, "/v1/models/scale/versions/2", "DELETE"), 204, "");
+  assert_reply(TEST_HTTP(&server, "/v1/models/scale/versions/2", .method = "DELETE"), 204, "");
   assert_reply(infer_ones("scale"), 200, "'data':[2");
-  assert_reply(TEST_HTTP(&server, "/v1/models/scale", "DELETE"), 204, "");
+  assert_reply(TEST_HTTP(&server, "/v1/models/scale", .method = "DELETE"), 204, "");
   assert_reply(infer_ones("scale"), 404, "no model");
 }
 

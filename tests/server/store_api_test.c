@@ -8,12 +8,12 @@
 #define NO_OP_ID "cf1bcb0d70c5f7b86f104ccdd4308c268e247ae1080aee48b457a86ec5a8f780"
 
 static test_reply delete_entry(const test_server *server, const char *kind, const char *name) {
-  return TEST_HTTP(server, test_format("/v1/%s/%s", kind, name), "DELETE");
+  return TEST_HTTP(server, test_format("/v1/%s/%s", kind, name), .method = "DELETE");
 }
 
 static test_reply put_model(const test_server *server, const char *name, const char *id) {
-  return TEST_HTTP(server, test_format("/v1/models/%s", name), "PUT",
-                   test_format("{'graph':'%s'}", id));
+  return TEST_HTTP(server, test_format("/v1/models/%s", name), .method = "PUT",
+                   .json = test_format("{'graph':'%s'}", id));
 }
 
 TEST(keeps_files_verbatim_under_their_hash) {
@@ -65,8 +65,8 @@ TEST(is_shared_between_servers) {
   assert_reply(execute_ones(&second, id), 200, "[4");
   test_transfer *puts[8];
   for (size_t i = 0; i < GF_COUNT_OF(puts); i++) {
-    puts[i] = TEST_HTTP_START(i % 2 ? &first : &second, "/v1/models/m", "PUT",
-                              test_format("{'graph':'%s'}", id));
+    puts[i] = TEST_HTTP_START(i % 2 ? &first : &second, "/v1/models/m", .method = "PUT",
+                              .json = test_format("{'graph':'%s'}", id));
   }
   for (size_t i = 0; i < GF_COUNT_OF(puts); i++) {
     assert_in_range(test_http_finish(puts[i]).status, 200, 201);

@@ -36,8 +36,8 @@ static void keep(__attribute__((unused)) gf_executor *executor) {}
 
 const gf_executors *test_fusion_executors(void) {
   static const gf_executor_type type = {.describe = describe, .assess = assess, .destroy = keep};
-  static gf_executor costly = {&type, "costly", "1"};
-  static gf_executor off = {&type, "off", "1"};
+  static gf_executor costly = {.type = &type, .name = "costly", .version = "1"};
+  static gf_executor off = {.type = &type, .name = "off", .version = "1"};
   if (executors.count == 0) {
     gf_executor *cpu;
     assert_ok(gf_cpu_executor_create(&cpu));
@@ -85,7 +85,7 @@ gf_status test_fuse(gf_module *module, const char *inputs, const char *outputs,
 gf_status test_transform_with(const gf_passes *plugins, gf_module *module, const char *inputs,
                               const char *outputs, const char *transforms) {
   gf_interface interface = test_interface(module, inputs, outputs);
-  gf_pass_environment environment = {plugins, test_fusion_executors()};
+  gf_pass_environment environment = {.plugins = plugins, .executors = test_fusion_executors()};
   gf_pipeline pipeline;
   GF_AUTO_REPORT(report);
   report = cJSON_CreateObject();

@@ -216,14 +216,15 @@ void test_add_function(gf_module *module, const char *name, const char *inputs, 
       checked(gf_arena_zeroed(arena, (size_t)function->output_count, sizeof(gf_edge)));
   for (int i = 0; words[i]; i++) {
     function->results[i] = find_edge(function->body, words[i]);
-    function->outputs[i] = (gf_argument){checked(gf_arena_printf(arena, "result_%d", i)),
-                                         gf_edge_type(function->body, function->results[i])};
+    function->outputs[i] =
+        (gf_argument){.name = checked(gf_arena_printf(arena, "result_%d", i)),
+                      .type = gf_edge_type(function->body, function->results[i])};
   }
   assert_ok(gf_library_add((gf_library *)module->graph->library, function));
 }
 
 gf_interface test_interface(gf_module *module, const char *inputs, const char *outputs) {
-  gf_interface interface = {0};
+  gf_interface interface = {};
   int count;
   for (char **name = split(&module->arena, inputs, &count); *name; name++) {
     gf_feed feed = {.name = *name, .shape = GF_UNKNOWN_SHAPE};

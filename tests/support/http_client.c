@@ -10,7 +10,7 @@
 
 enum { PATIENCE_MS = 60000, POLL_US = 2000 };
 
-struct test_transfer {
+struct GF_NAMED_FIELDS test_transfer {
   CURL *curl;
   curl_mime *form;
   struct curl_slist *header_list;

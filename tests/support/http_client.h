@@ -8,7 +8,7 @@
 
 enum { TEST_MAX_PARTS = 6, TEST_MAX_HEADERS = 4 };
 
-typedef struct test_request {
+typedef struct GF_NAMED_FIELDS test_request {
   const char *path;
   const char *method;  // By default POST with a body, and GET without.
   const char *json;    // The body; with parts, the part "spec".
@@ -21,7 +21,7 @@ typedef struct test_request {
   const char *certificate;  // A path to trust.
 } test_request;
 
-typedef struct test_reply {
+typedef struct GF_NAMED_FIELDS test_reply {
   long status;
   gf_bytes body;
   const char *text;     // The body.
@@ -29,11 +29,11 @@ typedef struct test_reply {
   cJSON *json;          // Null unless the body starts with JSON.
 } test_reply;
 
-#define TEST_HTTP(server, ...) test_http((server), &(test_request){__VA_ARGS__})
+#define TEST_HTTP(server, ...) test_http((server), &(test_request){.path = __VA_ARGS__})
 test_reply test_http(const test_server *server, const test_request *request);
 
 // The same in the background. The request's strings must last until it is finished.
-#define TEST_HTTP_START(server, ...) test_http_start((server), &(test_request){__VA_ARGS__})
+#define TEST_HTTP_START(server, ...) test_http_start((server), &(test_request){.path = __VA_ARGS__})
 typedef struct test_transfer test_transfer;
 test_transfer *test_http_start(const test_server *server, const test_request *request);
 test_reply test_http_finish(test_transfer *transfer);

@@ -7,7 +7,7 @@
 
 enum { MOST_TENSORS = 16 };
 
-typedef struct op_call {
+typedef struct GF_NAMED_FIELDS op_call {
   const gf_node *node;
   gf_tensor inputs[MOST_TENSORS];
   gf_tensor *outputs;
@@ -61,7 +61,8 @@ static void check_inference(gf_arena *arena, const op_call *call, int input, hid
     gf_shape *shape = &facts[input].shape;
     assert_ok(gf_shape_of_rank(what == RANK ? GF_UNKNOWN : shape->rank, shape));
   }
-  gf_inference inference = {test_context(), arena, call->node, .inputs = facts};
+  gf_inference inference = {
+      .context = test_context(), .arena = arena, .node = call->node, .inputs = facts};
   test_check_status(gf_infer_node(&inference), GF_CODE_OK, "", file, line);
   for (int i = 0; i < inference.output_count; i++) {
     gf_shape *inferred = &inference.outputs[i].shape;

@@ -5,7 +5,7 @@
 #include "tests/support/graph_builder.h"
 
 // A graph before and after some passes. Names are split by spaces.
-typedef struct test_rewriting {
+typedef struct GF_NAMED_FIELDS test_rewriting {
   gf_module *before;
   const char *inputs, *outputs;
   const gf_pass_environment *environment;
@@ -17,7 +17,8 @@ void test_rewriting_free(test_rewriting *rewriting);
 
 // Takes over the module.
 #define TEST_REWRITING(name, input_names, output_names, module) \
-  GF_CLEANUP(test_rewriting_free) test_rewriting name = {(module), (input_names), (output_names)}
+  GF_CLEANUP(test_rewriting_free)                               \
+  test_rewriting name = {.before = (module), .inputs = (input_names), .outputs = (output_names)}
 
 // `passes` is a transform string, or a RewriterConfig if it starts with a brace.
 gf_status test_try_passes(test_rewriting *rewriting, const char *passes);

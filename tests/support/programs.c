@@ -135,7 +135,7 @@ test_outcome test_command(const char *input, const char *const *arguments) {
   const char *output = fresh_path("output");
   const char *errors = fresh_path("errors");
   int file = open(output, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-  test_outcome outcome = {exit_code_of(spawn(arguments, NULL, input, file, errors))};
+  test_outcome outcome = {.exit_code = exit_code_of(spawn(arguments, NULL, input, file, errors))};
   outcome.output = test_read_file(output);
   outcome.text = (const char *)outcome.output.data;
   outcome.errors = (const char *)test_read_file(errors).data;

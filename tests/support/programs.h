@@ -28,7 +28,7 @@ gf_bytes test_read_file(const char *path);
 gf_bytes test_graph_file(const char *lines);
 gf_bytes test_npy_file(gf_tensor tensor);
 
-typedef struct test_outcome {
+typedef struct GF_NAMED_FIELDS test_outcome {
   int exit_code;
   gf_bytes output;
   const char *text, *errors;  // Standard output and standard error.
@@ -37,7 +37,7 @@ typedef struct test_outcome {
 // `input` is a path for standard input, or null.
 test_outcome test_command(const char *input, const char *const *arguments);
 
-typedef struct test_server {
+typedef struct GF_NAMED_FIELDS test_server {
   pid_t process;
   const char *url;  // Without a slash at its end.
   int port;

@@ -58,7 +58,8 @@ static int32_t random_channels(generator *g) {
 }
 
 static gf_qop rounding_op(generator *g, gf_qkind kind) {
-  return (gf_qop){kind, .zero = {between(g, 0, 255)},
+  return (gf_qop){.kind = kind,
+                  .zero = {between(g, 0, 255)},
                   .fraction = one_in(g, 4) ? between(g, 1, 6) : 6,
                   .low = one_in(g, 3) ? between(g, 0, 60) : 0,
                   .high = one_in(g, 3) ? between(g, 190, 255) : 255};
@@ -71,8 +72,9 @@ static int32_t random_scaling(generator *g, const gf_qop *op, int32_t rows, int3
   for (int32_t i = 0; i < rows; i++) {
     int32_t shift = (int32_t)log2(spread) - 6 - op->fraction + between(g, 0, 1);
     int32_t sign = one_in(g, 8) ? -1 : 1;
-    scalings[i] = (gf_qscaling){sign * (int32_t)ldexp(170, shift + op->fraction) - centre, shift,
-                                sign * between(g, 16384, GF_Q_MAX_MULTIPLIER)};
+    scalings[i] = (gf_qscaling){.bias = sign * (int32_t)ldexp(170, shift + op->fraction) - centre,
+                                .shift = shift,
+                                .multiplier = sign * between(g, 16384, GF_Q_MAX_MULTIPLIER)};
     if (one_in(g, 12)) {
       scalings[i].bias = between(g, INT32_MIN, INT32_MAX);
       scalings[i].shift = between(g, GF_Q_MIN_SHIFT, GF_Q_MAX_SHIFT);
@@ -126,7 +128,8 @@ static int32_t random_pool(generator *g, int32_t x) {
   gf_qtensor input = tensor_of(g, x);
   gf_qtensor output = random_window(g, x, op.kind == GF_Q_MAX_POOL, &op.window);
   if (one_in(g, 5)) {
-    op.window = (gf_qwindow){{input.dims[GF_Q_H], input.dims[GF_Q_W]}, {1, 1}, {1, 1}};
+    op.window = (gf_qwindow){
+        .size = {input.dims[GF_Q_H], input.dims[GF_Q_W]}, .stride = {1, 1}, .dilation = {1, 1}};
     output.dims[GF_Q_H] = output.dims[GF_Q_W] = 1;
   }
   op.inputs[op.input_count++] = x;
@@ -164,11 +167,13 @@ static int32_t random_binary(generator *g, int32_t x) {
 
 static int32_t random_table(generator *g, int32_t x) {
   int32_t table = random_constant(g, GF_QVECTOR(GF_Q_U8, 256));
-  return emit(g, (gf_qop){GF_Q_TABLE, GF_QINPUTS(x, table)}, tensor_of(g, x));
+  return emit(g, (gf_qop){.kind = GF_Q_TABLE, GF_QINPUTS(x, table)}, tensor_of(g, x));
 }
 
 static int32_t random_pad(generator *g, int32_t x) {
-  gf_qop op = {GF_Q_PAD, GF_QINPUTS(x), .window = {{1, 1}, {1, 1}, {1, 1}},
+  gf_qop op = {.kind = GF_Q_PAD,
+               GF_QINPUTS(x),
+               .window = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}},
                .zero = {between(g, 0, 255)}};
   gf_qtensor output = tensor_of(g, x);
   for (int axis = 0; axis < 2; axis++) {
@@ -179,14 +184,16 @@ static int32_t random_pad(generator *g, int32_t x) {
 }
 
 static int32_t random_resize(generator *g, int32_t x) {
-  gf_qop op = {GF_Q_RESIZE, GF_QINPUTS(x), .function = between(g, 0, 1)};
+  gf_qop op = {.kind = GF_Q_RESIZE, GF_QINPUTS(x), .function = between(g, 0, 1)};
   gf_qtensor output = tensor_of(g, x);
   for (int axis = GF_Q_H; axis <= GF_Q_W; axis++) {
     gf_qsample samples[12];
     int32_t last = output.dims[axis] - 1;
     output.dims[axis] = between(g, 1, GF_COUNT_OF(samples));
     for (int32_t i = 0; i < output.dims[axis]; i++) {
-      samples[i] = (gf_qsample){between(g, 0, last), between(g, 0, last), between(g, 0, 32767)};
+      samples[i] = (gf_qsample){.first = between(g, 0, last),
+                                .second = between(g, 0, last),
+                                .weight = between(g, 0, 32767)};
     }
     op.inputs[op.input_count++] = gf_qbuilder_constant(
         &g->builder, GF_QTENSOR(GF_Q_I32, 1, 1, output.dims[axis], 3), samples);
@@ -195,7 +202,8 @@ static int32_t random_resize(generator *g, int32_t x) {
 }
 
 static int32_t random_concat(generator *g, int32_t x) {
-  gf_qop op = {GF_Q_CONCAT, .input_count = between(g, 1, 4),
+  gf_qop op = {.kind = GF_Q_CONCAT,
+               .input_count = between(g, 1, 4),
                .axis = one_in(g, 3) ? between(g, 0, GF_Q_W) : GF_Q_C};
   gf_qtensor output = tensor_of(g, x);
   int32_t position = between(g, 0, op.input_count - 1);
@@ -212,11 +220,13 @@ static int32_t random_rearrangement(generator *g, int32_t x) {
   gf_qtensor input = tensor_of(g, x);
   const int32_t *d = input.dims;
   if (one_in(g, 3)) {
-    gf_qop op = {GF_Q_VIEW, GF_QINPUTS(x), .offset = d[3] - 1,
+    gf_qop op = {.kind = GF_Q_VIEW,
+                 GF_QINPUTS(x),
+                 .offset = d[3] - 1,
                  .strides = {d[1] * d[2] * d[3], d[3], d[2] * d[3], -1}};
     return emit(g, op, GF_QTENSOR(GF_Q_U8, d[0], d[2], d[1], d[3]));
   }
-  return emit(g, (gf_qop){GF_Q_RESHAPE, GF_QINPUTS(x)},
+  return emit(g, (gf_qop){.kind = GF_Q_RESHAPE, GF_QINPUTS(x)},
               one_in(g, 2) ? GF_QTENSOR(GF_Q_U8, d[0], d[2], d[1], d[3])
                            : GF_QTENSOR(GF_Q_U8, d[0], d[1], d[3], d[2]));
 }
@@ -232,13 +242,13 @@ static int32_t random_quantize(generator *g, int32_t values) {
 
 // Adds weights, computed at run time now and then, and zero points that may be no codes.
 static int32_t random_sums(generator *g, int32_t x, int32_t range) {
-  gf_qop op = {GF_Q_CONV_SUMS};
+  gf_qop op = {.kind = GF_Q_CONV_SUMS};
   gf_qtensor output = random_window(g, x, true, &op.window);
   gf_qtensor filter = GF_QTENSOR(one_in(g, 2) ? GF_Q_U8 : GF_Q_I8, random_channels(g),
                                  op.window.size[0], op.window.size[1], output.dims[GF_Q_C]);
   int32_t weights = random_constant(g, filter);
   weights = filter.type == GF_Q_U8 && one_in(g, 2) ? random_table(g, weights) : weights;
-  gf_qop code = {GF_Q_RANGE_CODE, GF_QINPUTS(range), .real = {one_in(g, 4) ? 40.0f : 0.0f}};
+  gf_qop code = {.kind = GF_Q_RANGE_CODE, GF_QINPUTS(range), .real = {one_in(g, 4) ? 40.0f : 0.0f}};
   int32_t weight_zero = between(g, -20, 280);
   op.inputs[op.input_count++] = x;
   op.inputs[op.input_count++] = weights;
@@ -251,7 +261,8 @@ static int32_t random_sums(generator *g, int32_t x, int32_t range) {
 }
 
 static int32_t range_rule(generator *g, gf_qrange_rule rule, int32_t a, int32_t b) {
-  return emit(g, (gf_qop){GF_Q_RANGE_RULE, GF_QINPUTS(a, b), .function = rule}, tensor_of(g, a));
+  return emit(g, (gf_qop){.kind = GF_Q_RANGE_RULE, GF_QINPUTS(a, b), .function = rule},
+              tensor_of(g, a));
 }
 
 // A trip through floats and run-time ranges, as TensorFlow 1's graphs make.
@@ -259,19 +270,21 @@ static int32_t random_ranged(generator *g, int32_t x) {
   const gf_qtensor pair = GF_QVECTOR(GF_Q_F32, 2);
   gf_qtensor reals = gf_qbuilder_tensor_as(&g->builder, x, GF_Q_F32);
   int32_t table = random_constant(g, GF_QVECTOR(GF_Q_F32, 256));
-  int32_t values = emit(g, (gf_qop){GF_Q_TABLE, GF_QINPUTS(x, table)}, reals);
-  int32_t range = emit(g, (gf_qop){GF_Q_EXTREMES, GF_QINPUTS(values)}, pair);
+  int32_t values = emit(g, (gf_qop){.kind = GF_Q_TABLE, GF_QINPUTS(x, table)}, reals);
+  int32_t range = emit(g, (gf_qop){.kind = GF_Q_EXTREMES, GF_QINPUTS(values)}, pair);
   range = range_rule(g, GF_Q_RANGE_WIDENED, range, range);
   int32_t codes =
-      emit(g, (gf_qop){GF_Q_RANGE_QUANTIZE, GF_QINPUTS(values, range)}, tensor_of(g, x));
+      emit(g, (gf_qop){.kind = GF_Q_RANGE_QUANTIZE, GF_QINPUTS(values, range)}, tensor_of(g, x));
   int32_t sums = random_sums(g, codes, range);
   int32_t wide = range_rule(g, between(g, GF_Q_RANGE_PRODUCT, GF_Q_RANGE_ADD), range, range);
-  emit(g, (gf_qop){GF_Q_RANGE_TERMS, GF_QINPUTS(range, wide)}, GF_QVECTOR(GF_Q_I32, 256));
-  emit(g, (gf_qop){GF_Q_RANGE_QUANTIZE, GF_QINPUTS(table, wide)}, GF_QVECTOR(GF_Q_I32, 256));
-  int32_t used = emit(g, (gf_qop){GF_Q_EXTREMES, GF_QINPUTS(sums)}, GF_QVECTOR(GF_Q_I32, 2));
-  used = emit(g, (gf_qop){GF_Q_RANGE_DEQUANTIZE, GF_QINPUTS(used, wide)}, pair);
+  emit(g, (gf_qop){.kind = GF_Q_RANGE_TERMS, GF_QINPUTS(range, wide)}, GF_QVECTOR(GF_Q_I32, 256));
+  emit(g, (gf_qop){.kind = GF_Q_RANGE_QUANTIZE, GF_QINPUTS(table, wide)},
+       GF_QVECTOR(GF_Q_I32, 256));
+  int32_t used =
+      emit(g, (gf_qop){.kind = GF_Q_EXTREMES, GF_QINPUTS(sums)}, GF_QVECTOR(GF_Q_I32, 2));
+  used = emit(g, (gf_qop){.kind = GF_Q_RANGE_DEQUANTIZE, GF_QINPUTS(used, wide)}, pair);
   used = range_rule(g, one_in(g, 2) ? GF_Q_RANGE_TO_ZERO : GF_Q_RANGE_UNION, used, range);
-  return emit(g, (gf_qop){GF_Q_RANGE_REQUANTIZE, GF_QINPUTS(sums, wide, used)},
+  return emit(g, (gf_qop){.kind = GF_Q_RANGE_REQUANTIZE, GF_QINPUTS(sums, wide, used)},
               gf_qbuilder_tensor_as(&g->builder, sums, GF_Q_U8));
 }
 
@@ -284,11 +297,13 @@ static int32_t random_head(generator *g, int32_t x) {
   int32_t factors = random_constant(g, GF_QVECTOR(GF_Q_F32, reals.dims[GF_Q_C]));
   int32_t tiny = gf_qbuilder_constant(&g->builder, GF_QVECTOR(GF_Q_F32, 1), &(float){1e-5f});
   int32_t scales =
-      emit(g, (gf_qop){GF_Q_BINARY, GF_QINPUTS(factors, tiny), .function = GF_Q_PRODUCT},
+      emit(g, (gf_qop){.kind = GF_Q_BINARY, GF_QINPUTS(factors, tiny), .function = GF_Q_PRODUCT},
            tensor_of(g, factors));
-  int32_t values = emit(g, (gf_qop){GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(sums, scales, factors)}, reals);
-  emit(g, (gf_qop){GF_Q_SOFTMAX, GF_QINPUTS(values)}, reals);
-  gf_qop op = {GF_Q_BINARY, GF_QINPUTS(values, factors),
+  int32_t values =
+      emit(g, (gf_qop){.kind = GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(sums, scales, factors)}, reals);
+  emit(g, (gf_qop){.kind = GF_Q_SOFTMAX, GF_QINPUTS(values)}, reals);
+  gf_qop op = {.kind = GF_Q_BINARY,
+               GF_QINPUTS(values, factors),
                .function = between(g, 0, GF_Q_FUNCTION_COUNT - 1)};
   return random_quantize(g, emit(g, op, reals));
 }

@@ -8,14 +8,14 @@
 #include "core/formats/recognize.h"
 #include "core/formats/saved_model/files.h"
 
-typedef struct members {
+typedef struct GF_NAMED_FIELDS members {
   gf_strmap paths;
   GF_LIST(gf_bytes) contents;
   const char *root;  // The folder of saved_model.pb: empty, or ending in a slash.
   gf_bytes model;
 } members;
 
-typedef struct unpacking {
+typedef struct GF_NAMED_FIELDS unpacking {
   const gf_context *context;
   gf_arena *arena;
   gf_bytes bytes;
@@ -185,7 +185,7 @@ static gf_status find_member(void *argument, gf_arena *arena, const char *name,
 
 gf_status gf_files_of_archive(const gf_context *context, gf_arena *arena, gf_bytes archive,
                               gf_files *files, gf_bytes *model) {
-  unpacking work = {context, arena, archive};
+  unpacking work = {.context = context, .arena = arena, .bytes = archive};
   GF_NEW(work.kept, arena, 1);
   work.kept->paths.arena = arena;
   work.reader = archive_read_new();
@@ -200,7 +200,7 @@ gf_status gf_files_of_archive(const gf_context *context, gf_arena *arena, gf_byt
   if (unicode) {
     freelocale(unicode);
   }
-  *files = (gf_files){find_member, work.kept};
+  *files = (gf_files){.read = find_member, .argument = work.kept};
   *model = work.kept->model;
   return status;
 }

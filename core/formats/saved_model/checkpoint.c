@@ -9,7 +9,7 @@
 
 enum { WHOLE_AXIS = -1, MOST_SHARDS = 99999 };
 
-struct gf_checkpoint {
+struct GF_NAMED_FIELDS gf_checkpoint {
   const gf_context *context;
   gf_arena *arena;
   gf_files files;
@@ -45,7 +45,7 @@ gf_status gf_checkpoint_open(const gf_context *context, gf_arena *arena, gf_file
                              const char *prefix, gf_checkpoint **checkpoint) {
   gf_checkpoint *self;
   GF_NEW(self, arena, 1);
-  *self = (gf_checkpoint){context, arena, files, prefix};
+  *self = (gf_checkpoint){.context = context, .arena = arena, .files = files, .prefix = prefix};
   gf_bytes index;
   GF_TRY(read_file(self, gf_arena_printf(arena, "%s.index", prefix), &index));
   GF_TRY(gf_status_prefix(gf_table_read(context, arena, index, &self->index), "%s.index", prefix));

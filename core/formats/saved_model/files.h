@@ -4,7 +4,7 @@
 #include "core/base/arena.h"
 #include "core/base/context.h"
 
-typedef struct gf_files {
+typedef struct GF_NAMED_FIELDS gf_files {
   // Gives a file by its path within the model, for as long as the arena lives.
   gf_status (*read)(void *argument, gf_arena *arena, const char *name, gf_bytes *contents);
   void *argument;

@@ -27,7 +27,7 @@ static gf_status read_file(void *folder, gf_arena *arena, const char *name, gf_b
 
 gf_status gf_files_of_folder(gf_arena *arena, const char *path, gf_files *files, gf_bytes *model) {
   static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
-  *files = (gf_files){read_file, (void *)path};
+  *files = (gf_files){.read = read_file, .argument = (void *)path};
   for (size_t i = 0; i < GF_COUNT_OF(names); i++) {
     const char *candidate = gf_arena_printf(arena, "%s/%s", path, names[i]);
     GF_TRY_ALLOC(candidate);

@@ -13,7 +13,7 @@ typedef struct specialization {
   binding *results;
 } specialization;
 
-typedef struct freezer {
+typedef struct GF_NAMED_FIELDS freezer {
   const gf_context *context;
   gf_arena *arena, *scratch;
   gf_frozen_variable *variables;
@@ -24,7 +24,7 @@ typedef struct freezer {
 } freezer;
 
 // The outermost graph, or a function's body.
-typedef struct scope {
+typedef struct GF_NAMED_FIELDS scope {
   freezer *owner;
   gf_graph *graph;
   int depth;
@@ -77,11 +77,14 @@ static gf_status make_specialization(const scope *caller, const gf_function *sou
   gf_function *function;
   GF_TRY(gf_check_nesting(self->context, caller->depth + 1, "calls"));
   GF_TRY(copy_function(self, source, &function));
-  scope body = {self, function->body, caller->depth + 1, {{.arena = self->scratch}}};
+  scope body = {.owner = self,
+                .graph = function->body,
+                .depth = caller->depth + 1,
+                .bindings = {{.arena = self->scratch}}};
   for (int i = 0; i < function->input_count; i++) {
     if (arguments[i] != GF_NOT_MAPPED) {
       gf_dtype dtype = self->variables[arguments[i]].dtype;
-      function->inputs[i] = (gf_argument){source->inputs[i].name, dtype};
+      function->inputs[i] = (gf_argument){.name = source->inputs[i].name, .type = dtype};
       GF_TRY(gf_node_make_placeholder(body.graph, body.graph->nodes[i], dtype, &GF_UNKNOWN_SHAPE));
       GF_TRY(bind(&body, (gf_edge){i, 0}, arguments[i]));
     }
@@ -92,7 +95,8 @@ static gf_status make_specialization(const scope *caller, const gf_function *sou
   for (int i = 0; i < function->output_count; i++) {
     binding result = made->results[i] = gf_edge_map_get(&body.bindings, function->results[i]);
     if (result != GF_NOT_MAPPED) {
-      function->outputs[i] = (gf_argument){source->outputs[i].name, self->variables[result].dtype};
+      function->outputs[i] =
+          (gf_argument){.name = source->outputs[i].name, .type = self->variables[result].dtype};
     }
   }
   for (int i = 0; i < source->control_result_count; i++) {
@@ -340,8 +344,9 @@ static gf_status mark_observed(gf_arena *arena, const gf_graph *graph,
 gf_status gf_freeze_variables(const gf_context *context, gf_graph *graph,
                               const gf_interface *interface, const gf_constant *const *values) {
   GF_SCRATCH(scratch, context);
-  freezer self = {context, graph->arena, &scratch, .known.arena = &scratch};
-  scope outermost = {&self, graph, 0, {{.arena = &scratch}}};
+  freezer self = {
+      .context = context, .arena = graph->arena, .scratch = &scratch, .known.arena = &scratch};
+  scope outermost = {.owner = &self, .graph = graph, .depth = 0, .bindings = {{.arena = &scratch}}};
   bool *observed;
   GF_TRY(mark_observed(&scratch, graph, interface, &observed));
   GF_NEW(self.variables, &scratch, graph->node_count);
@@ -352,9 +357,11 @@ gf_status gf_freeze_variables(const gf_context *context, gf_graph *graph,
   graph->library = self.library;
   GF_FOR_EACH_NODE(node, graph) {
     if (values[node->id]) {
-      self.variables[node->id] =
-          (gf_frozen_variable){node->name, values[node->id]->dtype, gf_node_is(node, "VarHandleOp"),
-                               !observed[node->id] || strstr(node->name, "seed_generator_state")};
+      self.variables[node->id] = (gf_frozen_variable){
+          .name = node->name,
+          .dtype = values[node->id]->dtype,
+          .is_resource = gf_node_is(node, "VarHandleOp"),
+          .drops_writes = !observed[node->id] || strstr(node->name, "seed_generator_state")};
       node->other_fields = (gf_bytes){0};
       node->input_count = 0;
       GF_TRY(gf_node_make_constant(graph, node, values[node->id]));

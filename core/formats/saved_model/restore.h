@@ -4,7 +4,7 @@
 
 #include "core/graph/graph.h"
 
-typedef struct gf_saved_variable {
+typedef struct GF_NAMED_FIELDS gf_saved_variable {
   const char *key;  // Null for a node that is not restored.
   const char *slice;
 } gf_saved_variable;

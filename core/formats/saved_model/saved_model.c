@@ -91,8 +91,10 @@ static gf_status add_aliases(gf_module *module, signature_tensor **tensors, size
           tensors[i]->key);
     }
     // Reference types are numbered from 100 up.
-    gf_alias alias = {tensors[i]->key, .is_output = is_output, (gf_dtype)(info->dtype % 100),
-                      GF_UNKNOWN_SHAPE};
+    gf_alias alias = {.key = tensors[i]->key,
+                      .is_output = is_output,
+                      .dtype = (gf_dtype)(info->dtype % 100),
+                      .shape = GF_UNKNOWN_SHAPE};
     GF_TRY(gf_graph_resolve(module->graph, "signature tensor", info->name, &alias.edge));
     GF_TRY(info->tensor_shape ? gf_shape_from_proto(info->tensor_shape, &alias.shape) : GF_OK);
     GF_PUSH(&module->arena, module->aliases, alias);
@@ -155,7 +157,7 @@ static gf_status keep_what_serves(const gf_context *context, const meta_graph *m
   gf_graph *graph = module->graph;
   gf_node_id saved_count = graph->node_count;
   gf_saved_variable *saved;
-  gf_interface interface = {0};
+  gf_interface interface = {};
   const char *restore_op = meta->saver_def ? meta->saver_def->restore_op_name : "";
   GF_TRY(gf_find_saved_variables(context, &scratch, graph, restore_op, &saved));
   GF_TRY(interface_of_aliases(&scratch, module, &interface));

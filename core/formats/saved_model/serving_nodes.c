@@ -12,7 +12,7 @@ static bool only_computes(const gf_graph *graph, const gf_node *node) {
   }
   // Calls are other signatures or the saver, and TensorFlow builds gradients in a scope so named.
   return node->def && !gf_node_has(node, GF_OP_HOST_IO) && !gf_node_is(node, "NoOp") &&
-         !gf_node_callee(graph, node, &(gf_function_ref){0}) && !strstr(node->name, "gradients");
+         !gf_node_callee(graph, node, &(gf_function_ref){}) && !strstr(node->name, "gradients");
 }
 
 // A loop's back edge has no source yet, so only the loops that the signature needs are kept.

@@ -2,7 +2,7 @@
 
 #include "core/graph/signature.h"
 
-typedef struct renaming {
+typedef struct GF_NAMED_FIELDS renaming {
   gf_module *module;
   gf_strmap keys;
   bool *keeps_name;  // By node id: the caller or a key goes by this node's name.
@@ -95,7 +95,7 @@ gf_status gf_name_nodes_by_keys(const gf_context *context, gf_module *module,
                                 const gf_interface *interface) {
   GF_SCRATCH(scratch, context);
   gf_graph *graph = module->graph;
-  renaming work = {module, {.arena = &scratch}};
+  renaming work = {.module = module, .keys = {.arena = &scratch}};
   GF_NEW(work.keeps_name, &scratch, graph->node_count);
   GF_TRY(make_room(&work, interface));
   // Outputs are listed last and go first, so that they follow an input that gets an Identity.

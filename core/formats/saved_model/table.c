@@ -18,7 +18,7 @@ uint32_t gf_crc32c(uint32_t crc, const void *data, size_t size) {
   return crc;
 }
 
-typedef struct block {
+typedef struct GF_NAMED_FIELDS block {
   gf_bytes entries;
   gf_bytes key, value;  // Of the entry last taken.
 } block;
@@ -52,7 +52,8 @@ static gf_status open_block(gf_arena *arena, gf_bytes file, gf_bytes handle, siz
   REQUIRE_INTACT(contents.size >= sizeof restarts);
   memcpy(&restarts, contents.data + contents.size - sizeof restarts, sizeof restarts);
   REQUIRE_INTACT(restarts < contents.size / sizeof restarts);
-  *opened = (block){{contents.data, contents.size - (restarts + (size_t)1) * sizeof restarts}};
+  *opened =
+      (block){.entries = {contents.data, contents.size - (restarts + (size_t)1) * sizeof restarts}};
   return GF_OK;
 }
 

@@ -15,7 +15,7 @@ static gf_status add_helper(gf_graph *graph, const gf_node *owner, const char *r
 // The control input keeps the constant in its consumer's frame and branch.
 static gf_status add_scalar(gf_graph *graph, const gf_node *owner, const char *role, gf_dtype dtype,
                             const void *value, gf_node_id anchor, gf_edge *edge) {
-  gf_constant constant = {dtype, GF_SCALAR_SHAPE, .stored = 1, .listed = true};
+  gf_constant constant = {.dtype = dtype, .shape = GF_SCALAR_SHAPE, .stored = 1, .listed = true};
   GF_TRY_ALLOC(constant.data = gf_arena_copy(graph->arena, value, gf_dtype_size(dtype)));
   gf_node *node;
   GF_TRY(add_helper(graph, owner, role, "Const", &node));
@@ -97,8 +97,10 @@ static gf_status freeze_initialized(gf_graph *graph, gf_node *node, gf_dtype dty
   GF_TRY(add_gate(graph, node, dtype, &gate));
   node->input_count = 0;
   GF_TRY(gf_node_set_controls(graph, node, &gate->id, 1));
-  return gf_node_make_constant(graph, node,
-                               &(gf_constant){GF_BOOL, GF_SCALAR_SHAPE, &yes, 1, true});
+  return gf_node_make_constant(
+      graph, node,
+      &(gf_constant){
+          .dtype = GF_BOOL, .shape = GF_SCALAR_SHAPE, .data = &yes, .stored = 1, .listed = true});
 }
 
 gf_status gf_freeze_variable_op(gf_graph *graph, gf_node *node, const gf_frozen_variable *variable,

@@ -3,7 +3,7 @@
 
 #include "core/graph/graph.h"
 
-typedef struct gf_frozen_variable {
+typedef struct GF_NAMED_FIELDS gf_frozen_variable {
   const char *name;
   gf_dtype dtype;
   bool is_resource;

@@ -48,7 +48,7 @@ typedef enum gf_quant_role {
 } gf_quant_role;
 
 // Identity nodes are looked through: only the tensors behind them are described.
-typedef struct gf_quant_tensor {
+typedef struct GF_NAMED_FIELDS gf_quant_tensor {
   int32_t uses;         // By nodes and as a fetch.
   gf_node_id consumer;  // The last one seen, or GF_NO_NODE for a fetch.
   bool is_fed;
@@ -60,7 +60,7 @@ typedef struct gf_quant_tensor {
   gf_edge root;  // Of a table: the codes.
 } gf_quant_tensor;
 
-typedef struct gf_quant_node {
+typedef struct GF_NAMED_FIELDS gf_quant_node {
   gf_quant_role role;
   const char *reason;  // Without a role.
   // Whether it is worth taking for itself. The others are taken only for their consumers' sake.
@@ -73,7 +73,7 @@ typedef struct gf_quant_node {
   int64_t first_tensor;
 } gf_quant_node;
 
-typedef struct gf_quant_analysis {
+typedef struct GF_NAMED_FIELDS gf_quant_analysis {
   gf_view *view;
   const gf_interface *interface;
   gf_quant_node *nodes;

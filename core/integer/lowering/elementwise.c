@@ -79,7 +79,8 @@ static bool set_up_multiply(gf_integer_lowering *l, gf_qop *op, const gf_grid *g
 
 // For grids too unlike for sixteen bits.
 static gf_quant_value *lower_on_floats(gf_integer_lowering *l, const gf_node *node) {
-  gf_qop op = {GF_Q_BINARY, .input_count = 2,
+  gf_qop op = {.kind = GF_Q_BINARY,
+               .input_count = 2,
                .function = gf_node_is(node, "Mul")   ? GF_Q_PRODUCT
                            : gf_node_is(node, "Sub") ? GF_Q_DIFFERENCE
                                                      : GF_Q_SUM};
@@ -117,5 +118,5 @@ gf_quant_value *gf_lower_softmax(gf_integer_lowering *l, const gf_node *node) {
   gf_edge edge = node->inputs[0];
   int32_t logits = gf_emit_shaped_as(l, gf_value_plain(l, gf_value_at(l, edge)), edge);
   return gf_value_of_plain(
-      l, gf_emit(l, (gf_qop){GF_Q_SOFTMAX, GF_QINPUTS(logits)}, gf_tensor_of(l, logits)));
+      l, gf_emit(l, (gf_qop){.kind = GF_Q_SOFTMAX, GF_QINPUTS(logits)}, gf_tensor_of(l, logits)));
 }

@@ -27,8 +27,12 @@ const char *gf_grid_of_mark(gf_view *view, const gf_node *node, gf_grid *grid) {
   gf_fake_quant_params levels = gf_fake_quant_levels((int)bits, gf_attr_bool(node, "narrow_range"));
   gf_fake_quant_grid nudged = gf_fake_quant_nudge(levels, (float)min, (float)max);
   int32_t zero = isfinite(nudged.zero_point) ? (int32_t)nudged.zero_point : -1;
-  *grid = (gf_grid){nudged.scale,  nudged.inverse_scale, zero,
-                    levels.lowest, levels.lowest,        levels.highest};
+  *grid = (gf_grid){.scale = nudged.scale,
+                    .inverse_scale = nudged.inverse_scale,
+                    .zero = zero,
+                    .lowest = levels.lowest,
+                    .low = levels.lowest,
+                    .high = levels.highest};
   return is_valid(grid) ? NULL : "its range is empty or not finite";
 }
 
@@ -48,8 +52,12 @@ bool gf_grid_parse_note(const char *note, gf_grid *grid) {
     }
     note = end;
   }
-  *grid = (gf_grid){fields[0],          fields[1],          (int32_t)fields[2],
-                    (int32_t)fields[3], (int32_t)fields[4], (int32_t)fields[5]};
+  *grid = (gf_grid){.scale = fields[0],
+                    .inverse_scale = fields[1],
+                    .zero = (int32_t)fields[2],
+                    .lowest = (int32_t)fields[3],
+                    .low = (int32_t)fields[4],
+                    .high = (int32_t)fields[5]};
   return is_valid(grid);
 }
 
@@ -69,7 +77,7 @@ gf_grid gf_grid_clamped(const gf_grid *grid, float low, float high) {
 }
 
 gf_qop gf_grid_op(const gf_grid *grid, gf_qkind kind) {
-  gf_qop op = {kind, .fraction = GF_Q_MAX_FRACTION, .low = grid->low, .high = grid->high};
+  gf_qop op = {.kind = kind, .fraction = GF_Q_MAX_FRACTION, .low = grid->low, .high = grid->high};
   if (kind == GF_Q_QUANTIZE) {
     op.real[0] = gf_grid_value(grid, grid->lowest);
     op.real[1] = grid->inverse_scale;
@@ -102,5 +110,7 @@ gf_qscaling gf_scaling_of(double factor, double offset, int32_t fraction) {
   double centring = shift > 0 ? ldexp(1, shift - 1) - 0.5 : 0;
   offset -= ldexp(0.5, -fraction);
   double bias = multiplier != 0 ? offset / ldexp(multiplier, -bits) + centring : 0;
-  return (gf_qscaling){(int32_t)bounded(round(bias), 0x1p30), shift, (int32_t)multiplier};
+  return (gf_qscaling){.bias = (int32_t)bounded(round(bias), 0x1p30),
+                       .shift = shift,
+                       .multiplier = (int32_t)multiplier};
 }

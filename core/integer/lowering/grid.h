@@ -6,7 +6,7 @@
 #include "core/patterns/view.h"
 
 // Code q stands for (q - zero) * scale.
-typedef struct gf_grid {
+typedef struct GF_NAMED_FIELDS gf_grid {
   float scale, inverse_scale;
   int32_t zero;
   int32_t lowest;     // The code that FakeQuant counts from: 1 with narrow_range.

@@ -120,7 +120,8 @@ static gf_status lower_graph(gf_integer_lowering *l, gf_arena *arena, gf_quant_l
   GF_NEW(outputs, arena, interface->outputs.count);
   for (size_t i = 0; i < interface->outputs.count; i++) {
     gf_edge edge = interface->outputs.items[i].edge;
-    outputs[i] = (gf_fact){gf_facts_at(facts, edge)->dtype, .shape = *gf_view_shape(l->view, edge)};
+    outputs[i] =
+        (gf_fact){.dtype = gf_facts_at(facts, edge)->dtype, .shape = *gf_view_shape(l->view, edge)};
     gf_qbuilder_output(&l->builder, gf_value_plain(l, gf_value_at(l, edge)));
     GF_TRY(gf_blame(gf_view_status(l->view), l->view->graph->nodes[edge.node]));
     GF_TRY(credit(l, arena, &op_nodes, edge.node));
@@ -140,7 +141,7 @@ gf_status gf_quant_lower(const gf_context *context, gf_arena *arena, const gf_gr
   GF_TRY(gf_quant_analyse(context, &scratch, graph, interface, &facts, &l.analysis));
   l.view = l.analysis.view;
   GF_NEW(l.values, &scratch, l.analysis.tensor_count + 1);
-  *lowered = (gf_quant_lowered){0};
+  *lowered = (gf_quant_lowered){};
   GF_TRY(lower_graph(&l, arena, lowered));
   GF_AUTO_BLOB(program);
   GF_TRY(gf_qbuilder_finish(&l.builder, arena->budget, &program));

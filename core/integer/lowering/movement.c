@@ -13,7 +13,7 @@ static gf_quant_value *on_input_grid(gf_integer_lowering *l, const gf_node *node
 }
 
 gf_quant_value *gf_lower_pad(gf_integer_lowering *l, const gf_node *node) {
-  gf_zero_padding padding = {0};
+  gf_zero_padding padding = {};
   gf_recognise_zero_padding(l->view, node, &padding);
   gf_quant_value *value = on_input_grid(l, node, GF_NO_TENSOR);
   value->grid.low = GF_MIN(value->grid.low, value->grid.zero);
@@ -39,7 +39,7 @@ int32_t gf_emit_concat(gf_integer_lowering *l, int32_t *pieces, int count, const
   // An op takes a few pieces, so many are joined in rounds.
   for (; count > 1; count = (int)gf_ceil_div(count, GF_QOP_MAX_INPUTS)) {
     for (int first = 0; first < count; first += GF_QOP_MAX_INPUTS) {
-      gf_qop op = {GF_Q_CONCAT, .axis = position};
+      gf_qop op = {.kind = GF_Q_CONCAT, .axis = position};
       int32_t total = 0;
       for (int i = first; i < GF_MIN(count, first + GF_QOP_MAX_INPUTS); i++) {
         gf_qtensor piece = gf_tensor_of(l, pieces[i]);
@@ -74,7 +74,7 @@ gf_quant_value *gf_lower_concat(gf_integer_lowering *l, const gf_node *node) {
 // `tensor` is read as if it had the sizes of `input`.
 static int32_t emit_permuted(gf_integer_lowering *l, int32_t tensor, gf_qtensor input,
                              const int order[GF_Q_RANK]) {
-  gf_qop op = {GF_Q_VIEW, GF_QINPUTS(tensor)};
+  gf_qop op = {.kind = GF_Q_VIEW, GF_QINPUTS(tensor)};
   gf_qtensor output = input;
   for (int axis = 0; axis < GF_Q_RANK; axis++) {
     output.dims[axis] = input.dims[order[axis]];
@@ -92,7 +92,7 @@ int32_t gf_emit_transposed(gf_integer_lowering *l, int32_t tensor, const int ord
 
 static int32_t emit_slice(gf_integer_lowering *l, int32_t codes, const gf_shape *shape,
                           const gf_slice_params *slice) {
-  gf_qop op = {GF_Q_VIEW, GF_QINPUTS(codes)};
+  gf_qop op = {.kind = GF_Q_VIEW, GF_QINPUTS(codes)};
   gf_qtensor output = GF_QVECTOR(GF_Q_U8, 1);
   int64_t strides[GF_MAX_RANK];
   gf_shape_strides(shape, strides);
@@ -137,15 +137,17 @@ gf_quant_value *gf_lower_rearrangement(gf_integer_lowering *l, const gf_node *no
 
 int32_t gf_emit_resize(gf_integer_lowering *l, const gf_node *node, int32_t codes,
                        gf_sampling sampling) {
-  gf_qop op = {GF_Q_RESIZE, GF_QINPUTS(gf_emit_shaped_as(l, codes, node->inputs[0])),
+  gf_qop op = {.kind = GF_Q_RESIZE,
+               GF_QINPUTS(gf_emit_shaped_as(l, codes, node->inputs[0])),
                .function = sampling == GF_SAMPLE_COARSE};
   gf_qtensor output = gf_result_tensor(l, node, GF_Q_U8);
   for (int axis = GF_Q_H; axis <= GF_Q_W; axis++) {
     int32_t size = gf_tensor_of(l, op.inputs[0]).dims[axis];
     int32_t count = output.dims[axis];
-    gf_qsample *samples = gf_lowering_can_hold(l, &(gf_fact){GF_INT32, .shape = GF_SHAPE(count, 3)})
-                              ? gf_lowering_allocate(l, count, sizeof *samples)
-                              : NULL;
+    gf_qsample *samples =
+        gf_lowering_can_hold(l, &(gf_fact){.dtype = GF_INT32, .shape = GF_SHAPE(count, 3)})
+            ? gf_lowering_allocate(l, count, sizeof *samples)
+            : NULL;
     if (samples) {
       gf_fill_samples(l->view->facts->nodes[node->id].params, sampling, size, count, samples);
     }

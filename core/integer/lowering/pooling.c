@@ -14,7 +14,7 @@ static int32_t image_input(gf_integer_lowering *l, const gf_node *node) {
 
 gf_quant_value *gf_lower_max_pool(gf_integer_lowering *l, const gf_node *node) {
   const gf_grid *grid = &gf_value_at(l, node->inputs[0])->grid;
-  gf_qop op = {GF_Q_MAX_POOL, .input_count = 1, .window = pool_window(l, node)};
+  gf_qop op = {.kind = GF_Q_MAX_POOL, .input_count = 1, .window = pool_window(l, node)};
   // The op pads with code 0, which stands for a Pad's zeros only if nothing is negative.
   op.inputs[0] = grid->zero == 0 ? gf_value_window_input(l, node->inputs[0], &op.window)
                                  : image_input(l, node);
@@ -33,9 +33,10 @@ static gf_quant_value *emit_average(gf_integer_lowering *l, const gf_node *node,
   op.window = window;
   // Weighting the codes of a small window leaves room for a finer bias.
   op.multiplier[0] = area <= 256 ? 64 : 1;
-  gf_qscaling *scalings = gf_lowering_can_hold(l, &(gf_fact){GF_INT32, .shape = GF_SHAPE(rows, 3)})
-                              ? gf_lowering_allocate(l, rows, sizeof *scalings)
-                              : NULL;
+  gf_qscaling *scalings =
+      gf_lowering_can_hold(l, &(gf_fact){.dtype = GF_INT32, .shape = GF_SHAPE(rows, 3)})
+          ? gf_lowering_allocate(l, rows, sizeof *scalings)
+          : NULL;
   double ratio = (double)from->scale / to->scale;
   for (int64_t missing = 0; scalings && missing < rows; missing++) {
     double offset = to->zero - from->zero * ratio;
@@ -64,7 +65,8 @@ gf_quant_value *gf_lower_mean(gf_integer_lowering *l, const gf_node *node) {
                  (int32_t)gf_shape_product(shape, first, end - 1), (int32_t)shape->dims[end - 1],
                  (int32_t)gf_shape_product(shape, end, shape->rank));
   int32_t codes = gf_emit_shaped(l, gf_value_codes(l, gf_value_at(l, node->inputs[0])), image);
-  gf_qwindow window = {{image.dims[GF_Q_H], image.dims[GF_Q_W]}, {1, 1}, {1, 1}};
+  gf_qwindow window = {
+      .size = {image.dims[GF_Q_H], image.dims[GF_Q_W]}, .stride = {1, 1}, .dilation = {1, 1}};
   image.dims[GF_Q_H] = image.dims[GF_Q_W] = 1;
   return emit_average(l, node, codes, window, image);
 }

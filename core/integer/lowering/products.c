@@ -4,7 +4,7 @@
 #include "core/integer/lowering/values.h"
 #include "core/integer/program/arithmetic.h"
 
-#define ONE_PIXEL ((gf_qwindow){{1, 1}, {1, 1}, {1, 1}})
+#define ONE_PIXEL ((gf_qwindow){.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}})
 
 static gf_quant_value *start_sums(gf_integer_lowering *l, gf_quant_sums sums,
                                   const gf_grid *input_grid) {
@@ -31,10 +31,10 @@ static int32_t repeat_channels(gf_integer_lowering *l, int32_t codes, int32_t ti
     return codes;
   }
   int32_t count = gf_qtensor_count(&input);
-  if (!gf_lowering_can_hold(l, &(gf_fact){GF_QUINT8, .shape = GF_SHAPE(count, times)})) {
+  if (!gf_lowering_can_hold(l, &(gf_fact){.dtype = GF_QUINT8, .shape = GF_SHAPE(count, times)})) {
     return codes;
   }
-  gf_qop op = {GF_Q_VIEW, GF_QINPUTS(codes), .strides = {0, 0, 1, 0}};
+  gf_qop op = {.kind = GF_Q_VIEW, GF_QINPUTS(codes), .strides = {0, 0, 1, 0}};
   input.dims[GF_Q_C] *= times;
   return gf_emit_shaped(l, gf_emit(l, op, GF_QTENSOR(GF_Q_U8, 1, 1, count, times)), input);
 }
@@ -49,8 +49,8 @@ static int32_t with_channels(gf_integer_lowering *l, gf_edge edge) {
 
 gf_quant_value *gf_lower_product(gf_integer_lowering *l, const gf_node *node) {
   gf_edge input = node->inputs[0];
-  gf_quant_sums sums = {GF_Q_CONV, .window = ONE_PIXEL,
-                        .weights = l->analysis.nodes[node->id].weights};
+  gf_quant_sums sums = {
+      .kind = GF_Q_CONV, .window = ONE_PIXEL, .weights = l->analysis.nodes[node->id].weights};
   if (gf_node_is(node, "MatMul")) {
     sums.input = with_channels(l, input);
     if (gf_attr_bool(node, "transpose_a")) {
@@ -77,11 +77,15 @@ gf_quant_value *gf_lower_product(gf_integer_lowering *l, const gf_node *node) {
 static gf_quant_value *sums_of_codes(gf_integer_lowering *l, gf_edge edge) {
   const int8_t weight = 64;
   int32_t codes = with_channels(l, edge);
-  gf_quant_sums sums = {GF_Q_DEPTHWISE, codes, .window = ONE_PIXEL,
+  gf_quant_sums sums = {.kind = GF_Q_DEPTHWISE,
+                        .input = codes,
+                        .window = ONE_PIXEL,
                         .output = gf_tensor_of(l, codes)};
   int64_t channels = sums.output.dims[GF_Q_C];
-  sums.weights = (gf_integer_weights){channels, 1, gf_lowering_allocate(l, channels, 1),
-                                      gf_lowering_allocate(l, channels, sizeof(double))};
+  sums.weights = (gf_integer_weights){.channels = channels,
+                                      .depth = 1,
+                                      .codes = gf_lowering_allocate(l, channels, 1),
+                                      .steps = gf_lowering_allocate(l, channels, sizeof(double))};
   if (!sums.weights.codes || !sums.weights.steps) {
     return gf_value_new(l);
   }
@@ -185,7 +189,8 @@ int32_t gf_sums_to_float(gf_integer_lowering *l, const gf_quant_sums *sums) {
     return GF_NO_TENSOR;
   }
   const gf_qtensor scalar = GF_QVECTOR(GF_Q_I32, 1);
-  gf_qop op = {GF_Q_CONV_SUMS, .input_count = 4, .inputs = {sums->input}, .window = sums->window};
+  gf_qop op = {
+      .kind = GF_Q_CONV_SUMS, .input_count = 4, .inputs = {sums->input}, .window = sums->window};
   op.inputs[1] = emit_weights(l, sums);
   op.inputs[2] = gf_qbuilder_constant(&l->builder, scalar, &sums->input_zero);
   op.inputs[3] = gf_qbuilder_constant(&l->builder, scalar, &sums->weights.zero);
@@ -195,7 +200,7 @@ int32_t gf_sums_to_float(gf_integer_lowering *l, const gf_quant_sums *sums) {
   int32_t scales = emit_channel_floats(l, sums->scales, output.dims[GF_Q_C]);
   int32_t shifts = emit_channel_floats(l, sums->shifts, output.dims[GF_Q_C]);
   output.type = GF_Q_F32;
-  return gf_emit(l, (gf_qop){GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(raw, scales, shifts)}, output);
+  return gf_emit(l, (gf_qop){.kind = GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(raw, scales, shifts)}, output);
 }
 
 gf_quant_value *gf_lower_residual(gf_integer_lowering *l, const gf_node *node) {

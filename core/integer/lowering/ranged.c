@@ -26,7 +26,7 @@ static int32_t range_between(gf_integer_lowering *l, gf_edge min, gf_edge max) {
   if (low->range != GF_NO_TENSOR && low->range == high->range && low->range_end < high->range_end) {
     return low->range;
   }
-  gf_qop op = {GF_Q_CONCAT, .input_count = 2, .axis = GF_Q_C};
+  gf_qop op = {.kind = GF_Q_CONCAT, .input_count = 2, .axis = GF_Q_C};
   op.inputs[0] = gf_value_plain(l, low);
   op.inputs[1] = gf_value_plain(l, high);
   return gf_emit(l, op, RANGE);
@@ -53,22 +53,23 @@ static gf_quant_value *with_range(gf_integer_lowering *l, const gf_node *node, i
 }
 
 static int32_t apply_rule(gf_integer_lowering *l, gf_qrange_rule rule, int32_t a, int32_t b) {
-  return gf_emit(l, (gf_qop){GF_Q_RANGE_RULE, GF_QINPUTS(a, b), .function = rule}, RANGE);
+  return gf_emit(l, (gf_qop){.kind = GF_Q_RANGE_RULE, GF_QINPUTS(a, b), .function = rule}, RANGE);
 }
 
 static int32_t code_of(gf_integer_lowering *l, int32_t range, float value, gf_qtype type) {
-  return gf_emit(l, (gf_qop){GF_Q_RANGE_CODE, GF_QINPUTS(range), .real = {value}},
+  return gf_emit(l, (gf_qop){.kind = GF_Q_RANGE_CODE, GF_QINPUTS(range), .real = {value}},
                  GF_QVECTOR(type, 1));
 }
 
 static int32_t convert(gf_integer_lowering *l, int32_t tensor, int32_t range, gf_qtype type) {
   gf_qkind kind = type == GF_Q_F32 ? GF_Q_RANGE_DEQUANTIZE : GF_Q_RANGE_QUANTIZE;
-  return gf_emit(l, (gf_qop){kind, GF_QINPUTS(tensor, range)}, gf_tensor_as(l, tensor, type));
+  return gf_emit(l, (gf_qop){.kind = kind, GF_QINPUTS(tensor, range)},
+                 gf_tensor_as(l, tensor, type));
 }
 
 static int32_t combine(gf_integer_lowering *l, gf_qfunction function, int32_t a, int32_t b,
                        gf_qtensor output) {
-  return gf_emit(l, (gf_qop){GF_Q_BINARY, GF_QINPUTS(a, b), .function = function}, output);
+  return gf_emit(l, (gf_qop){.kind = GF_Q_BINARY, GF_QINPUTS(a, b), .function = function}, output);
 }
 
 static int32_t every_code(gf_integer_lowering *l) {
@@ -88,7 +89,7 @@ static int32_t recoding_table(gf_integer_lowering *l, int32_t from, int32_t to, 
 }
 
 static int32_t extremes_of(gf_integer_lowering *l, int32_t tensor) {
-  return gf_emit(l, (gf_qop){GF_Q_EXTREMES, GF_QINPUTS(tensor)},
+  return gf_emit(l, (gf_qop){.kind = GF_Q_EXTREMES, GF_QINPUTS(tensor)},
                  GF_QVECTOR(gf_tensor_of(l, tensor).type, 2));
 }
 
@@ -141,12 +142,12 @@ static gf_quant_value *lower_requantize(gf_integer_lowering *l, const gf_node *n
   int32_t sums = operand(l, node, 0);
   int32_t from = range_at(l, node, 1);
   int32_t to = gf_node_is(node, "Requantize") ? range_at(l, node, 3) : used_range(l, sums, from);
-  gf_qop op = {GF_Q_RANGE_REQUANTIZE, GF_QINPUTS(sums, from, to)};
+  gf_qop op = {.kind = GF_Q_RANGE_REQUANTIZE, GF_QINPUTS(sums, from, to)};
   return with_range(l, node, gf_emit(l, op, gf_tensor_as(l, sums, GF_Q_U8)), to);
 }
 
 static gf_qwindow read_window(gf_integer_lowering *l, const gf_node *node, const int64_t *sizes) {
-  gf_window window = {0};
+  gf_window window = {};
   gf_status status = gf_window_start(node, 2, gf_view_shape(l->view, node->inputs[0]), &window);
   status = status ? status : gf_window_set(&window, GF_WINDOW_SIZE, "ksize", sizes, GF_Q_RANK);
   status = status ? status : gf_window_read(node, "strides", GF_WINDOW_STRIDE, &window);
@@ -182,7 +183,9 @@ static gf_quant_value *lower_product(gf_integer_lowering *l, const gf_node *node
   if (!gf_lowering_can_hold(l, weights)) {
     return gf_value_new(l);
   }
-  gf_qop op = {GF_Q_CONV_SUMS, .input_count = 4, .window = {{1, 1}, {1, 1}, {1, 1}}};
+  gf_qop op = {.kind = GF_Q_CONV_SUMS,
+               .input_count = 4,
+               .window = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}}};
   gf_qtensor output = gf_result_tensor(l, node, GF_Q_I32);
   op.inputs[0] = shaped_operand(l, node, 0);
   if (gf_node_is(node, "QuantizedConv2D")) {
@@ -222,7 +225,7 @@ static int32_t term_table(gf_integer_lowering *l, gf_qrange_rule rule, int32_t r
     return recoding_table(l, range, total, GF_Q_I32);
   }
   if (rule == GF_Q_RANGE_ADD) {
-    return gf_emit(l, (gf_qop){GF_Q_RANGE_TERMS, GF_QINPUTS(range, total)}, table);
+    return gf_emit(l, (gf_qop){.kind = GF_Q_RANGE_TERMS, GF_QINPUTS(range, total)}, table);
   }
   int32_t codes[GF_CODE_COUNT];
   for (int32_t code = 0; code < GF_CODE_COUNT; code++) {
@@ -262,9 +265,10 @@ static gf_quant_value *lower_relu(gf_integer_lowering *l, const gf_node *node) {
 }
 
 static gf_quant_value *lower_pool(gf_integer_lowering *l, const gf_node *node) {
-  gf_qop op = {gf_node_is(node, "QuantizedMaxPool") ? GF_Q_MAX_POOL : GF_Q_FLOOR_AVERAGE_POOL,
-               GF_QINPUTS(shaped_operand(l, node, 0)),
-               .window = read_window(l, node, gf_attr_list(node, "ksize", GF_ATTR_INT).integers)};
+  gf_qop op = {
+      .kind = gf_node_is(node, "QuantizedMaxPool") ? GF_Q_MAX_POOL : GF_Q_FLOOR_AVERAGE_POOL,
+      GF_QINPUTS(shaped_operand(l, node, 0)),
+      .window = read_window(l, node, gf_attr_list(node, "ksize", GF_ATTR_INT).integers)};
   int32_t codes = gf_emit(l, op, gf_result_tensor(l, node, GF_Q_U8));
   return with_range(l, node, codes, range_at(l, node, 1));
 }
@@ -300,7 +304,7 @@ static gf_quant_value *lower_concat(gf_integer_lowering *l, const gf_node *node)
   return with_range(l, node, gf_emit_concat(l, pieces, count, shape, axis), total);
 }
 
-static const struct ranged_op {
+static const struct GF_TABLE_ROW ranged_op {
   const char *ops;
   gf_lower_function *lower;
   gf_dtypes input_types, output_types;  // Those that are quantized.

@@ -9,7 +9,7 @@
 #define NOT_QUANTIZED "its input is not quantized: no FakeQuant node gives it an eight-bit range"
 #define NOT_MARKED "no FakeQuant node gives its result an eight-bit range"
 
-typedef struct candidate {
+typedef struct GF_NAMED_FIELDS candidate {
   gf_quant_analysis *analysis;
   gf_view *view;
   const gf_node *node;
@@ -392,8 +392,11 @@ gf_status gf_quant_assign_roles(gf_quant_analysis *analysis) {
   for (gf_node_id i = 0; i < order->count; i++) {
     GF_TRY(gf_context_poll_every(view->context, i));
     const gf_node *node = view->graph->nodes[order->ids[i]];
-    candidate c = {analysis, view, node, &analysis->nodes[node->id],
-                   gf_quant_result(analysis, node)};
+    candidate c = {.analysis = analysis,
+                   .view = view,
+                   .node = node,
+                   .info = &analysis->nodes[node->id],
+                   .result = gf_quant_result(analysis, node)};
     if (c.info->role) {
       continue;
     }

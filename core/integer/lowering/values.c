@@ -58,7 +58,7 @@ int32_t gf_emit_shaped(gf_integer_lowering *l, int32_t tensor, gf_qtensor like) 
   like.type = own.type;
   return gf_qtensor_same_dims(&own, &like)
              ? tensor
-             : gf_emit(l, (gf_qop){GF_Q_RESHAPE, GF_QINPUTS(tensor)}, like);
+             : gf_emit(l, (gf_qop){.kind = GF_Q_RESHAPE, GF_QINPUTS(tensor)}, like);
 }
 
 int32_t gf_emit_shaped_as(gf_integer_lowering *l, int32_t tensor, gf_edge edge) {
@@ -66,7 +66,7 @@ int32_t gf_emit_shaped_as(gf_integer_lowering *l, int32_t tensor, gf_edge edge) 
 }
 
 int32_t gf_emit_table(gf_integer_lowering *l, int32_t codes, int32_t table) {
-  return gf_emit(l, (gf_qop){GF_Q_TABLE, GF_QINPUTS(codes, table)},
+  return gf_emit(l, (gf_qop){.kind = GF_Q_TABLE, GF_QINPUTS(codes, table)},
                  gf_tensor_as(l, codes, (gf_qtype)gf_tensor_of(l, table).type));
 }
 
@@ -101,7 +101,7 @@ static int32_t emit_known(gf_integer_lowering *l, gf_edge edge) {
     return GF_NO_TENSOR;
   }
   const gf_constant *constant = gf_view_constant(l->view, edge);
-  gf_tensor known = {0};
+  gf_tensor known = {};
   if (constant) {
     gf_view_succeeds(l->view, gf_constant_in_arena(l->arena, constant, &known));
   } else if (fact->value && !fact->partial) {
@@ -131,8 +131,12 @@ void gf_value_set(gf_integer_lowering *l, gf_edge edge, gf_quant_value *value) {
 
 int32_t gf_value_codes(gf_integer_lowering *l, gf_quant_value *value) {
   if (value->codes == GF_NO_TENSOR && value->unpadded != GF_NO_TENSOR) {
-    gf_qop op = {GF_Q_PAD, GF_QINPUTS(value->unpadded),
-                 .window = {{1, 1}, {1, 1}, {1, 1}, {value->pad[0], value->pad[1]}},
+    gf_qop op = {.kind = GF_Q_PAD,
+                 GF_QINPUTS(value->unpadded),
+                 .window = {.size = {1, 1},
+                            .stride = {1, 1},
+                            .dilation = {1, 1},
+                            .pad = {value->pad[0], value->pad[1]}},
                  .zero = {value->grid.zero}};
     value->codes = gf_emit(l, op, value->padded);
   }
@@ -168,7 +172,7 @@ int32_t gf_value_plain(gf_integer_lowering *l, gf_quant_value *value) {
   if (value->sums) {
     value->plain = gf_sums_to_float(l, value->sums);
   } else if (value->range != GF_NO_TENSOR) {
-    gf_qop op = {GF_Q_VIEW, GF_QINPUTS(value->range), .offset = value->range_end};
+    gf_qop op = {.kind = GF_Q_VIEW, GF_QINPUTS(value->range), .offset = value->range_end};
     value->plain = gf_emit(l, op, GF_QVECTOR(GF_Q_F32, 1));
   } else if (has_known_table(value)) {
     float table[GF_CODE_COUNT];

@@ -14,7 +14,7 @@
 enum { GF_NO_TENSOR = -1, GF_CODE_COUNT = 256 };
 
 // A product whose real result, by channel, is its integer sum * scales + shifts.
-typedef struct gf_quant_sums {
+typedef struct GF_NAMED_FIELDS gf_quant_sums {
   gf_qkind kind;  // GF_Q_CONV or GF_Q_DEPTHWISE.
   int32_t input, input_zero;
   gf_qwindow window;
@@ -24,7 +24,7 @@ typedef struct gf_quant_sums {
 } gf_quant_sums;
 
 // Tensor numbers are GF_NO_TENSOR until written.
-typedef struct gf_quant_value {
+typedef struct GF_NAMED_FIELDS gf_quant_value {
   int32_t plain;  // In the graph tensor's own type.
   // Codes on `grid`; or indices into `table` (floats known now) or into `run_time_table`.
   int32_t codes, run_time_table;
@@ -38,7 +38,7 @@ typedef struct gf_quant_value {
   int32_t extremes;          // The range of its elements.
 } gf_quant_value;
 
-typedef struct gf_integer_lowering {
+typedef struct GF_NAMED_FIELDS gf_integer_lowering {
   gf_quant_analysis analysis;
   gf_view *view;  // It keeps the first failure; writing goes on harmlessly after one.
   gf_arena *arena;

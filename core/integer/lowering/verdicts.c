@@ -1,7 +1,7 @@
 #include "core/integer/lowering.h"
 #include "core/integer/lowering/analysis.h"
 
-typedef struct demand {
+typedef struct GF_NAMED_FIELDS demand {
   bool by_taken, by_others;
 } demand;
 

@@ -12,7 +12,7 @@ enum {
 // Of a channel's largest magnitude: far above float rounding, and a fortieth of the finest step.
 #define TOLERANCE 1e-4f
 
-typedef struct channel_grid {
+typedef struct GF_NAMED_FIELDS channel_grid {
   int32_t levels;  // Steps up to the largest magnitude.
   int32_t least, most;
   double step;
@@ -77,7 +77,7 @@ static bool find_grid(const float *values, int64_t runs, channel_grid *grid, uin
         is_off(values[2] * inverse, tolerance)) {
       continue;
     }
-    *grid = (channel_grid){levels, .step = (double)largest / levels};
+    *grid = (channel_grid){.levels = levels, .step = (double)largest / levels};
     if (round_row(values, runs, inverse, grid, codes)) {
       return true;
     }
@@ -121,7 +121,7 @@ gf_status gf_integer_weights_find(const gf_context *context, gf_arena *arena,
                                   gf_integer_weights *weights) {
   GF_SCRATCH(scratch, context);
   int64_t depth = gf_shape_elements(&values->shape) / channels;
-  *weights = (gf_integer_weights){channels, depth};
+  *weights = (gf_integer_weights){.channels = channels, .depth = depth};
   gf_tensor dense = {.data = (void *)values->data};
   if (!gf_constant_is_dense(values)) {
     GF_TRY(gf_constant_in_arena(&scratch, values, &dense));

@@ -6,7 +6,7 @@
 #include "core/tensor/constant.h"
 
 // Weight i of output channel o is (codes[o * depth + i] - zero) * steps[o].
-typedef struct gf_integer_weights {
+typedef struct GF_NAMED_FIELDS gf_integer_weights {
   int64_t channels, depth;
   int8_t *codes;
   double *steps;

@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 #define GF_QPROGRAM_MAGIC 0x31514647u  // "GFQ1"
 #define GF_QPROGRAM_MAX_BYTES (1u << 30)
 #define GF_QTENSOR_MAX_BYTES (1 << 28)
@@ -26,7 +28,7 @@ enum { GF_Q_N, GF_Q_H, GF_Q_W, GF_Q_C, GF_Q_RANK };
 
 typedef enum { GF_Q_U8, GF_Q_I8, GF_Q_I32, GF_Q_F32, GF_Q_TYPE_COUNT } gf_qtype;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t type;  // gf_qtype
   int32_t dims[GF_Q_RANK];
   uint32_t offset;  // of a constant's data from the program's start; 0 for other tensors
@@ -113,24 +115,24 @@ typedef enum {
 } gf_qfunction;
 
 // Along H, then W. Output position p reads the input at p * stride - pad + k * dilation.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t size[2], stride[2], dilation[2], pad[2];
 } gf_qwindow;
 
 // Turns a 32-bit sum into 16-bit fixed point: see gf_q_scale.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t bias;        // includes the output's zero point
   int32_t shift;       // -15 to 31; to the left if negative
   int32_t multiplier;  // Q15, -32767 to 32767
 } gf_qscaling;
 
 // One output row or column of a resize.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t first, second;
   int32_t weight;  // of `second`; Q15, 0 to 32767
 } gf_qsample;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t kind;  // gf_qkind
   int32_t input_count;
   int32_t inputs[GF_QOP_MAX_INPUTS];
@@ -147,7 +149,7 @@ typedef struct {
   float real[2];
 } gf_qop;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint32_t magic;
   uint32_t size;  // in bytes, this header included
   int32_t tensor_count, op_count, input_count, output_count;

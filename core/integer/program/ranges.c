@@ -61,7 +61,7 @@ gf_qrange gf_qrange_apply(gf_qrange_rule rule, gf_qrange a, gf_qrange b) {
 // TensorFlow finds offsets in double precision. In a symmetric range zero lies halfway between two
 // codes, so the last bit decides, and a wrong offset shifts every product. The DSP has no doubles:
 // this is a positive one, mantissa * 2^exponent, with just the operations needed.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint64_t mantissa;  // 53 bits
   int exponent;
 } wide_float;
@@ -74,7 +74,7 @@ static wide_float wide_rounded(uint64_t mantissa, int exponent, bool inexact) {
   uint64_t rest = mantissa & 0x7ff;
   kept += rest > 0x400 || (rest == 0x400 && (kept & 1));
   int carry = (int)(kept >> 53);
-  return (wide_float){kept >> carry, exponent - lead + 11 + carry};
+  return (wide_float){.mantissa = kept >> carry, .exponent = exponent - lead + 11 + carry};
 }
 
 // The magnitude of a normal float times `factor`.
@@ -116,7 +116,8 @@ int32_t gf_qrange_code(gf_qrange range, float value) {
   if (!(range.max > range.min)) {
     return 0;
   }
-  wide_float adjustment = wide_steps_over((wide_float){(uint64_t)255 << 45, -45});
+  wide_float adjustment =
+      wide_steps_over((wide_float){.mantissa = (uint64_t)255 << 45, .exponent = -45});
   wide_float scale = wide_steps_over(wide_product(range.max - range.min, adjustment));
   return nearest_product(value, scale) - nearest_product(range.min, scale);
 }

@@ -4,7 +4,7 @@
 #include "core/integer/program/ranges.h"
 
 // One output row of a broadcast: where each operand starts, and whether it moves along the row.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t a, b, output, count, a_step, b_step;
 } broadcast_row;
 
@@ -91,9 +91,12 @@ static void run_broadcast(const gf_qcall *call) {
   const gf_qtensor *output = gf_qcall_output(call);
   int32_t channels = output->dims[GF_Q_C];
   for (int32_t pixel = 0; pixel < gf_qtensor_pixels(output); pixel++) {
-    run_broadcast_row(call, (broadcast_row){broadcast_start(a, output, pixel),
-                                            broadcast_start(b, output, pixel), pixel * channels,
-                                            channels, a->dims[GF_Q_C] > 1, b->dims[GF_Q_C] > 1});
+    run_broadcast_row(call, (broadcast_row){.a = broadcast_start(a, output, pixel),
+                                            .b = broadcast_start(b, output, pixel),
+                                            .output = pixel * channels,
+                                            .count = channels,
+                                            .a_step = a->dims[GF_Q_C] > 1,
+                                            .b_step = b->dims[GF_Q_C] > 1});
   }
 }
 

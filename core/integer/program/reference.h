@@ -6,7 +6,7 @@
 #include "core/integer/program/program.h"
 
 // One op's dense operands, each aligned to its element size. The output overlaps no input.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   const gf_qop *op;
   const gf_qtensor *tensors;  // the program's table
   const void *inputs[GF_QOP_MAX_INPUTS];

@@ -2,7 +2,7 @@
 #include "core/integer/program/arithmetic.h"
 #include "core/integer/program/reference.h"
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   const gf_qcall *call;
   const int32_t *dims;   // of the input
   const uint8_t *image;  // one of the batch

@@ -15,7 +15,7 @@
     REQUIRE(!found, found);     \
   } while (0)
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   const gf_qprogram *program;
   const gf_qop *op;
   const gf_qtensor *in[GF_QOP_MAX_INPUTS];
@@ -252,7 +252,7 @@ static const char *check_ranged(const operands *o) {
   return size ? NULL : check_same_dims(o);
 }
 
-typedef struct {
+typedef struct GF_TABLE_ROW {
   const char *(*check)(const operands *);
   uint8_t least, most;  // inputs
   uint8_t output, inputs[4];

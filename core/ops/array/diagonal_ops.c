@@ -5,7 +5,7 @@
 static gf_status set_square(gf_inference *inference, const gf_shape *diagonal) {
   GF_PARAMS(gf_diagonal_params, params, inference);
   int64_t size = gf_shape_elements(diagonal);
-  *params = (gf_diagonal_params){1, size, size, .length = size};
+  *params = (gf_diagonal_params){.batch = 1, .rows = size, .columns = size, .length = size};
   return GF_OK;
 }
 
@@ -42,7 +42,7 @@ static gf_status read_band(const gf_inference *inference, int input, gf_diagonal
   }
   params->upper_right_aligned = align / 2;
   params->lower_right_aligned = align % 2;
-  gf_ints k = {1, (int64_t[]){0}, true};
+  gf_ints k = {.count = 1, .items = (int64_t[]){0}, .known = true};
   if (input < inference->input_count) {
     GF_TRY(gf_infer_rank_between(inference, input, 0, 1));
     GF_TRY(gf_infer_ints(inference, input, &k));

@@ -35,10 +35,11 @@ static gf_status infer_gather(gf_inference *inference) {
     GF_TRY(gf_infer_same_dim(&input.dims[i], indices->dims[i], "the batch sizes"));
   }
   GF_PARAMS(gf_gather_params, params, inference);
-  *params = (gf_gather_params){gf_shape_product(&input, 0, batch_axes),
-                               gf_shape_product(&input, batch_axes, axis), input.dims[axis],
-                               gf_shape_product(&input, axis + 1, input.rank),
-                               gf_shape_product(indices, batch_axes, indices->rank)};
+  *params = (gf_gather_params){.batch = gf_shape_product(&input, 0, batch_axes),
+                               .outer = gf_shape_product(&input, batch_axes, axis),
+                               .limit = input.dims[axis],
+                               .inner = gf_shape_product(&input, axis + 1, input.rank),
+                               .count = gf_shape_product(indices, batch_axes, indices->rank)};
   *output = GF_SCALAR_SHAPE;
   GF_TRY(gf_shape_extend(output, &input, 0, axis));
   GF_TRY(gf_shape_extend(output, indices, batch_axes, indices->rank));

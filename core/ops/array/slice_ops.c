@@ -29,7 +29,7 @@ static gf_status infer_slice(gf_inference *inference) {
 }
 
 // A subscript as Python writes it: one entry for each range, index, new axis or ellipsis.
-typedef struct subscript {
+typedef struct GF_NAMED_FIELDS subscript {
   gf_ints begins, ends, steps;
   int count;
   uint64_t begin_mask, end_mask, ellipses, new_axes, indices;

@@ -112,7 +112,11 @@ static gf_status infer_fused(gf_inference *inference) {
   for (int i = 0; i < fused->output_count; i++) {
     outputs[i] = fused->outputs[i].edge;
   }
-  gf_body body = {fused->graph, edges, outputs, fused->input_count, fused->output_count};
+  gf_body body = {.graph = fused->graph,
+                  .inputs = edges,
+                  .outputs = outputs,
+                  .input_count = fused->input_count,
+                  .output_count = fused->output_count};
   return gf_infer_body(inference, &body, inference->inputs, inference->outputs);
 }
 

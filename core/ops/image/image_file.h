@@ -3,7 +3,7 @@
 
 #include "core/ops/infer.h"
 
-typedef struct gf_image_file_params {
+typedef struct GF_NAMED_FIELDS gf_image_file_params {
   int channels;  // Zero for the file's own.
   // For JPEG files.
   int ratio;

@@ -26,7 +26,7 @@ static gf_status infer_image(gf_inference *inference) {
   GF_REQUIRE(channels >= 0 && channels <= 4 && channels != 2, "channels must be 0, 1, 3 or 4");
   GF_REQUIRE(gf_dtype_in(inference->outputs->dtype, types), "it cannot give %s",
              gf_dtype_name(inference->outputs->dtype));
-  *params = (gf_image_file_params){(int)channels, .ratio = 1, .fancy_upscaling = true};
+  *params = (gf_image_file_params){.channels = (int)channels, .ratio = 1, .fancy_upscaling = true};
   if (inference->variant != ANY_FORMAT || !gf_attr_bool(inference->node, "expand_animations")) {
     inference->outputs->shape = GF_SHAPE(GF_UNKNOWN, GF_UNKNOWN, channels ? channels : GF_UNKNOWN);
   }

@@ -37,7 +37,8 @@ static gf_status infer_scale_and_translate(gf_inference *inference) {
   GF_TRY(gf_attr_choice(inference->node, "kernel_type",
                         "lanczos1 lanczos3 lanczos5 gaussian box triangle keyscubic mitchellcubic",
                         &kernel));
-  *params = (gf_scale_params){kernel, gf_attr_bool(inference->node, "antialias")};
+  *params =
+      (gf_scale_params){.kernel = kernel, .antialias = gf_attr_bool(inference->node, "antialias")};
   for (int i = 2; i < 4; i++) {
     GF_TRY(gf_shape_unify(&GF_SHAPE(2), &inference->inputs[i].shape,
                           "the needed and the given shape of scale or translation"));
@@ -72,7 +73,7 @@ static gf_status infer_projective_transform(gf_inference *inference) {
   int nearest, fill_mode;
   GF_TRY(gf_attr_choice(node, "interpolation", "BILINEAR NEAREST", &nearest));
   GF_TRY(gf_attr_choice(node, "fill_mode", "CONSTANT REFLECT WRAP NEAREST", &fill_mode));
-  *params = (gf_warp_params){nearest, fill_mode};
+  *params = (gf_warp_params){.nearest = nearest, .fill_mode = fill_mode};
   GF_REQUIRE(gf_dtype_in(inference->inputs[0].dtype, GF_REAL_TYPES), "the images must be numbers");
   if (inference->input_count > 3) {
     GF_TRY(gf_infer_single(inference, 3));

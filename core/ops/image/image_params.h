@@ -5,7 +5,7 @@
 #include "core/ops/nn/window.h"
 
 // The Resize* ops.
-typedef struct gf_resize_params {
+typedef struct GF_NAMED_FIELDS gf_resize_params {
   bool align_corners, half_pixel_centers;
 } gf_resize_params;
 
@@ -21,7 +21,7 @@ static inline float gf_resize_source(const gf_resize_params *params, float scale
 }
 
 // FusedPadConv2D and FusedResizeAndPadConv2D: a bilinear resize, a mirror pad and a convolution.
-typedef struct gf_padded_conv_params {
+typedef struct GF_NAMED_FIELDS gf_padded_conv_params {
   gf_resize_params resize;
   gf_shape resized;
   gf_pad_params pad;
@@ -41,7 +41,7 @@ typedef enum gf_sampling_kernel {
 } gf_sampling_kernel;
 
 // ScaleAndTranslate.
-typedef struct gf_scale_params {
+typedef struct GF_NAMED_FIELDS gf_scale_params {
   gf_sampling_kernel kernel;
   bool antialias;
 } gf_scale_params;
@@ -54,7 +54,7 @@ typedef enum gf_fill_mode {
 } gf_fill_mode;
 
 // CropAndResize and ImageProjectiveTransform*.
-typedef struct gf_warp_params {
+typedef struct GF_NAMED_FIELDS gf_warp_params {
   bool nearest;  // Else bilinear.
   gf_fill_mode fill_mode;
   float fill_value;  // Unless an input gives it.

@@ -4,13 +4,13 @@
 #include "core/ops/math/product.h"
 
 // A term as written: its letters, and where among them the ellipsis stands.
-typedef struct subscripts {
+typedef struct GF_NAMED_FIELDS subscripts {
   int count;
   int ellipsis;  // Or GF_UNKNOWN.
   uint8_t letters[GF_MAX_RANK];
 } subscripts;
 
-typedef struct labelling {
+typedef struct GF_NAMED_FIELDS labelling {
   gf_einsum_params *params;
   int ellipsis_rank;           // The widest; its axes take the first labels.
   int numbers[UCHAR_MAX + 1];  // By letter: its label plus one.
@@ -102,7 +102,7 @@ static gf_status resolve(gf_inference *inference, const char *equation, gf_einsu
   GF_REQUIRE(count == 1 || count == 2, "it takes one or two inputs, not %d", count);
   subscripts inputs[2], output;
   GF_TRY(parse_equation(equation, count, inputs, &output));
-  labelling labels = {params};
+  labelling labels = {.params = params};
   for (int i = 0; i < count; i++) {
     bool open = inputs[i].ellipsis != GF_UNKNOWN;
     GF_TRY(

@@ -97,7 +97,7 @@ typedef enum gf_complex_part {
 } gf_complex_part;
 
 // Only the ops named here have parameters.
-typedef struct gf_elementwise_params {
+typedef struct GF_NAMED_FIELDS gf_elementwise_params {
   float coefficient;  // LeakyRelu's alpha; ApproximateEqual's tolerance.
   int bits;           // The shifts and PopulationCount: the width of T.
   int axis;           // BiasAdd: where the channels are.

@@ -5,7 +5,7 @@
 
 // MatMul, SparseMatMul and BatchMatMul(V2, V3): [..., rows, depth] x [..., depth, columns], after
 // the transposes. The leading axes broadcast.
-typedef struct gf_matmul_params {
+typedef struct GF_NAMED_FIELDS gf_matmul_params {
   bool transpose_a, transpose_b;
   bool conjugate;  // A transposed complex operand is conjugated too.
   int64_t rows, depth, columns;
@@ -22,7 +22,7 @@ typedef struct gf_einsum_term {
 // Labels are numbered from zero, and the axes of an ellipsis have labels of their own. Only along
 // those may an input have size 1 where its label has another size: it then broadcasts. A label may
 // repeat within a term, which means a diagonal.
-typedef struct gf_einsum_params {
+typedef struct GF_NAMED_FIELDS gf_einsum_params {
   int input_count;  // One or two; zero if a rank was unknown.
   gf_einsum_term inputs[2], output;
   int label_count;

@@ -4,7 +4,7 @@
 #include "core/ops/math/elementwise.h"
 
 // TopK(V2) and NthElement, which takes the last of the first k.
-typedef struct gf_ranking_params {
+typedef struct GF_NAMED_FIELDS gf_ranking_params {
   int64_t k;
   bool sorted;
   bool ascending;

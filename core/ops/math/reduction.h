@@ -5,13 +5,13 @@
 #include "core/ops/math/elementwise.h"
 
 // Sum, Mean, Prod, Max, Min, All, Any and EuclideanNorm.
-typedef struct gf_reduction_params {
+typedef struct GF_NAMED_FIELDS gf_reduction_params {
   uint32_t axes;  // Bit i: axis i is reduced.
   bool keep_dims;
 } gf_reduction_params;
 
 // ArgMax and ArgMin, and the cumulative ops.
-typedef struct gf_scan_params {
+typedef struct GF_NAMED_FIELDS gf_scan_params {
   int axis;
   bool exclusive, reverse;
 } gf_scan_params;

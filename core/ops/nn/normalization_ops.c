@@ -55,8 +55,10 @@ static gf_status infer_global_batch_norm(gf_inference *inference) {
 static gf_status infer_lrn(gf_inference *inference) {
   GF_PARAMS(gf_lrn_params, params, inference);
   const gf_node *node = inference->node;
-  *params = (gf_lrn_params){gf_attr_int(node, "depth_radius"), gf_attr_float(node, "bias"),
-                            gf_attr_float(node, "alpha"), gf_attr_float(node, "beta")};
+  *params = (gf_lrn_params){.radius = gf_attr_int(node, "depth_radius"),
+                            .bias = gf_attr_float(node, "bias"),
+                            .alpha = gf_attr_float(node, "alpha"),
+                            .beta = gf_attr_float(node, "beta")};
   GF_REQUIRE(params->radius >= 0, "a depth_radius of %" PRId64 " is negative", params->radius);
   return gf_infer_rank(inference, 0, 4, &inference->outputs[0].shape);
 }

@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 // FusedBatchNorm* and BatchNormWithGlobalNormalization, on [outer, channels, inner].
-typedef struct gf_batch_norm_params {
+typedef struct GF_NAMED_FIELDS gf_batch_norm_params {
   int64_t outer, channels, inner;
   float epsilon;
   bool scaled;  // False if the scale input is to be ignored.
@@ -14,7 +16,7 @@ typedef struct gf_batch_norm_params {
 } gf_batch_norm_params;
 
 // LRN: x / (bias + alpha * the sum of squares within `radius` channels) ^ beta.
-typedef struct gf_lrn_params {
+typedef struct GF_NAMED_FIELDS gf_lrn_params {
   int64_t radius;
   float bias, alpha, beta;
 } gf_lrn_params;

@@ -42,8 +42,9 @@ static gf_status resolve_pool(gf_inference *inference, int rank, const gf_ints *
 static gf_status infer_pool_of_rank(gf_inference *inference, int rank) {
   gf_attr sizes = gf_attr_list(inference->node, "ksize", GF_ATTR_INT);
   gf_attr strides = gf_attr_list(inference->node, "strides", GF_ATTR_INT);
-  return resolve_pool(inference, rank, &(gf_ints){sizes.count, sizes.integers, true},
-                      &(gf_ints){strides.count, strides.integers, true});
+  return resolve_pool(inference, rank,
+                      &(gf_ints){.count = sizes.count, .items = sizes.integers, .known = true},
+                      &(gf_ints){.count = strides.count, .items = strides.integers, .known = true});
 }
 
 gf_status gf_infer_pool2d(gf_inference *inference) {

@@ -8,7 +8,7 @@ enum {
   GF_LSTM_FORGET_SECOND = 1 << 1  // The gates are in the order i, f, c, o rather than i, c, f, o.
 };
 
-typedef struct gf_recurrent_params {
+typedef struct GF_NAMED_FIELDS gf_recurrent_params {
   int64_t steps, batch, features, units;
   float forget_bias;
   float cell_clip;  // None unless positive.

@@ -44,10 +44,14 @@ gf_status gf_window_start(const gf_node *node, int rank, const gf_shape *input, 
   GF_TRY(gf_attr_choice(node, "padding", "VALID SAME EXPLICIT", &padding));
   GF_REQUIRE(input->rank == GF_UNKNOWN || input->rank == rank + 2,
              "the input has shape %s, but needs rank %d", GF_SHAPE_TEXT(input), rank + 2);
-  *window = (gf_window){rank, channels_first, padding, gf_shape_dim(input, 0)};
+  *window = (gf_window){.rank = rank,
+                        .channels_first = channels_first,
+                        .padding = padding,
+                        .batch = gf_shape_dim(input, 0)};
   window->channels = gf_shape_dim(input, channel_axis(window));
   for (int i = 0; i < GF_WINDOW_AXES; i++) {
-    window->axes[i] = (gf_window_axis){1, 1, 1, 1, 1};
+    window->axes[i] =
+        (gf_window_axis){.input = 1, .output = 1, .size = 1, .stride = 1, .dilation = 1};
   }
   for (int i = 0; i < rank; i++) {
     axes_in_use(window)[i].input = gf_shape_dim(input, first_spatial_axis(window) + i);

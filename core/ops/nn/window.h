@@ -5,7 +5,7 @@
 #include "core/ops/infer.h"
 
 // Tap t of output o reads input o * stride + t * dilation - before.
-typedef struct gf_window_axis {
+typedef struct GF_NAMED_FIELDS gf_window_axis {
   int64_t input, output;
   int64_t size, stride, dilation;
   int64_t before, after;  // Padding, with SAME resolved.
@@ -15,7 +15,7 @@ enum { GF_WINDOW_AXES = 3 };
 
 typedef enum gf_padding { GF_PADDING_VALID, GF_PADDING_SAME, GF_PADDING_EXPLICIT } gf_padding;
 
-typedef struct gf_window {
+typedef struct GF_NAMED_FIELDS gf_window {
   int rank;  // Spatial axes in use. They are the last ones; the others have every size one.
   bool channels_first;
   gf_padding padding;
@@ -32,7 +32,7 @@ typedef struct gf_window {
 // [taps, channels / groups, out_channels]; a depthwise convolution has one group a channel.
 // The *BackpropInput ops have the parameters of the convolution that they transpose, so their
 // result has the window's input sizes.
-typedef struct gf_conv_params {
+typedef struct GF_NAMED_FIELDS gf_conv_params {
   gf_window window;
   int64_t out_channels, groups;
 } gf_conv_params;

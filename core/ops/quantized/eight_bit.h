@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 typedef enum gf_quantize_mode {
   GF_QUANTIZE_MIN_COMBINED,
   GF_QUANTIZE_MIN_FIRST,
@@ -12,7 +14,7 @@ typedef enum gf_quantize_mode {
 } gf_quantize_mode;
 
 // The elements are [outer, channels, inner], with one range a channel.
-typedef struct gf_quantize_params {
+typedef struct GF_NAMED_FIELDS gf_quantize_params {
   gf_quantize_mode mode;
   bool half_to_even, narrow_range;
   int64_t channels, inner;

@@ -57,8 +57,11 @@ static gf_status infer_conversion(gf_inference *inference) {
                "dtype must be float or bfloat16");
   }
   GF_TRY(gf_infer_unchanged(inference));
-  *params = (gf_quantize_params){mode, half_to_even, gf_attr_bool(node, "narrow_range"), 1,
-                                 gf_shape_elements(shape)};
+  *params = (gf_quantize_params){.mode = mode,
+                                 .half_to_even = half_to_even,
+                                 .narrow_range = gf_attr_bool(node, "narrow_range"),
+                                 .channels = 1,
+                                 .inner = gf_shape_elements(shape)};
   if (gf_attr_int(node, "axis") == -1) {
     return check_ranges(inference, 1);
   }

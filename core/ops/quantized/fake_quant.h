@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 // The parameters of those ops: the least and greatest integer, from num_bits and narrow_range.
 typedef struct gf_fake_quant_params {
   int32_t lowest, highest;
@@ -16,7 +18,7 @@ static inline gf_fake_quant_params gf_fake_quant_levels(int bits, bool narrow_ra
 }
 
 // Integer q stands for (q - zero_point) * scale.
-typedef struct gf_fake_quant_grid {
+typedef struct GF_NAMED_FIELDS gf_fake_quant_grid {
   float min, max;  // Nudged so that zero is on the grid.
   float scale, inverse_scale;
   float zero_point;  // A whole number, unless the range is empty.
@@ -29,12 +31,15 @@ static inline gf_fake_quant_grid gf_fake_quant_nudge(gf_fake_quant_params levels
   float scale = (max - min) / (highest - lowest);
   float zero = lowest - min / scale;
   zero = zero < lowest ? lowest : zero > highest ? highest : roundf(zero);
-  return (gf_fake_quant_grid){(lowest - zero) * scale, (highest - zero) * scale, scale,
-                              (highest - lowest) / (max - min), zero};
+  return (gf_fake_quant_grid){.min = (lowest - zero) * scale,
+                              .max = (highest - zero) * scale,
+                              .scale = scale,
+                              .inverse_scale = (highest - lowest) / (max - min),
+                              .zero_point = zero};
 }
 
 // The parameters of the QuantizeAndDequantize* ops, on [outer, channels, inner].
-typedef struct gf_round_trip_params {
+typedef struct GF_NAMED_FIELDS gf_round_trip_params {
   int64_t channels, inner;
   int64_t lowest, highest;
   bool range_given, half_up;  // Otherwise the range is the data's, and ties go to even.

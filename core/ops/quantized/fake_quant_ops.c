@@ -57,7 +57,9 @@ static gf_status infer_round_trip(gf_inference *inference) {
   if (gf_node_attr(node, "round_mode")) {
     GF_TRY(gf_attr_choice(node, "round_mode", "HALF_TO_EVEN HALF_UP", &half_up));
   }
-  *params = (gf_round_trip_params){1, gf_shape_elements(shape), .half_up = half_up,
+  *params = (gf_round_trip_params){.channels = 1,
+                                   .inner = gf_shape_elements(shape),
+                                   .half_up = half_up,
                                    .range_given = gf_attr_bool(node, "range_given")};
   GF_TRY(read_levels(inference, params));
   int64_t axis = inference->input_count > 1 ? gf_attr_int(node, "axis") : -1;

@@ -10,12 +10,12 @@ typedef struct gf_fft_params {
   int64_t lengths[3];  // Of the signal, along the last axes.
 } gf_fft_params;
 
-typedef struct gf_spectrogram_params {
+typedef struct GF_NAMED_FIELDS gf_spectrogram_params {
   int64_t window_size, stride, fft_length;
   bool magnitude_squared;
 } gf_spectrogram_params;
 
-typedef struct gf_mfcc_params {
+typedef struct GF_NAMED_FIELDS gf_mfcc_params {
   double lowest_frequency, highest_frequency;
   int64_t bands, coefficients;
 } gf_mfcc_params;

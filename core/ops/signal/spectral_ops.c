@@ -87,7 +87,7 @@ static gf_status infer_fft(gf_inference *inference) {
   bool real = inference->variant & GF_FFT_REAL;
   GF_TRY(gf_infer_type_attr(inference, "Tcomplex", GF_COMPLEX_TYPES));
   GF_TRY(gf_infer_rank_between(inference, 0, axes, GF_MAX_RANK));
-  gf_ints lengths = {0};
+  gf_ints lengths = {};
   if (real) {
     bool single = gf_attr_type(inference->node, "Tcomplex") == GF_COMPLEX64;
     GF_TRY(gf_infer_type_attr(inference, "Treal", single ? GF_TYPE(FLOAT) : GF_TYPE(DOUBLE)));

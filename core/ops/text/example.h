@@ -4,7 +4,7 @@
 #include "core/ops/infer.h"
 
 // Features are numbered in this order: sparse, dense, ragged.
-typedef struct gf_example_params {
+typedef struct GF_NAMED_FIELDS gf_example_params {
   int sparse_count, dense_count, ragged_count;
   int first_default;  // Among the inputs. The keys are the elements of those from 2 up to it.
   int first_dense;    // Among the outputs.

@@ -3,7 +3,7 @@
 
 #include "core/ops/math/elementwise.h"
 
-typedef struct gf_text_params {
+typedef struct GF_NAMED_FIELDS gf_text_params {
   bool utf8;  // Lengths, positions and case go by UTF-8 characters rather than bytes.
   // ReduceJoin: the kept axes, then the joined ones from the slowest to the fastest.
   int order[GF_MAX_RANK];

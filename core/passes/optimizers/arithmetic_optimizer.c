@@ -3,7 +3,7 @@
 #include "core/passes/rewriting/identities.h"
 
 // A pattern in x and y, and the op of them that it equals; without an op, it equals x.
-static const struct equation {
+static const struct GF_TABLE_ROW equation {
   const char *pattern, *op;
   int input_count;
   gf_dtypes types;  // Of the result, for which the op has kernels; zero for all.
@@ -31,10 +31,11 @@ static gf_status apply_equations(gf_rewriter *rewriter, gf_node *node) {
   gf_dtype dtype = gf_rewriter_fact(rewriter, node)->dtype;
   for (size_t i = 0; i < GF_COUNT_OF(equations); i++) {
     const struct equation *equation = &equations[i];
-    gf_match m = {0};
+    gf_match m = {};
     if ((!equation->types || gf_dtype_in(dtype, equation->types)) &&
         gf_match_node(rewriter->view, node, equation->pattern, &m)) {
-      gf_node_form form = {equation->op, equation->input_count,
+      gf_node_form form = {.op = equation->op,
+                           .input_count = equation->input_count,
                            .inputs = {gf_matched_edge(&m, 'x'), gf_matched_edge(&m, 'y')}};
       return form.op ? gf_rewriter_become(rewriter, node, form)
                      : gf_rewriter_alias(rewriter, node, form.inputs[0]);
@@ -51,7 +52,9 @@ static gf_status simplify_power(gf_rewriter *rewriter, gf_node *node) {
     return GF_OK;
   }
   const char *op = exponent == 2 ? "Square" : exponent == -1 ? "Reciprocal" : NULL;
-  return op ? gf_rewriter_become(rewriter, node, (gf_node_form){op, 1, .inputs = {node->inputs[0]}})
+  return op ? gf_rewriter_become(
+                  rewriter, node,
+                  (gf_node_form){.op = op, .input_count = 1, .inputs = {node->inputs[0]}})
             : GF_OK;
 }
 
@@ -60,8 +63,11 @@ static gf_status skip_earlier_reshape(gf_rewriter *rewriter, gf_node *node) {
   if (!gf_match_node(rewriter->view, node, "Reshape(Reshape|Squeeze|ExpandDims(x))", &m)) {
     return GF_OK;
   }
-  gf_node_form form = {
-      "Reshape", 2, node->attr_count, {gf_matched_edge(&m, 'x'), node->inputs[1]}, node->attrs};
+  gf_node_form form = {.op = "Reshape",
+                       .input_count = 2,
+                       .attr_count = node->attr_count,
+                       .inputs = {gf_matched_edge(&m, 'x'), node->inputs[1]},
+                       .attrs = node->attrs};
   return gf_rewriter_become(rewriter, node, form);
 }
 
@@ -96,7 +102,7 @@ static gf_status join_transposes(gf_rewriter *rewriter, gf_node *node) {
     outer[i] = inner[outer[i]];
     cancels &= outer[i] == i;
   }
-  gf_node_form form = {"Transpose", 2, .inputs = {gf_matched_edge(&m, 'x')}};
+  gf_node_form form = {.op = "Transpose", .input_count = 2, .inputs = {gf_matched_edge(&m, 'x')}};
   if (cancels) {
     return gf_rewriter_alias(rewriter, node, form.inputs[0]);
   }
@@ -118,8 +124,12 @@ static bool swaps_last_axes(gf_view *view, const gf_node *node) {
 static gf_status absorb_transposes(gf_rewriter *rewriter, gf_node *node) {
   bool batched = !gf_node_is(node, "MatMul"), any = false;
   const char *flags[] = {batched ? "adj_x" : "transpose_a", batched ? "adj_y" : "transpose_b"};
-  gf_attr attrs[] = {*gf_node_attr(node, "T"), {0}, {0}};
-  gf_node_form form = {node->op, 2, GF_COUNT_OF(attrs), {node->inputs[0], node->inputs[1]}, attrs};
+  gf_attr attrs[] = {*gf_node_attr(node, "T"), {}, {}};
+  gf_node_form form = {.op = node->op,
+                       .input_count = 2,
+                       .attr_count = GF_COUNT_OF(attrs),
+                       .inputs = {node->inputs[0], node->inputs[1]},
+                       .attrs = attrs};
   for (int i = 0; i < 2; i++) {
     const gf_node *producer = gf_view_producer(rewriter->view, node->inputs[i]);
     bool absorbs = swaps_last_axes(rewriter->view, producer);

@@ -24,7 +24,11 @@ static gf_status fold_padding(gf_rewriter *rewriter, gf_node *node) {
   gf_attr attrs[] = {*gf_node_attr(node, "T"), *gf_node_attr(node, "strides"),
                      *gf_node_attr(node, "dilations"), GF_STRING_ATTR("padding", "EXPLICIT"),
                      GF_INTS_ATTR("explicit_paddings", amounts, GF_COUNT_OF(amounts))};
-  gf_node_form form = {node->op, 2, GF_COUNT_OF(attrs), {padding.input, node->inputs[1]}, attrs};
+  gf_node_form form = {.op = node->op,
+                       .input_count = 2,
+                       .attr_count = GF_COUNT_OF(attrs),
+                       .inputs = {padding.input, node->inputs[1]},
+                       .attrs = attrs};
   return gf_rewriter_become(rewriter, node, form);
 }
 
@@ -37,7 +41,11 @@ static gf_status name_activation(gf_rewriter *rewriter, gf_node *node) {
   gf_node_form form = {.input_count = 1, .inputs = {activation.input}};
   gf_attr attrs[] = {GF_TYPE_ATTR("T", dtype), GF_FLOAT_ATTR("alpha", (float)activation.alpha)};
   if (activation.kind == GF_ACTIVATION_LEAKY && (float)activation.alpha == activation.alpha) {
-    form = (gf_node_form){"LeakyRelu", 1, GF_COUNT_OF(attrs), {activation.input}, attrs};
+    form = (gf_node_form){.op = "LeakyRelu",
+                          .input_count = 1,
+                          .attr_count = GF_COUNT_OF(attrs),
+                          .inputs = {activation.input},
+                          .attrs = attrs};
   } else if (activation.kind == GF_ACTIVATION_CLAMP && activation.low == 0) {
     form.op = activation.high == 6 ? "Relu6" : isinf(activation.high) ? "Relu" : NULL;
   }

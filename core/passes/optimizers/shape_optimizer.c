@@ -15,11 +15,12 @@ static gf_status count_elements_directly(gf_rewriter *rewriter, gf_node *node) {
     return GF_OK;
   }
   const gf_node *shape = gf_matched_node(&m, 's');
-  gf_node_form form = {"Size",
-                       1,
-                       2,
-                       {shape->inputs[0]},
-                       (gf_attr[]){*gf_node_attr(shape, "T"), *gf_node_attr(shape, "out_type")}};
+  gf_node_form form = {
+      .op = "Size",
+      .input_count = 1,
+      .attr_count = 2,
+      .inputs = {shape->inputs[0]},
+      .attrs = (gf_attr[]){*gf_node_attr(shape, "T"), *gf_node_attr(shape, "out_type")}};
   return gf_rewriter_become(rewriter, node, form);
 }
 

@@ -5,7 +5,7 @@
 #include "core/tensor/convert.h"
 
 // A node whose output can be scaled along `axis` by changing weights upstream.
-typedef struct absorber {
+typedef struct GF_NAMED_FIELDS absorber {
   int axis;
   int affine_count;  // Upstream, and the node itself.
   bool scales, has_batch_norm, folded;
@@ -15,12 +15,12 @@ typedef struct absorber {
 } absorber;
 
 // Channels [first, first + its own count) of a run's result, on their way upstream.
-typedef struct segment {
+typedef struct GF_NAMED_FIELDS segment {
   gf_node_id node;
   int64_t first;
 } segment;
 
-typedef struct folding {
+typedef struct GF_NAMED_FIELDS folding {
   gf_rewriter rewriter;
   gf_affine_runs runs;
   absorber **absorbers;
@@ -149,7 +149,7 @@ static gf_status find_absorbers(folding *f) {
   for (gf_node_id i = 0; i < rewriter->facts.order.count; i++) {
     GF_TRY(gf_context_poll_every(rewriter->call->context, i));
     const gf_node *node = rewriter->graph->nodes[rewriter->facts.order.ids[i]];
-    absorber found = {0};
+    absorber found = {};
     if (rewriter->usage[node->id].last_port == 0 && describe(f, node, &found) &&
         channels_of(f, node->id, found.axis) > 0) {
       f->absorbers[node->id] = gf_arena_copy(rewriter->call->scratch, &found, sizeof found);
@@ -166,20 +166,21 @@ static gf_status absorb(folding *f, segment at, double *scale, double *shift) {
   absorber *own = f->absorbers[at.node];
   own->folded = true;
   if (own->kind == LAYER) {
-    GF_PUSH(arena, f->scalings, (gf_weight_scaling){node, own->weights, scale + at.first});
+    GF_PUSH(arena, f->scalings,
+            (gf_weight_scaling){.node = node, .weights = own->weights, .scale = scale + at.first});
   } else if (own->kind == PASSAGE) {
-    GF_PUSH(arena, f->pending, (segment){node->inputs[0].node, at.first});
+    GF_PUSH(arena, f->pending, (segment){.node = node->inputs[0].node, .first = at.first});
   } else if (own->kind == AFFINE) {
     for (int64_t c = 0; c < channels_of(f, at.node, own->axis); c++) {
       int64_t index = own->affine.axis == GF_NO_AXIS ? 0 : c;
       shift[at.first + c] += scale[at.first + c] * own->affine.shift[index];
       scale[at.first + c] *= own->affine.scale[index];
     }
-    GF_PUSH(arena, f->pending, (segment){own->affine.input.node, at.first});
+    GF_PUSH(arena, f->pending, (segment){.node = own->affine.input.node, .first = at.first});
   } else {
     for (int i = 0; i < node->input_count - 1; i++) {
       gf_node_id part = node->inputs[first_joined(node) + i].node;
-      GF_PUSH(arena, f->pending, (segment){part, at.first});
+      GF_PUSH(arena, f->pending, (segment){.node = part, .first = at.first});
       at.first += own->kind == JOIN_OF_CHANNELS ? channels_of(f, part, own->axis) : 0;
     }
   }
@@ -206,7 +207,11 @@ static gf_status make_bias(folding *f, gf_node *root, const double *shift, int64
       GF_TYPE_ATTR("T", fact->dtype),
       GF_STRING_ATTR("data_format", own->axis == fact->shape.rank - 1 ? "NHWC" : "NCHW"),
   };
-  gf_node_form form = {"BiasAdd", 2, 2, {own->affine.input}, attrs};
+  gf_node_form form = {.op = "BiasAdd",
+                       .input_count = 2,
+                       .attr_count = 2,
+                       .inputs = {own->affine.input},
+                       .attrs = attrs};
   GF_TRY(gf_rewriter_add_constant(rewriter, root, "bias", &bias,
                                   layer->node->inputs[layer->weights.slot], &form.inputs[1]));
   return gf_rewriter_become(rewriter, root, form);
@@ -222,7 +227,7 @@ static gf_status fold_run(folding *f, gf_node *root) {
     scale[c] = 1;
   }
   f->pending.count = 0;
-  GF_PUSH(arena, f->pending, (segment){root->id, 0});
+  GF_PUSH(arena, f->pending, (segment){.node = root->id, .first = 0});
   for (size_t next = 0; next < f->pending.count; next++) {
     GF_TRY(gf_context_poll_every(f->rewriter.call->context, (int64_t)next));
     GF_TRY(absorb(f, f->pending.items[next], scale, shift));

@@ -7,13 +7,13 @@
 
 enum { UNDECIDED = -1 };
 
-typedef struct node_state {
+typedef struct GF_NAMED_FIELDS node_state {
   bool dead;
   int choice;                // A Switch's live port, or the one live input of a Merge.
   const gf_constant *value;  // Of its live output, if that is a constant of one element.
 } node_state;
 
-typedef struct resolution {
+typedef struct GF_NAMED_FIELDS resolution {
   gf_pass_call *call;
   gf_graph *graph;
   gf_usage *usage;
@@ -114,7 +114,9 @@ static gf_status add_value_index(resolution *r, const gf_node *merge, gf_node_id
   GF_TRY_ALLOC(index && name && (name = gf_graph_fresh_name(graph, name)));
   gf_node *node;
   GF_TRY(gf_graph_add_node(graph, name, "Const", &node));
-  GF_TRY(gf_node_make_constant(graph, node, &(gf_constant){GF_INT32, {0}, index, 1, true}));
+  GF_TRY(gf_node_make_constant(
+      graph, node,
+      &(gf_constant){.dtype = GF_INT32, .shape = {0}, .data = index, .stored = 1, .listed = true}));
   *id = node->id;
   return gf_node_set_controls(graph, node, &merge->id, 1);
 }
@@ -256,7 +258,7 @@ static gf_status analyse(resolution *r, gf_order *order) {
 }
 
 gf_status gf_resolve_branches(gf_pass_call *call, bool *changed) {
-  resolution r = {call, call->graph};
+  resolution r = {.call = call, .graph = call->graph};
   gf_order order;
   *changed = false;
   if (gf_graph_has_op(r.graph, "If|StatelessIf|Case|StatelessCase")) {

@@ -5,7 +5,7 @@
 // More control edges than this do not pass on to several consumers, or along a chain.
 enum { MAX_PASSED_CONTROLS = 16 };
 
-typedef struct sweep {
+typedef struct GF_NAMED_FIELDS sweep {
   gf_graph *graph;
   gf_usage *usage;
   bool *bypassed;

@@ -3,7 +3,8 @@
 #include "core/passes/rewriting/rewriter.h"
 
 gf_codes_writer gf_codes_writer_for(gf_editor *editor) {
-  return (gf_codes_writer){editor, gf_graph_has_op(editor->graph, "Enter|RefEnter")};
+  return (gf_codes_writer){.editor = editor,
+                           .has_frames = gf_graph_has_op(editor->graph, "Enter|RefEnter")};
 }
 
 gf_status gf_codes_add_node(const gf_codes_writer *writer, const gf_node *owner, const char *suffix,
@@ -34,7 +35,8 @@ gf_status gf_codes_add_range(const gf_codes_writer *writer, const gf_node *owner
     const char *whole =
         gf_arena_printf(writer->editor->arena, "%s%s", suffix, is_max ? "max" : "min");
     GF_TRY_ALLOC(whole);
-    gf_tensor bound = {GF_FLOAT, GF_SCALAR_SHAPE, is_max ? &range.max : &range.min};
+    gf_tensor bound = {
+        .dtype = GF_FLOAT, .shape = GF_SCALAR_SHAPE, .data = is_max ? &range.max : &range.min};
     GF_TRY(gf_codes_add_constant(writer, owner, whole, &bound, beside,
                                  is_max ? &codes->max : &codes->min));
   }

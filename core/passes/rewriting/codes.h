@@ -5,15 +5,15 @@
 #include "core/integer/program/ranges.h"
 
 // A quantized tensor, and the two scalars that give its range.
-typedef struct gf_codes {
+typedef struct GF_NAMED_FIELDS gf_codes {
   gf_edge values, min, max;
 } gf_codes;
 
 static inline gf_codes gf_codes_of(const gf_node *node) {
-  return (gf_codes){{node->id, 0}, {node->id, 1}, {node->id, 2}};
+  return (gf_codes){.values = {node->id, 0}, .min = {node->id, 1}, .max = {node->id, 2}};
 }
 
-typedef struct gf_codes_writer {
+typedef struct GF_NAMED_FIELDS gf_codes_writer {
   gf_editor *editor;
   bool has_frames;  // New constants must then be tied to the frame of their reader.
 } gf_codes_writer;

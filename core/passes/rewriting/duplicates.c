@@ -5,7 +5,7 @@
 // Weights nearly always differ within this many elements, so most are never read in full.
 enum { SAMPLED_ELEMENTS = 16 };
 
-typedef struct merging {
+typedef struct GF_NAMED_FIELDS merging {
   gf_graph *graph;
   gf_arena *arena;
   gf_usage *usage;
@@ -180,7 +180,7 @@ static gf_status rewire(merging *m, gf_node *node, const gf_node_id *replacement
 }
 
 gf_status gf_merge_duplicates(gf_pass_call *call) {
-  merging m = {call->graph, call->scratch, .by_hash.arena = call->scratch};
+  merging m = {.graph = call->graph, .arena = call->scratch, .by_hash.arena = call->scratch};
   gf_order order;
   gf_node_id *survivors;  // A pinned duplicate stays in place of its original.
   GF_TRY(gf_graph_usage(call, &m.usage));

@@ -24,7 +24,11 @@ static gf_status fold_open_reshape(gf_rewriter *rewriter, gf_node *node) {
     }
     sizes[i] = GF_MAX(sizes[i], -1);
   }
-  gf_node_form form = {"Reshape", 2, node->attr_count, {node->inputs[0]}, node->attrs};
+  gf_node_form form = {.op = "Reshape",
+                       .input_count = 2,
+                       .attr_count = node->attr_count,
+                       .inputs = {node->inputs[0]},
+                       .attrs = node->attrs};
   GF_TRY(gf_rewriter_add_ints(rewriter, node, "shape", target->dtype, target->shape, sizes,
                               node->inputs[0], &form.inputs[1]));
   return gf_rewriter_become(rewriter, node, form);

@@ -3,7 +3,7 @@
 #include "core/passes/rewriting/usage.h"
 #include "core/patterns/view.h"
 
-typedef struct node_state {
+typedef struct GF_NAMED_FIELDS node_state {
   bool idle, lost_a_use;
 } node_state;
 

@@ -5,7 +5,7 @@
 #include "core/integer/program/ranges.h"
 #include "core/passes/rewriting/rewriter.h"
 
-typedef struct gf_eight_bit_op {
+typedef struct GF_TABLE_ROW gf_eight_bit_op {
   const char *plain_ops, *op;
   int operands;  // The first so many inputs are quantized; zero for a concatenation's pieces.
   const char *code_types[2];  // Attributes that are quint8.
@@ -13,7 +13,7 @@ typedef struct gf_eight_bit_op {
   const char *copied[3];
 } gf_eight_bit_op;
 
-typedef struct gf_quantizable {
+typedef struct GF_NAMED_FIELDS gf_quantizable {
   const gf_eight_bit_op *op;  // Or null.
   // A FakeQuant node's range, widened to 256 codes; or that of the one that a sum leads to.
   bool has_range;

@@ -70,7 +70,7 @@ gf_status gf_apply_rules(gf_pass_call *call, const gf_rule *rules, size_t count)
   return gf_rewriter_close(&rewriter);
 }
 
-typedef struct skipped_nodes {
+typedef struct GF_NAMED_FIELDS skipped_nodes {
   gf_edge edges[MAX_SKIPPED_EDGES];
   int count;
   bool complete;  // Every path ended at a constant or at one of the new inputs.
@@ -183,7 +183,8 @@ gf_status gf_rewriter_become(gf_rewriter *rewriter, gf_node *node, gf_node_form 
 
 gf_status gf_rewriter_alias(gf_rewriter *rewriter, gf_node *node, gf_edge tensor) {
   GF_PUSH(rewriter->call->scratch, rewriter->aliases, node->id);
-  return gf_rewriter_become(rewriter, node, (gf_node_form){"Identity", 1, .inputs = {tensor}});
+  return gf_rewriter_become(rewriter, node,
+                            (gf_node_form){.op = "Identity", .input_count = 1, .inputs = {tensor}});
 }
 
 gf_status gf_rewriter_add_constant(gf_rewriter *rewriter, const gf_node *owner, const char *suffix,

@@ -8,7 +8,7 @@
 #include "core/passes/rewriting/usage.h"
 #include "core/patterns/match.h"
 
-typedef struct gf_rewriter {
+typedef struct GF_NAMED_FIELDS gf_rewriter {
   gf_pass_call *call;
   gf_graph *graph;
   gf_editor editor;
@@ -40,7 +40,7 @@ static inline const gf_fact *gf_rewriter_fact(const gf_rewriter *rewriter, const
 }
 
 // What a node is to become. Without `attrs` it has only T, the type of its output.
-typedef struct gf_node_form {
+typedef struct GF_NAMED_FIELDS gf_node_form {
   const char *op;
   int input_count, attr_count;
   gf_edge inputs[4];

@@ -4,7 +4,7 @@
 #include "core/graph/regions.h"
 #include "core/passes/pass.h"
 
-typedef struct gf_usage {
+typedef struct GF_NAMED_FIELDS gf_usage {
   int32_t data_uses, control_uses;
   int32_t last_port;  // The highest that is read, fed or fetched; zero if none is.
   bool pinned;        // Part of the interface.
@@ -28,7 +28,7 @@ bool gf_node_is_pure(const gf_node *node);
 
 // Builds one node's control inputs after another, without repeats. Initialise with
 // gf_control_list_open; add the controls; gf_control_list_assign then starts the next list.
-typedef struct gf_control_list {
+typedef struct GF_NAMED_FIELDS gf_control_list {
   gf_arena *arena;
   GF_LIST(gf_node_id) ids;
   int64_t *stamps, stamp;

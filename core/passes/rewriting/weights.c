@@ -136,8 +136,10 @@ gf_status gf_scale_weights(gf_rewriter *rewriter, const gf_weight_scaling *scali
     GF_TRY(gf_context_poll(context));
     const gf_weight_scaling *scaling = &scalings[i];
     if (changes_anything(scaling)) {
-      gf_tensor result = {scaling->weights.value->dtype, scaling->weights.value->shape, next,
-                          block};
+      gf_tensor result = {.dtype = scaling->weights.value->dtype,
+                          .shape = scaling->weights.value->shape,
+                          .data = next,
+                          .owner = block};
       next += room_for(scaling);
       GF_TRY(scale_one(rewriter->call->scratch, scaling, &result));
       GF_TRY(gf_rewriter_set_constant(rewriter, scaling->node, scaling->weights.slot, &result));

@@ -3,7 +3,7 @@
 
 #include "core/passes/rewriting/rewriter.h"
 
-typedef struct gf_layer_weights {
+typedef struct GF_NAMED_FIELDS gf_layer_weights {
   int slot;
   const gf_constant *value;  // Its elements are laid out as [any, channels, inner].
   int64_t channels, inner;
@@ -17,7 +17,7 @@ bool gf_find_layer_weights(gf_view *view, const gf_node *node, gf_layer_weights 
 // Whether all the elements of a constant can be written out without swelling the file.
 bool gf_constant_is_cheap_to_expand(const gf_constant *constant);
 
-typedef struct gf_weight_scaling {
+typedef struct GF_NAMED_FIELDS gf_weight_scaling {
   gf_node *node;
   gf_layer_weights weights;
   const double *scale;  // One a channel.

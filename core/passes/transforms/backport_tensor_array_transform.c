@@ -22,7 +22,8 @@ static gf_status replace_flow(gf_editor *editor, gf_arena *scratch, const gf_nod
   GF_TRY_ALLOC(name);
   float zero = 0;
   gf_node *flow;
-  GF_TRY(gf_editor_add_constant(editor, name, &(gf_tensor){GF_FLOAT, {0}, &zero}, &flow));
+  GF_TRY(gf_editor_add_constant(
+      editor, name, &(gf_tensor){.dtype = GF_FLOAT, .shape = {0}, .data = &zero}, &flow));
   GF_TRY(gf_editor_add_controls(editor, flow, &array->id, 1));
   gf_editor_redirect(editor, (gf_edge){array->id, 1}, (gf_edge){flow->id, 0});
   return GF_OK;

@@ -5,7 +5,7 @@
 
 enum { SPATIAL_AXES = 2, MAX_RATE = 1 << 10 };
 
-typedef struct atrous {
+typedef struct GF_NAMED_FIELDS atrous {
   const gf_node *conv;
   gf_edge input;
   const gf_constant *filter;
@@ -76,8 +76,11 @@ static gf_status pad_input(gf_rewriter *rewriter, const gf_node *root, const atr
   gf_edge inputs[] = {a->input, GF_NO_EDGE};
   GF_TRY(gf_rewriter_add_ints(rewriter, root, "paddings", GF_INT32, GF_SHAPE(4, 2), a->padding[0],
                               a->input, &inputs[1]));
-  return gf_rewriter_add_node(rewriter, root, "pad",
-                              (gf_node_form){"Pad", 2, 0, {inputs[0], inputs[1]}}, padded);
+  return gf_rewriter_add_node(
+      rewriter, root, "pad",
+      (gf_node_form){
+          .op = "Pad", .input_count = 2, .attr_count = 0, .inputs = {inputs[0], inputs[1]}},
+      padded);
 }
 
 static gf_status flatten(gf_rewriter *rewriter, gf_node *node) {
@@ -87,8 +90,9 @@ static gf_status flatten(gf_rewriter *rewriter, gf_node *node) {
           "BatchToSpaceND(c=Conv2D|DepthwiseConv2dNative(SpaceToBatchND(x, r, p), w), b, k)", &m)) {
     return GF_OK;
   }
-  atrous a = {gf_matched_node(&m, 'c'), gf_matched_edge(&m, 'x'),
-              gf_view_constant(rewriter->view, gf_matched_edge(&m, 'w'))};
+  atrous a = {.conv = gf_matched_node(&m, 'c'),
+              .input = gf_matched_edge(&m, 'x'),
+              .filter = gf_view_constant(rewriter->view, gf_matched_edge(&m, 'w'))};
   if (!read_geometry(rewriter, &m, &a)) {
     return gf_pass_warn(rewriter->call,
                         "'%s' stays: it needs a constant filter, a plain VALID convolution, and "
@@ -103,7 +107,11 @@ static gf_status flatten(gf_rewriter *rewriter, gf_node *node) {
   }
   gf_attr attrs[] = {*gf_node_attr(a.conv, "T"), *gf_node_attr(a.conv, "strides"),
                      GF_STRING_ATTR("padding", same && !none ? "SAME" : "VALID")};
-  gf_node_form form = {a.conv->op, 2, GF_COUNT_OF(attrs), {a.input}, attrs};
+  gf_node_form form = {.op = a.conv->op,
+                       .input_count = 2,
+                       .attr_count = GF_COUNT_OF(attrs),
+                       .inputs = {a.input},
+                       .attrs = attrs};
   GF_TRY(none || same ? GF_OK : pad_input(rewriter, node, &a, &form.inputs[0]));
   GF_TRY(spread_filter(rewriter, node, &a, &form.inputs[1]));
   return gf_rewriter_become(rewriter, node, form);

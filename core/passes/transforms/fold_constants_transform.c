@@ -1,7 +1,7 @@
 #include "core/passes/rewriting/bypass.h"
 #include "core/passes/rewriting/folding.h"
 
-typedef struct exclusions {
+typedef struct GF_NAMED_FIELDS exclusions {
   gf_strmap ops, nodes;
 } exclusions;
 

@@ -9,7 +9,7 @@
 
 #define MARKER "__print__;__requant_min_max:"
 
-typedef struct observations {
+typedef struct GF_NAMED_FIELDS observations {
   GF_LIST(float) mins, maxes;
 } observations;
 

@@ -44,18 +44,22 @@ static gf_status fuse(gf_rewriter *rewriter, gf_node *conv, const gf_node *resiz
   };
   gf_edge paddings = pad ? pad->inputs[1] : GF_NO_EDGE, filter = conv->inputs[1];
   if (!resize) {
-    gf_node_form form = {"FusedPadConv2D", 3, 4, {pad->inputs[0], paddings, filter}, attrs};
+    gf_node_form form = {.op = "FusedPadConv2D",
+                         .input_count = 3,
+                         .attr_count = 4,
+                         .inputs = {pad->inputs[0], paddings, filter},
+                         .attrs = attrs};
     return gf_rewriter_become(rewriter, conv, form);
   }
   if (!pad) {
     GF_TRY(gf_rewriter_add_ints(rewriter, conv, "paddings", GF_INT32, GF_SHAPE(4, 2),
                                 (int64_t[8]){0}, resize->inputs[0], &paddings));
   }
-  gf_node_form form = {"FusedResizeAndPadConv2D",
-                       4,
-                       5,
-                       {resize->inputs[0], resize->inputs[1], paddings, filter},
-                       attrs};
+  gf_node_form form = {.op = "FusedResizeAndPadConv2D",
+                       .input_count = 4,
+                       .attr_count = 5,
+                       .inputs = {resize->inputs[0], resize->inputs[1], paddings, filter},
+                       .attrs = attrs};
   return gf_rewriter_become(rewriter, conv, form);
 }
 

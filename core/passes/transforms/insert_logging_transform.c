@@ -6,7 +6,7 @@
 #include "core/passes/rewriting/usage.h"
 #include "core/patterns/view.h"
 
-typedef struct logging {
+typedef struct GF_NAMED_FIELDS logging {
   gf_pass_call *call;
   gf_editor editor;
   gf_strmap ops;
@@ -116,7 +116,7 @@ static gf_status log_node(logging *log, gf_node *node) {
 
 static gf_status insert_logging(gf_pass_call *call) {
   const gf_parameters *parameters = &call->parameters;
-  logging log = {call, .message = "", .first_n = -1, .summarize = 1024};
+  logging log = {.call = call, .message = "", .first_n = -1, .summarize = 1024};
   GF_TRY(gf_parameter_set(call->scratch, parameters, "op", &log.ops));
   GF_TRY(gf_parameter_text(parameters, "message", &log.message));
   GF_TRY(gf_parameter_bool(parameters, "show_op", &log.show_op));

@@ -6,7 +6,7 @@
 #include "core/passes/rewriting/codes.h"
 #include "core/passes/rewriting/quantizable.h"
 
-typedef struct quantizer {
+typedef struct GF_NAMED_FIELDS quantizer {
   gf_rewriter rewriter;
   gf_codes_writer writer;
   gf_graph *graph;
@@ -42,14 +42,16 @@ static gf_status add_extremes(quantizer *q, gf_edge floats, gf_codes *range) {
   const gf_attr type = GF_TYPE_ATTR("T", GF_FLOAT);
   gf_edge inputs[2] = {floats};
   gf_node *node;
-  GF_TRY(gf_codes_add_constant(&q->writer, owner, "_eightbit/reshape_dims",
-                               &(gf_tensor){GF_INT32, GF_SHAPE(1), &(int32_t){-1}}, floats.node,
-                               &inputs[1]));
+  GF_TRY(gf_codes_add_constant(
+      &q->writer, owner, "_eightbit/reshape_dims",
+      &(gf_tensor){.dtype = GF_INT32, .shape = GF_SHAPE(1), .data = &(int32_t){-1}}, floats.node,
+      &inputs[1]));
   GF_TRY(add_typed(q, owner, "_eightbit/reshape", "Reshape", inputs, 2, type, &node));
   inputs[0] = (gf_edge){node->id, 0};
-  GF_TRY(gf_codes_add_constant(&q->writer, owner, "_eightbit/reduction_dims",
-                               &(gf_tensor){GF_INT32, GF_SHAPE(1), &(int32_t){0}}, floats.node,
-                               &inputs[1]));
+  GF_TRY(gf_codes_add_constant(
+      &q->writer, owner, "_eightbit/reduction_dims",
+      &(gf_tensor){.dtype = GF_INT32, .shape = GF_SHAPE(1), .data = &(int32_t){0}}, floats.node,
+      &inputs[1]));
   GF_TRY(add_typed(q, owner, "_eightbit/min", "Min", inputs, 2, type, &node));
   range->min = (gf_edge){node->id, 0};
   GF_TRY(add_typed(q, owner, "_eightbit/max", "Max", inputs, 2, type, &node));
@@ -90,7 +92,7 @@ static bool has_codes_behind(const quantizer *q, gf_edge floats, gf_codes *codes
       !gf_streq(gf_attr_string(node, "mode"), "MIN_FIRST") || gf_attr_int(node, "axis") != -1) {
     return false;
   }
-  *codes = (gf_codes){node->inputs[0], node->inputs[1], node->inputs[2]};
+  *codes = (gf_codes){.values = node->inputs[0], .min = node->inputs[1], .max = node->inputs[2]};
   return true;
 }
 
@@ -192,7 +194,7 @@ static gf_status convert_mark(quantizer *q, gf_node *node) {
 }
 
 static gf_status convert_placeholder(quantizer *q, gf_node *node, gf_qrange range) {
-  gf_codes codes = {{node->id, 0}};
+  gf_codes codes = {.values = {node->id, 0}};
   gf_node *floats;
   GF_TRY(
       gf_codes_add_node(&q->writer, node, "_eightbit/dequantize", "Dequantize", NULL, 0, &floats));

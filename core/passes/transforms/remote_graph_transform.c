@@ -147,8 +147,9 @@ static gf_status rewrite_for_hexagon(gf_pass_call *call) {
     GF_TRY(gf_parameter_text(&call->parameters, name, &shape));
     GF_TRY(describe_feed(&interface.inputs.items[i], type, shape));
   }
-  gf_fuse_options options = {call->environment->executors, HEXAGON_EXECUTOR,
-                             "remote_fused_graph_execute_node"};
+  gf_fuse_options options = {.executors = call->environment->executors,
+                             .executor = HEXAGON_EXECUTOR,
+                             .node_name = "remote_fused_graph_execute_node"};
   return fuse_and_report(call, &interface, &options);
 }
 

@@ -4,11 +4,11 @@
 #include "core/passes/rewriting/rewriter.h"
 #include "core/passes/rewriting/weights.h"
 
-typedef struct table {
+typedef struct GF_NAMED_FIELDS table {
   gf_edge handle, initializer;
 } table;
 
-typedef struct sparsifying {
+typedef struct GF_NAMED_FIELDS sparsifying {
   gf_rewriter rewriter;
   gf_checkpoint *checkpoint;  // Null without one.
   gf_saved_variable *saved;
@@ -40,7 +40,7 @@ static gf_status open_checkpoint(gf_pass_call *call, sparsifying *s) {
   if (!prefix) {
     return GF_OK;
   }
-  gf_files files = {call->environment->read_file, call->environment->argument};
+  gf_files files = {.read = call->environment->read_file, .argument = call->environment->argument};
   GF_REQUIRE(files.read, "there is no checkpoint '%s' to read here", prefix);
   GF_TRY(gf_checkpoint_open(call->context, call->scratch, files, prefix, &s->checkpoint));
   return find_saved_variables(call, &s->saved);
@@ -95,9 +95,15 @@ static gf_status make_table(sparsifying *s, const gf_node *weights) {
   GF_NEW(made, scratch, 1);
   gf_attr types[] = {GF_TYPE_ATTR("key_dtype", GF_INT64), GF_TYPE_ATTR("value_dtype", GF_FLOAT),
                      GF_TYPE_ATTR("Tkey", GF_INT64), GF_TYPE_ATTR("Tval", GF_FLOAT)};
-  GF_TRY(gf_rewriter_add_node(rewriter, weights, "HashTable",
-                              (gf_node_form){"HashTable", 0, 2, .attrs = types}, &made->handle));
-  gf_node_form form = {"InitializeTable", 3, 2, {made->handle}, types + 2};
+  GF_TRY(gf_rewriter_add_node(
+      rewriter, weights, "HashTable",
+      (gf_node_form){.op = "HashTable", .input_count = 0, .attr_count = 2, .attrs = types},
+      &made->handle));
+  gf_node_form form = {.op = "InitializeTable",
+                       .input_count = 3,
+                       .attr_count = 2,
+                       .inputs = {made->handle},
+                       .attrs = types + 2};
   GF_TRY(gf_rewriter_add_constant(rewriter, weights, "indices", &keys, beside, &form.inputs[1]));
   GF_TRY(gf_rewriter_add_constant(rewriter, weights, "values", &values, beside, &form.inputs[2]));
   GF_TRY(gf_rewriter_add_node(rewriter, weights, "InitializeTable", form, &made->initializer));
@@ -113,12 +119,20 @@ static gf_status look_up(sparsifying *s, gf_node *gather, const table *from) {
                      GF_TYPE_ATTR("DstT", GF_INT64), GF_TYPE_ATTR("Tin", GF_INT64),
                      GF_TYPE_ATTR("Tout", GF_FLOAT)};
   if (types[0].type != GF_INT64) {
-    GF_TRY(gf_rewriter_add_node(rewriter, gather, "keys",
-                                (gf_node_form){"Cast", 1, 2, {keys}, types}, &keys));
+    GF_TRY(gf_rewriter_add_node(
+        rewriter, gather, "keys",
+        (gf_node_form){
+            .op = "Cast", .input_count = 1, .attr_count = 2, .inputs = {keys}, .attrs = types},
+        &keys));
   }
   float zero = 0;
-  gf_node_form find = {"LookupTableFind", 3, 2, {from->handle, keys}, types + 2};
-  GF_TRY(gf_rewriter_add_constant(rewriter, gather, "Const", &(gf_tensor){GF_FLOAT, {0}, &zero},
+  gf_node_form find = {.op = "LookupTableFind",
+                       .input_count = 3,
+                       .attr_count = 2,
+                       .inputs = {from->handle, keys},
+                       .attrs = types + 2};
+  GF_TRY(gf_rewriter_add_constant(rewriter, gather, "Const",
+                                  &(gf_tensor){.dtype = GF_FLOAT, .shape = {0}, .data = &zero},
                                   beside, &find.inputs[2]));
   GF_TRY(gf_rewriter_add_node(rewriter, gather, "LookupTableFind", find, &expanded[0]));
   // With this edge the graph also runs where nobody runs the group's node first.
@@ -192,7 +206,7 @@ static gf_status drop_variable(gf_editor *editor, gf_arena *scratch, gf_node_id 
 
 static gf_status sparsify_gather(gf_pass_call *call) {
   const char *group_name = "group_deps";
-  sparsifying s = {0};
+  sparsifying s = {};
   gf_editor *editor = &s.rewriter.editor;
   GF_TRY(gf_parameter_text(&call->parameters, "group_init_node", &group_name));
   GF_TRY(open_checkpoint(call, &s));

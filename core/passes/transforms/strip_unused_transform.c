@@ -10,7 +10,7 @@ typedef struct declaration {
   gf_shape shape;
 } declaration;
 
-typedef struct stripping {
+typedef struct GF_NAMED_FIELDS stripping {
   gf_pass_call *call;
   declaration general;
   declaration *named;  // One an input.
@@ -170,7 +170,7 @@ static gf_status choose_cuts(stripping *s, size_t *cuts, size_t *count) {
 
 static gf_status strip_unused_nodes(gf_pass_call *call) {
   const gf_feed *inputs = call->interface->inputs.items;
-  stripping s = {call, .general.shape = GF_UNKNOWN_SHAPE};
+  stripping s = {.call = call, .general.shape = GF_UNKNOWN_SHAPE};
   size_t *cuts, count = 0;
   GF_NEW(cuts, call->scratch, call->interface->inputs.count);
   GF_NEW(s.named, call->scratch, call->interface->inputs.count);

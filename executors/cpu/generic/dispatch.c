@@ -82,9 +82,15 @@ static gf_status call_kernel(const gf_kernel *kernel, const gf_kernel_call *call
 gf_status gf_kernel_run(const gf_context *context, const gf_kernel *kernel, const gf_node *node,
                         const void *params, const gf_tensor *inputs, gf_tensor *outputs) {
   GF_SCRATCH(scratch, context);
-  gf_kernel_call call = {context, &scratch,           node,
-                         params,  node->def->variant, inputs,
-                         outputs, node->input_count,  gf_node_output_count(node)};
+  gf_kernel_call call = {.context = context,
+                         .scratch = &scratch,
+                         .node = node,
+                         .params = params,
+                         .variant = node->def->variant,
+                         .inputs = inputs,
+                         .outputs = outputs,
+                         .input_count = node->input_count,
+                         .output_count = gf_node_output_count(node)};
   return gf_blame(call_kernel(kernel, &call), node);
 }
 
@@ -146,9 +152,15 @@ static gf_status evaluate_node(const gf_context *context, const gf_node *node,
   if (gf_node_has(node, GF_OP_ALIAS)) {
     return GF_OK;
   }
-  gf_kernel_call call = {context,          &scratch,          node,
-                         inference.params, inference.variant, inputs,
-                         outputs,          node->input_count, inference.output_count};
+  gf_kernel_call call = {.context = context,
+                         .scratch = &scratch,
+                         .node = node,
+                         .params = inference.params,
+                         .variant = inference.variant,
+                         .inputs = inputs,
+                         .outputs = outputs,
+                         .input_count = node->input_count,
+                         .output_count = inference.output_count};
   return call_kernel(gf_kernel_find(node->op), &call);
 }
 

@@ -9,7 +9,7 @@
 
 #include "core/graph/graph.h"
 
-typedef struct gf_kernel_call {
+typedef struct GF_NAMED_FIELDS gf_kernel_call {
   const gf_context *context;
   gf_arena *scratch;  // Freed after the call. Strings in outputs may point into it, or into inputs.
   const gf_node *node;
@@ -20,7 +20,7 @@ typedef struct gf_kernel_call {
   int input_count, output_count;
 } gf_kernel_call;
 
-typedef struct gf_kernel {
+typedef struct GF_TABLE_ROW gf_kernel {
   const char *op;
   // Not called when the op has outputs, all of them empty, and is not data-dependent.
   gf_status (*run)(const gf_kernel_call *call);

@@ -14,7 +14,7 @@ enum {
 
 // A move with strides in bytes and contiguous runs as its blocks. The two innermost axes are cut
 // into tiles, and `loops` ends with the two that step from tile to tile.
-typedef struct tiled_move {
+typedef struct GF_NAMED_FIELDS tiled_move {
   char *to;
   const char *from;
   int64_t block;
@@ -124,11 +124,13 @@ static void simplify(const gf_move *move, tiled_move *tiled) {
     if (move->axes[i].size == 1) {
       continue;
     }
-    gf_move_axis axis = {move->axes[i].size, move->axes[i].to * width, move->axes[i].from * width};
+    gf_move_axis axis = {.size = move->axes[i].size,
+                         .to = move->axes[i].to * width,
+                         .from = move->axes[i].from * width};
     gf_move_axis *outer = &tiled->loops[GF_MAX(tiled->rank - 1, 0)];
     if (tiled->rank > 0 && outer->to == axis.size * axis.to &&
         outer->from == axis.size * axis.from) {
-      *outer = (gf_move_axis){outer->size * axis.size, axis.to, axis.from};
+      *outer = (gf_move_axis){.size = outer->size * axis.size, .to = axis.to, .from = axis.from};
     } else {
       tiled->loops[tiled->rank++] = axis;
     }
@@ -143,7 +145,7 @@ static void simplify(const gf_move *move, tiled_move *tiled) {
 
 static gf_move_axis take_loop(tiled_move *move, int index) {
   if (index < 0) {
-    return (gf_move_axis){1};
+    return (gf_move_axis){.size = 1};
   }
   gf_move_axis taken = move->loops[index];
   move->rank--;
@@ -174,8 +176,9 @@ static void choose_tiles(tiled_move *move) {
   const gf_move_axis *axes[] = {&move->rows, &move->columns};
   int64_t steps[] = {move->tile_rows, move->tile_columns};
   for (int i = 0; i < 2; i++) {
-    move->loops[move->rank++] = (gf_move_axis){gf_ceil_div(axes[i]->size, steps[i]),
-                                               axes[i]->to * steps[i], axes[i]->from * steps[i]};
+    move->loops[move->rank++] = (gf_move_axis){.size = gf_ceil_div(axes[i]->size, steps[i]),
+                                               .to = axes[i]->to * steps[i],
+                                               .from = axes[i]->from * steps[i]};
   }
 }
 
@@ -227,7 +230,11 @@ void gf_move_here(const gf_move *move) {
 }
 
 void gf_move_turn_round(gf_move *move) {
-  gf_move turned = {move->width, move->from, move->to, move->from_offset, move->to_offset};
+  gf_move turned = {.width = move->width,
+                    .to = move->from,
+                    .from = move->to,
+                    .to_offset = move->from_offset,
+                    .from_offset = move->to_offset};
   for (int i = 0; i < move->rank; i++) {
     gf_move_along(&turned, move->axes[i].size, move->axes[i].from, move->axes[i].to);
   }
@@ -242,7 +249,7 @@ gf_status gf_move_all(const gf_context *context, const gf_tensor *to, const gf_t
 
 gf_tensor gf_zero_scalar(gf_dtype dtype) {
   static const int64_t zeros[2];
-  return (gf_tensor){dtype, GF_SCALAR_SHAPE, (void *)zeros};
+  return (gf_tensor){.dtype = dtype, .shape = GF_SCALAR_SHAPE, .data = (void *)zeros};
 }
 
 gf_status gf_fill_tensor(const gf_context *context, const gf_tensor *tensor,
@@ -282,7 +289,7 @@ gf_status gf_broadcast(const gf_context *context, const gf_tensor *to, const gf_
 static gf_status fill_margin(const gf_context *context, const gf_move *inside,
                              const gf_pad_params *pad, int axis, bool after, void *value) {
   bool mirrors = pad->mode != GF_PAD_CONSTANT;
-  gf_move move = {inside->width, inside->to, mirrors ? inside->to : value};
+  gf_move move = {.width = inside->width, .to = inside->to, .from = mirrors ? inside->to : value};
   for (int i = 0; i < axis; i++) {
     int64_t stride = inside->axes[i].to;
     move.to_offset += pad->before[i] * stride;

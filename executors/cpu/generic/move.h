@@ -7,11 +7,11 @@
 #include "core/tensor/tensor.h"
 
 // Strides are in elements. The source's may be zero, to repeat; either may be negative.
-typedef struct gf_move_axis {
+typedef struct GF_NAMED_FIELDS gf_move_axis {
   int64_t size, to, from;
 } gf_move_axis;
 
-typedef struct gf_move {
+typedef struct GF_NAMED_FIELDS gf_move {
   size_t width;  // Of an element, in bytes.
   void *to, *from;
   int64_t to_offset, from_offset;  // In elements.
@@ -20,11 +20,11 @@ typedef struct gf_move {
 } gf_move;
 
 static inline gf_move gf_move_between(const gf_tensor *to, const gf_tensor *from) {
-  return (gf_move){gf_dtype_size(to->dtype), to->data, from->data};
+  return (gf_move){.width = gf_dtype_size(to->dtype), .to = to->data, .from = from->data};
 }
 
 static inline void gf_move_along(gf_move *move, int64_t size, int64_t to, int64_t from) {
-  move->axes[move->rank++] = (gf_move_axis){size, to, from};
+  move->axes[move->rank++] = (gf_move_axis){.size = size, .to = to, .from = from};
 }
 
 bool gf_move_is_empty(const gf_move *move);

@@ -91,5 +91,7 @@ gf_status gf_thread_scratch_for(const gf_kernel_call *call, int threads, int64_t
   const int64_t all =
       gf_saturating_mul(GF_MAX(threads, 1), (int64_t)GF_MIN(scratch->stride, INT64_MAX));
   GF_TRY_ALLOC(scratch->data = gf_arena_alloc(call->scratch, (size_t)all));
-  return gf_fill_tensor(call->context, &(gf_tensor){GF_UINT8, GF_SHAPE(all), scratch->data}, NULL);
+  return gf_fill_tensor(
+      call->context, &(gf_tensor){.dtype = GF_UINT8, .shape = GF_SHAPE(all), .data = scratch->data},
+      NULL);
 }

@@ -10,7 +10,7 @@
 enum { SHORT_ROW = 8 };
 
 // A nest of loops over a dense output, along which each input has strides of its own.
-typedef struct nest {
+typedef struct GF_NAMED_FIELDS nest {
   gf_row_function *function;
   const gf_elementwise_params *params;
   const gf_tensor *output, *inputs;
@@ -20,7 +20,7 @@ typedef struct nest {
   int64_t strides[GF_MAX_RANK][GF_ROW_INPUTS];
 } nest;
 
-typedef struct loop_job {
+typedef struct GF_NAMED_FIELDS loop_job {
   nest loop;      // With as few axes as possible.
   int64_t lanes;  // The size of a short last axis, which `loop.rank` then leaves out; else one.
   int64_t sizes[GF_ROW_INPUTS], out_size;
@@ -96,7 +96,8 @@ static gf_status run_nest(const gf_context *context, const nest *loop) {
   if (count == 0) {
     return GF_OK;
   }
-  loop_job job = {*loop, 1, .out_size = (int64_t)gf_dtype_size(loop->output->dtype)};
+  loop_job job = {
+      .loop = *loop, .lanes = 1, .out_size = (int64_t)gf_dtype_size(loop->output->dtype)};
   for (int i = 0; i < loop->input_count; i++) {
     job.sizes[i] = (int64_t)gf_dtype_size(loop->inputs[i].dtype);
   }
@@ -115,7 +116,12 @@ gf_status gf_map(const gf_context *context, gf_row_function *function,
   if (!function) {
     return gf_unimplemented("there is no kernel for type %s", gf_dtype_name(inputs[0].dtype));
   }
-  nest loop = {function, params, output, inputs, input_count, output->shape.rank};
+  nest loop = {.function = function,
+               .params = params,
+               .output = output,
+               .inputs = inputs,
+               .input_count = input_count,
+               .rank = output->shape.rank};
   memcpy(loop.dims, output->shape.dims, sizeof output->shape.dims);
   for (int i = 0; i < input_count; i++) {
     const gf_shape *shape = &inputs[i].shape;

@@ -14,7 +14,7 @@ enum {
 
 // Steps are in elements. The result is as if elements were computed in order, so the output may
 // overlap an input.
-typedef struct gf_row {
+typedef struct GF_NAMED_FIELDS gf_row {
   int64_t count;
   void *out;
   const void *in[GF_ROW_INPUTS];
@@ -35,12 +35,13 @@ gf_row_function *gf_copy_function(gf_dtype dtype);
 // total[i] = function(total[i], next[i])
 static inline void gf_accumulate(gf_row_function *function, void *total, const void *next,
                                  int64_t count) {
-  function(&(gf_row){count, total, {total, next}, 1, {1, 1}});
+  function(
+      &(gf_row){.count = count, .out = total, .in = {total, next}, .out_step = 1, .steps = {1, 1}});
 }
 
 // out[positions[i]] = op(out[positions[i]], in[sources[i]]) for each i in order, on rows of `width`
 // elements. Negative positions are skipped.
-typedef struct gf_combination {
+typedef struct GF_NAMED_FIELDS gf_combination {
   void *out;
   const void *in;
   const int64_t *positions, *sources;  // Null sources count up from zero.

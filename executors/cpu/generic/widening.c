@@ -92,7 +92,7 @@ static gf_status run_widened(const gf_kernel *kernel, const gf_kernel_call *call
 
 enum { BLOCK_BYTES = 8192, MOST_OPERANDS = 3 };
 
-typedef struct blockwise {
+typedef struct GF_NAMED_FIELDS blockwise {
   const gf_kernel *kernel;
   const gf_kernel_call *call;
   gf_dtype wide, result;
@@ -105,7 +105,8 @@ static gf_status run_block(const blockwise *job, int64_t first, int64_t count) {
   for (int i = 0; i < inner.input_count; i++) {
     const gf_tensor *input = &inner.inputs[i];
     const bool repeats = gf_tensor_elements(input) == 1;
-    operands[i] = (gf_tensor){job->wide, GF_SHAPE(repeats ? 1 : count), blocks[i]};
+    operands[i] =
+        (gf_tensor){.dtype = job->wide, .shape = GF_SHAPE(repeats ? 1 : count), .data = blocks[i]};
     gf_convert_aligned(
         job->wide, blocks[i], input->dtype,
         (const char *)input->data + (repeats ? 0 : first) * gf_dtype_size(input->dtype),
@@ -114,7 +115,8 @@ static gf_status run_block(const blockwise *job, int64_t first, int64_t count) {
   const gf_tensor *output = inner.outputs;
   inner.inputs = operands;
   inner.outputs = &operands[inner.input_count];
-  *inner.outputs = (gf_tensor){job->result, GF_SHAPE(count), blocks[inner.input_count]};
+  *inner.outputs = (gf_tensor){
+      .dtype = job->result, .shape = GF_SHAPE(count), .data = blocks[inner.input_count]};
   GF_TRY(job->kernel->run(&inner));
   gf_convert_aligned(output->dtype, (char *)output->data + first * gf_dtype_size(output->dtype),
                      job->result, inner.outputs->data, count);
@@ -143,7 +145,10 @@ static bool pairs_elements_in_order(const gf_kernel *kernel, const gf_kernel_cal
 static gf_status run_blockwise(const gf_kernel *kernel, const gf_kernel_call *call, gf_dtype wide) {
   int index;
   const bool keeps_type = is_typed_by_t(gf_node_output_argument(call->node, 0, &index));
-  blockwise job = {kernel, call, wide, keeps_type ? wide : call->outputs->dtype};
+  blockwise job = {.kernel = kernel,
+                   .call = call,
+                   .wide = wide,
+                   .result = keeps_type ? wide : call->outputs->dtype};
   GF_TRY(run_block(&job, 0, 1));
   GF_TRY(gf_parallel_for(call->context, gf_tensor_elements(call->outputs), GF_CHEAP_GRAIN,
                          run_blocks, &job));

@@ -11,7 +11,7 @@ enum {
   WEIGHT_BYTES_A_CYCLE = 8,
 };
 
-typedef struct convolution {
+typedef struct GF_NAMED_FIELDS convolution {
   gf_i8_format format;
   int zero;
   int32_t rows, band, blocks, words;
@@ -47,14 +47,26 @@ static void run_products(const gf_i8_step *step, const gf_qcall *call, int64_t b
       rows = (const uint8_t *)call->inputs[0] + first * conv->row_bytes;
     } else if (scratch->held != band) {
       scratch->held = band;
-      step->kernels->gather(&(gf_i8_gather_job){
-          conv->format, conv->is_pointwise ? NULL : &call->op->window,
-          gf_qcall_input(call, 0)->dims, gf_qcall_output(call)->dims, call->inputs[0], conv->zero,
-          first, count, scratch->bytes, conv->row_bytes});
+      step->kernels->gather(
+          &(gf_i8_gather_job){.format = conv->format,
+                              .window = conv->is_pointwise ? NULL : &call->op->window,
+                              .input_dims = gf_qcall_input(call, 0)->dims,
+                              .output_dims = gf_qcall_output(call)->dims,
+                              .input = call->inputs[0],
+                              .zero = conv->zero,
+                              .first = first,
+                              .count = count,
+                              .rows = scratch->bytes,
+                              .row_bytes = conv->row_bytes});
     }
-    step->kernels->product(&(gf_i8_product_job){
-        conv->format, rows, conv->row_bytes, count, conv->words,
-        conv->panels + block * conv->words * GF_I8_LANES, output_at(conv, call, first, block)});
+    step->kernels->product(
+        &(gf_i8_product_job){.format = conv->format,
+                             .rows = rows,
+                             .row_bytes = conv->row_bytes,
+                             .row_count = count,
+                             .words = conv->words,
+                             .panel = conv->panels + block * conv->words * GF_I8_LANES,
+                             .output = output_at(conv, call, first, block)});
   }
 }
 
@@ -65,12 +77,12 @@ static size_t winograd_sums_bytes(const convolution *conv) {
 static void run_winograd(const gf_i8_step *step, const gf_qcall *call, int64_t begin, int64_t end,
                          gf_i8_scratch *scratch) {
   const convolution *conv = step->params;
-  gf_i8_winograd_job job = {conv->line,
-                            &call->op->window,
-                            gf_qcall_input(call, 0)->dims,
-                            gf_qcall_output(call)->dims,
-                            call->inputs[0],
-                            conv->zero,
+  gf_i8_winograd_job job = {.line = conv->line,
+                            .window = &call->op->window,
+                            .input_dims = gf_qcall_input(call, 0)->dims,
+                            .output_dims = gf_qcall_output(call)->dims,
+                            .input = call->inputs[0],
+                            .zero = conv->zero,
                             .points = (int16_t *)(scratch->bytes + winograd_sums_bytes(conv)),
                             .depth = (int)(conv->row_bytes / 2),
                             .words = conv->words,
@@ -101,7 +113,7 @@ static void cut_bands(convolution *conv, int64_t most, int64_t cycles_a_row, gf_
 }
 
 // A way to compute the convolution, and its cycles for one block of channels.
-typedef struct method {
+typedef struct GF_NAMED_FIELDS method {
   int points;         // Zero for plain products.
   int axis, outputs;  // Of a line; no outputs for tiles along both axes.
   int64_t tiles, terms;
@@ -149,12 +161,18 @@ static method choose_method(const gf_i8_kernels *kernels, const gf_qcall *call,
          outputs++) {
       const int points = outputs + taps - 1;
       const int64_t tiles = count_tiles(output, axis ? 1 : outputs, axis ? outputs : 1);
-      consider(kernels, conv, (method){points, axis, outputs, tiles, filter->depth / taps},
+      consider(kernels, conv,
+               (method){.points = points,
+                        .axis = axis,
+                        .outputs = outputs,
+                        .tiles = tiles,
+                        .terms = filter->depth / taps},
                points * GF_I8_LINE_POINTS, &best);
     }
   }
   if (axes_of_three == 2 && filter->largest_sum < GF_I8_WINOGRAD_LIMIT) {
-    const method square = {GF_I8_WINOGRAD_POINTS, .tiles = count_tiles(output, OUT, OUT),
+    const method square = {.points = GF_I8_WINOGRAD_POINTS,
+                           .tiles = count_tiles(output, OUT, OUT),
                            .terms = filter->depth / 9};
     consider(kernels, conv, square, TILE_TRANSFORM_CYCLES, &best);
   }
@@ -229,15 +247,19 @@ gf_status gf_i8_make_convolution(const gf_i8_step_source *source, gf_i8_step *st
     return GF_OK;
   }
   GF_SCRATCH(scratch, source->context);
-  gf_i8_filter filter = {call->inputs[1], flip, zeros[1] + flip, channels,
-                         gf_qtensor_count(weights) / channels};
+  gf_i8_filter filter = {.codes = call->inputs[1],
+                         .flip = flip,
+                         .zero = zeros[1] + flip,
+                         .channels = channels,
+                         .depth = gf_qtensor_count(weights) / channels};
   GF_TRY(gf_i8_filter_survey(&scratch, zeros[0], &filter));
   convolution *conv;
   GF_NEW(conv, source->arena, 1);
   bool fits_quads = step->kernels->quad_limit > 0 && filter.largest <= step->kernels->quad_limit;
-  *conv = (convolution){fits_quads ? GF_I8_QUADS : GF_I8_PAIRS, zeros[0],
+  *conv = (convolution){.format = fits_quads ? GF_I8_QUADS : GF_I8_PAIRS,
+                        .zero = zeros[0],
                         .blocks = (int32_t)gf_ceil_div(channels, GF_I8_LANES),
-                        .output = {call->op, .stride = channels, .channels = channels}};
+                        .output = {.op = call->op, .stride = channels, .channels = channels}};
   step->params = conv;
   const method chosen = choose_method(step->kernels, call, &filter, conv);
   GF_TRY(chosen.points ? plan_winograd(source, &filter, &chosen, conv, step)

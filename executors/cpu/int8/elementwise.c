@@ -21,14 +21,17 @@ static void run_map(const gf_i8_step *step, const gf_qcall *call, int64_t begin,
 }
 
 gf_status gf_i8_make_map(const gf_i8_step_source *source, gf_i8_step *step) {
-  *step = (gf_i8_step){step->kernels,
-                       source->call.op->kind == GF_Q_QUANTIZE ? "int8 quantize" : "int8 table",
-                       run_map, gf_qtensor_count(gf_qcall_output(&source->call)), CODES_A_TASK};
+  *step =
+      (gf_i8_step){.kernels = step->kernels,
+                   .name = source->call.op->kind == GF_Q_QUANTIZE ? "int8 quantize" : "int8 table",
+                   .body = run_map,
+                   .items = gf_qtensor_count(gf_qcall_output(&source->call)),
+                   .grain = CODES_A_TASK};
   return GF_OK;
 }
 
 // An item is a pixel. An operand may be one pixel, or one for each image.
-typedef struct binary_step {
+typedef struct GF_NAMED_FIELDS binary_step {
   gf_i8_binary_job job;
   gf_i8_scaling scaling;
   int64_t rows_an_image;
@@ -63,8 +66,8 @@ gf_status gf_i8_make_binary(const gf_i8_step_source *source, gf_i8_step *step) {
   binary_step *self;
   GF_NEW(self, source->arena, 1);
   self->rows_an_image = (int64_t)output->dims[GF_Q_H] * output->dims[GF_Q_W];
-  self->job.output =
-      (gf_i8_output){call->op, &self->scaling, .stride = channels, .channels = channels};
+  self->job.output = (gf_i8_output){
+      .op = call->op, .scaling = &self->scaling, .stride = channels, .channels = channels};
   for (int i = 0; i < 2; i++) {
     const int32_t *dims = gf_qcall_input(call, i)->dims;
     int64_t pixels = (int64_t)dims[GF_Q_H] * dims[GF_Q_W];
@@ -78,11 +81,11 @@ gf_status gf_i8_make_binary(const gf_i8_step_source *source, gf_i8_step *step) {
     self->job.output.shifts_left =
         gf_i8_fill_scaling(&self->scaling, *(const gf_qscaling *)call->inputs[2]);
   }
-  *step = (gf_i8_step){step->kernels,
-                       call->op->kind == GF_Q_ADD ? "int8 add" : "int8 multiply",
-                       run_binary,
-                       gf_qtensor_pixels(output),
-                       gf_ceil_div(CODES_A_TASK, channels),
+  *step = (gf_i8_step){.kernels = step->kernels,
+                       .name = call->op->kind == GF_Q_ADD ? "int8 add" : "int8 multiply",
+                       .body = run_binary,
+                       .items = gf_qtensor_pixels(output),
+                       .grain = gf_ceil_div(CODES_A_TASK, channels),
                        .params = self};
   return GF_OK;
 }
@@ -108,7 +111,10 @@ gf_status gf_i8_make_concatenation(const gf_i8_step_source *source, gf_i8_step *
   for (int axis = 0; axis < source->call.op->axis; axis++) {
     rows *= output->dims[axis];
   }
-  *step = (gf_i8_step){step->kernels, "int8 concat", run_concatenation, rows,
-                       gf_ceil_div(CODES_A_TASK, gf_qtensor_bytes(output) / rows)};
+  *step = (gf_i8_step){.kernels = step->kernels,
+                       .name = "int8 concat",
+                       .body = run_concatenation,
+                       .items = rows,
+                       .grain = gf_ceil_div(CODES_A_TASK, gf_qtensor_bytes(output) / rows)};
   return GF_OK;
 }

@@ -7,14 +7,14 @@
 // Each plan holds its own packed weights.
 enum { KEPT_PLANS = 4 };
 
-typedef struct integer_cluster {
+typedef struct GF_NAMED_FIELDS integer_cluster {
   const gf_i8_kernels *kernels;
   const gf_graph *graph;
   gf_plan_cache *plans;
   gf_workspaces workspaces;
 } integer_cluster;
 
-typedef struct shaped_cluster {
+typedef struct GF_NAMED_FIELDS shaped_cluster {
   gf_arena arena;
   gf_quant_lowered lowered;
   gf_i8_plan plan;
@@ -80,7 +80,8 @@ static gf_status prepare(gf_executor *executor, __attribute__((unused)) const gf
                          const gf_program_source *source, void **program) {
   integer_cluster *cluster = gf_alloc(source->budget, sizeof *cluster);
   GF_TRY_ALLOC(cluster);
-  *cluster = (integer_cluster){((gf_i8_executor *)executor)->kernels, source->graph,
+  *cluster = (integer_cluster){.kernels = ((gf_i8_executor *)executor)->kernels,
+                               .graph = source->graph,
                                .workspaces = GF_WORKSPACES(source->budget)};
   gf_status status = gf_plan_cache_create(source, (gf_plan_builder){build_plan, destroy_plan},
                                           cluster, KEPT_PLANS, &cluster->plans);
@@ -97,8 +98,12 @@ static gf_status record(const integer_cluster *cluster, const shaped_cluster *sh
     const gf_i8_step *step = &shaped->plan.steps[i];
     GF_TRY(gf_profile_record(
         profile,
-        (gf_profile_entry){cluster->graph->nodes[shaped->lowered.op_nodes[i]]->name, step->name,
-                           "cpu", cluster->kernels->name, nanoseconds[i], step->macs}));
+        (gf_profile_entry){.node = cluster->graph->nodes[shaped->lowered.op_nodes[i]]->name,
+                           .kernel = step->name,
+                           .executor = "cpu",
+                           .device = cluster->kernels->name,
+                           .nanoseconds = nanoseconds[i],
+                           .macs = step->macs}));
   }
   return GF_OK;
 }
@@ -127,7 +132,9 @@ static gf_status run(void *program, const gf_context *context, const gf_tensor *
     GF_NEW(nanoseconds, &scratch, code->op_count);
   }
   GF_TRY(gf_i8_plan_run(&shaped->plan, &cluster->workspaces, context,
-                        (gf_i8_run){(const void *const *)operands, results, nanoseconds}));
+                        (gf_i8_run){.inputs = (const void *const *)operands,
+                                    .outputs = results,
+                                    .nanoseconds = nanoseconds}));
   return profile ? record(cluster, shaped, nanoseconds, profile) : GF_OK;
 }
 
@@ -146,5 +153,5 @@ gf_i8_executor gf_i8_executor_make(const char *float_instruction_set) {
   } else if (gf_streq(float_instruction_set, "avx2")) {
     chosen = strncmp(sets[0]->name, "avx512", strlen("avx512")) == 0;
   }
-  return (gf_i8_executor){{&type, "cpu:int8", "1"}, sets[chosen]};
+  return (gf_i8_executor){{.type = &type, .name = "cpu:int8", .version = "1"}, sets[chosen]};
 }

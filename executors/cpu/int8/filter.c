@@ -4,7 +4,7 @@
 
 enum { IN = GF_I8_WINOGRAD_INPUT, TAPS = 3 };
 
-typedef struct packing {
+typedef struct GF_NAMED_FIELDS packing {
   const gf_i8_filter *filter;
   gf_i8_format format;
   int64_t words;
@@ -141,7 +141,8 @@ static gf_status pack_with(const gf_context *context, gf_arena *arena, packing j
 
 gf_status gf_i8_pack(const gf_context *context, gf_arena *arena, const gf_i8_filter *filter,
                      gf_i8_format format, const int32_t **panels) {
-  packing job = {filter, format, gf_i8_words(format, filter->depth), .points = 1};
+  packing job = {
+      .filter = filter, .format = format, .words = gf_i8_words(format, filter->depth), .points = 1};
   return pack_with(context, arena, job, pack_blocks, panels);
 }
 
@@ -149,8 +150,12 @@ gf_status gf_i8_pack_winograd(const gf_context *context, gf_arena *arena,
                               const gf_i8_filter *filter, const gf_i8_line *line, int64_t inputs,
                               const int32_t **panels) {
   const int64_t words = gf_i8_words(GF_I8_PAIRS, line ? filter->depth / line->taps : inputs);
-  packing job = {filter, GF_I8_PAIRS, words,
-                 line,   inputs,      line ? line->points : GF_I8_WINOGRAD_POINTS};
+  packing job = {.filter = filter,
+                 .format = GF_I8_PAIRS,
+                 .words = words,
+                 .line = line,
+                 .inputs = inputs,
+                 .points = line ? line->points : GF_I8_WINOGRAD_POINTS};
   return pack_with(context, arena, job, pack_winograd_blocks, panels);
 }
 
@@ -159,7 +164,7 @@ gf_status gf_i8_pack_scalings(gf_arena *arena, const gf_i8_filter *filter,
   gf_i8_scaling *blocks;
   GF_NEW(blocks, arena, gf_ceil_div(filter->channels, GF_I8_LANES));
   for (int64_t c = 0; c < filter->channels; c++) {
-    gf_qscaling scaling = scalings ? scalings[c] : (gf_qscaling){0};
+    gf_qscaling scaling = scalings ? scalings[c] : (gf_qscaling){};
     scaling.bias =
         (int32_t)((uint32_t)scaling.bias - (uint32_t)excess * (uint32_t)filter->totals[c]);
     output->shifts_left |= gf_i8_set_scaling(&blocks[c / GF_I8_LANES], c % GF_I8_LANES, scaling);

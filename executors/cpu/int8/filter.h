@@ -3,7 +3,7 @@
 
 #include "executors/cpu/int8/step.h"
 
-typedef struct gf_i8_filter {
+typedef struct GF_NAMED_FIELDS gf_i8_filter {
   const uint8_t *codes;  // [channels, depth]
   int flip, zero;        // A weight is (code ^ flip) - zero.
   int64_t channels, depth;

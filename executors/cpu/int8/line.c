@@ -29,7 +29,7 @@ static uint32_t scaled_inverse(int divisor) {
 }
 
 gf_i8_line gf_i8_line_of(int axis, int outputs, int taps) {
-  gf_i8_line line = {axis, outputs + taps - 1, outputs, taps};
+  gf_i8_line line = {.axis = axis, .points = outputs + taps - 1, .outputs = outputs, .taps = taps};
   for (int i = 0; i < line.points; i++) {
     int16_t *product = line.input[i];
     int divisor = 1;

@@ -53,7 +53,9 @@ static gf_status make_step(const gf_context *context, gf_arena *arena, gf_i8_pla
       [GF_Q_MULTIPLY] = gf_i8_make_binary,  [GF_Q_TABLE] = gf_i8_make_map,
       [GF_Q_QUANTIZE] = gf_i8_make_map,     [GF_Q_CONCAT] = gf_i8_make_concatenation,
   };
-  gf_i8_step_source source = {context, arena, {op, gf_qprogram_tensors(plan->program)}};
+  gf_i8_step_source source = {.context = context,
+                              .arena = arena,
+                              .call = {.op = op, .tensors = gf_qprogram_tensors(plan->program)}};
   for (int i = 0; i < op->input_count; i++) {
     source.call.inputs[i] = plan->constants[op->inputs[i]];
   }
@@ -66,7 +68,7 @@ static gf_status make_step(const gf_context *context, gf_arena *arena, gf_i8_pla
 enum { NO_ROOM = -1 };
 
 // By tensor.
-typedef struct lifetime {
+typedef struct GF_NAMED_FIELDS lifetime {
   int32_t owner;     // Of its memory: itself, or the one that it reshapes.
   int32_t last_use;  // Of an owner: the last op to need the memory, or NO_ROOM in the arena.
 } lifetime;
@@ -77,7 +79,7 @@ static void find_lifetimes(const gf_qprogram *program, lifetime *lives) {
   for (int32_t t = 0; t < program->tensor_count; t++) {
     const bool is_copied =
         t < program->input_count && gf_qprogram_tensors(program)[t].type == GF_Q_U8;
-    lives[t] = (lifetime){t, is_copied ? 0 : NO_ROOM};
+    lives[t] = (lifetime){.owner = t, .last_use = is_copied ? 0 : NO_ROOM};
   }
   for (int32_t i = 0; i <= program->op_count; i++) {
     const bool ends = i == program->op_count;
@@ -87,9 +89,10 @@ static void find_lifetimes(const gf_qprogram *program, lifetime *lives) {
       life->last_use = life->last_use == NO_ROOM ? NO_ROOM : i;
     }
     if (!ends) {
-      lives[ops[i].output] = ops[i].kind == GF_Q_RESHAPE
-                                 ? (lifetime){lives[ops[i].inputs[0]].owner, NO_ROOM}
-                                 : (lifetime){ops[i].output, i};
+      lives[ops[i].output] =
+          ops[i].kind == GF_Q_RESHAPE
+              ? (lifetime){.owner = lives[ops[i].inputs[0]].owner, .last_use = NO_ROOM}
+              : (lifetime){.owner = ops[i].output, .last_use = i};
     }
   }
 }
@@ -102,7 +105,7 @@ static gf_status lay_out(const gf_context *context, gf_i8_plan *plan) {
   lifetime *lives;
   GF_NEW(lives, &scratch, program->tensor_count);
   find_lifetimes(program, lives);
-  gf_space space = {0};
+  gf_space space = {};
   for (int32_t i = -program->input_count; i < program->op_count; i++) {
     const int32_t made = i < 0 ? i + program->input_count : ops[i].output;
     if (lives[made].last_use != NO_ROOM) {
@@ -122,7 +125,7 @@ static gf_status lay_out(const gf_context *context, gf_i8_plan *plan) {
 
 gf_status gf_i8_plan_build(const gf_context *context, gf_arena *arena, const gf_i8_kernels *kernels,
                            const gf_qprogram *program, gf_i8_plan *plan) {
-  *plan = (gf_i8_plan){program};
+  *plan = (gf_i8_plan){.program = program};
   GF_NEW(plan->steps, arena, program->op_count);
   GF_NEW(plan->constants, arena, program->tensor_count);
   GF_NEW(plan->offsets, arena, program->tensor_count);
@@ -131,7 +134,7 @@ gf_status gf_i8_plan_build(const gf_context *context, gf_arena *arena, const gf_
     GF_TRY(pad_constant(arena, plan, t));
   }
   for (int32_t i = 0; i < program->op_count; i++) {
-    plan->steps[i] = (gf_i8_step){kernels, "int8 reference"};
+    plan->steps[i] = (gf_i8_step){.kernels = kernels, .name = "int8 reference"};
     GF_TRY(make_step(context, arena, plan, &gf_qprogram_ops(program)[i], &plan->steps[i]));
   }
   plan->scratch_bytes = sizeof(gf_i8_scratch) +
@@ -140,7 +143,7 @@ gf_status gf_i8_plan_build(const gf_context *context, gf_arena *arena, const gf_
   return lay_out(context, plan);
 }
 
-typedef struct running {
+typedef struct GF_NAMED_FIELDS running {
   const gf_i8_plan *plan;
   gf_context context;
   gf_i8_run run;
@@ -208,7 +211,10 @@ static gf_status run_steps(void *argument) {
 
 gf_status gf_i8_plan_run(const gf_i8_plan *plan, gf_workspaces *workspaces,
                          const gf_context *context, gf_i8_run run) {
-  running r = {plan, *context, run, .call.tensors = gf_qprogram_tensors(plan->program)};
+  running r = {.plan = plan,
+               .context = *context,
+               .run = run,
+               .call.tensors = gf_qprogram_tensors(plan->program)};
   r.context.threads = plan->is_worth_threads ? GF_MAX(context->threads, 1) : 1;
   size_t scratch_bytes = (size_t)r.context.threads * plan->scratch_bytes;
   gf_workspace *workspace =

@@ -9,7 +9,7 @@
 enum { GF_I8_MOST_INSTRUCTION_SETS = 4 };
 int gf_i8_instruction_sets(const gf_i8_kernels *sets[GF_I8_MOST_INSTRUCTION_SETS]);
 
-typedef struct gf_i8_plan {
+typedef struct GF_NAMED_FIELDS gf_i8_plan {
   const gf_qprogram *program;
   gf_i8_step *steps;  // One an op.
   // By tensor: a constant's data, else where the tensor lies in a run's memory.
@@ -23,7 +23,7 @@ typedef struct gf_i8_plan {
 gf_status gf_i8_plan_build(const gf_context *context, gf_arena *arena, const gf_i8_kernels *kernels,
                            const gf_qprogram *program, gf_i8_plan *plan);
 
-typedef struct gf_i8_run {
+typedef struct GF_NAMED_FIELDS gf_i8_run {
   const void *const *inputs;
   void *const *outputs;
   int64_t *nanoseconds;  // One for each step, to be filled in; may be null.

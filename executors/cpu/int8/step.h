@@ -21,7 +21,7 @@ typedef struct gf_i8_step gf_i8_step;
 typedef void gf_i8_step_body(const gf_i8_step *step, const gf_qcall *call, int64_t begin,
                              int64_t end, gf_i8_scratch *scratch);
 
-struct gf_i8_step {
+struct GF_NAMED_FIELDS gf_i8_step {
   const gf_i8_kernels *kernels;
   const char *name;
   gf_i8_step_body *body;  // Null to run the reference.
@@ -32,7 +32,7 @@ struct gf_i8_step {
 };
 
 // What a step is made from. The call has the constant operands; the others are null.
-typedef struct gf_i8_step_source {
+typedef struct GF_NAMED_FIELDS gf_i8_step_source {
   const gf_context *context;
   gf_arena *arena;
   gf_qcall call;

@@ -2,7 +2,7 @@
 // point at a row of the code that stands for it.
 #include "executors/cpu/int8/filter.h"
 
-typedef struct window_step {
+typedef struct GF_NAMED_FIELDS window_step {
   int32_t span, spans;  // Pixels in an item; items in a row.
   const uint8_t *padding;
   gf_i8_taps_job job;
@@ -76,7 +76,11 @@ static gf_status pack_depthwise(const gf_i8_step_source *source, int64_t taps,
   for (int64_t i = 0; i < taps * channels; i++) {
     transposed[i % channels * taps + i / channels] = weights[i];
   }
-  gf_i8_filter filter = {transposed, 128, call->op->zero[1] + 128, channels, taps};
+  gf_i8_filter filter = {.codes = transposed,
+                         .flip = 128,
+                         .zero = call->op->zero[1] + 128,
+                         .channels = channels,
+                         .depth = taps};
   GF_TRY(gf_i8_filter_survey(&scratch, call->op->zero[0], &filter));
   GF_TRY(gf_i8_pack(source->context, source->arena, &filter, GF_I8_PAIRS, &job->weights));
   return gf_i8_pack_scalings(source->arena, &filter, call->inputs[2], call->op->zero[0],
@@ -107,21 +111,21 @@ gf_status gf_i8_make_taps(const gf_i8_step_source *source, gf_i8_step *step) {
   self->spans = (int32_t)gf_ceil_div(width, self->span);
   self->job = (gf_i8_taps_job){.pairs = (int)gf_ceil_div(taps, 2),
                                .step = (ptrdiff_t)op->window.stride[1] * channels,
-                               .output = {op, .stride = channels, .channels = channels}};
+                               .output = {.op = op, .stride = channels, .channels = channels}};
   size_t reach = (size_t)GF_MIN((int64_t)self->span * op->window.stride[1],
                                 gf_qcall_input(&source->call, 0)->dims[GF_Q_W]);
   uint8_t *padding = gf_arena_alloc(source->arena, reach * channels + GF_I8_SLACK);
   GF_TRY_ALLOC(padding);
   bool is_depthwise = op->kind == GF_Q_DEPTHWISE;
   self->padding = memset(padding, is_depthwise ? op->zero[0] : 0, reach * channels + GF_I8_SLACK);
-  *step = (gf_i8_step){step->kernels,
-                       is_depthwise ? "int8 depthwise" : "int8 pool",
-                       run_spans,
-                       (int64_t)output->dims[GF_Q_N] * output->dims[GF_Q_H] * self->spans,
-                       gf_i8_grain(cycles_a_pixel * self->span),
-                       (size_t)(taps + 1) * sizeof(void *),
-                       is_depthwise ? taps * gf_qtensor_count(output) : 0,
-                       self};
+  *step = (gf_i8_step){.kernels = step->kernels,
+                       .name = is_depthwise ? "int8 depthwise" : "int8 pool",
+                       .body = run_spans,
+                       .items = (int64_t)output->dims[GF_Q_N] * output->dims[GF_Q_H] * self->spans,
+                       .grain = gf_i8_grain(cycles_a_pixel * self->span),
+                       .scratch_bytes = (size_t)(taps + 1) * sizeof(void *),
+                       .macs = is_depthwise ? taps * gf_qtensor_count(output) : 0,
+                       .params = self};
   if (op->kind == GF_Q_AVERAGE_POOL) {
     return pack_average(source, &self->job);
   }

@@ -5,7 +5,7 @@
 static gf_status add_copy(gf_lowering *lowering, const gf_node *node, gf_operand from,
                           gf_operand to) {
   gf_step *step;
-  return gf_lower_map(lowering, node, (gf_map_function){GF_MAP_COPY}, from, to, &step);
+  return gf_lower_map(lowering, node, (gf_map_function){.op = GF_MAP_COPY}, from, to, &step);
 }
 
 // Copies between a whole tensor and the parts that lie side by side in it.

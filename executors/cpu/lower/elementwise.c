@@ -29,14 +29,14 @@ typedef struct term {
 } term;
 
 // How a term covers an output whose axes from `split` on are the channels.
-typedef struct cover {
+typedef struct GF_NAMED_FIELDS cover {
   int64_t pixels, channels, repeats;
 } cover;
 
 // False unless the term has all of the channels or one, and its other axes that are not broadcast
 // are neighbours.
 static bool find_cover(const gf_shape *shape, const gf_shape *output, int split, cover *found) {
-  *found = (cover){1, 1, 1};
+  *found = (cover){.pixels = 1, .channels = 1, .repeats = 1};
   bool ended = false;
   for (int axis = output->rank - 1; axis >= 0; axis--) {
     const int own = axis - (output->rank - shape->rank);
@@ -112,7 +112,7 @@ static gf_status combine(gf_lowering *lowering, const gf_node *node, gf_map_op o
        (covers[0].channels == covers[1].channels && is_row_constant(&terms[0], &covers[0])));
   const int y = !x;
   gf_step *step;
-  GF_TRY(gf_lower_map(lowering, node, (gf_map_function){x ? swapped_op(op) : op},
+  GF_TRY(gf_lower_map(lowering, node, (gf_map_function){.op = x ? swapped_op(op) : op},
                       term_operand(&terms[x], &covers[x], &output), output, &step));
   gf_map *map = gf_step_map(step);
   map->repeats[0] = covers[x].repeats;
@@ -178,7 +178,7 @@ static gf_status spread_over_channels(gf_lowering *lowering, const gf_node *node
   if (choose_split((term[]){{.shape = *output}, spread}, output, (cover[2]){0}) < 0) {
     return GF_OK;
   }
-  gf_move move = {sizeof(float)};
+  gf_move move = {.width = sizeof(float)};
   gf_move_along(&move, count, repeats, 1);
   gf_move_along(&move, repeats, 1, 0);
   gf_moves *moves;
@@ -285,8 +285,11 @@ gf_status gf_activation_rule(gf_lowering *lowering, const gf_node *node) {
   const double alpha = found.kind == GF_ACTIVATION_SWISH ? found.beta : found.alpha;
   gf_step *step;
   return map_edge(lowering, node,
-                  (gf_map_function){ops[found.kind], (float)alpha, (float)found.beta,
-                                    (float)found.low, (float)found.high},
+                  (gf_map_function){.op = ops[found.kind],
+                                    .alpha = (float)alpha,
+                                    .beta = (float)found.beta,
+                                    .low = (float)found.low,
+                                    .high = (float)found.high},
                   found.input, &step);
 }
 
@@ -295,17 +298,17 @@ gf_status gf_unary_rule(gf_lowering *lowering, const gf_node *node) {
     const char *ops;
     gf_map_function function;
   } functions[] = {
-      {"Abs", {GF_MAP_ABS}},
-      {"Neg", {GF_MAP_NEGATE}},
-      {"Square", {GF_MAP_SQUARE}},
-      {"Sqrt", {GF_MAP_SQRT}},
-      {"Rsqrt", {GF_MAP_RSQRT}},
-      {"Reciprocal|Inv", {GF_MAP_RECIPROCAL}},
-      {"Exp", {GF_MAP_EXP}},
-      {"Erf", {GF_MAP_ERF}},
-      {"Softplus", {GF_MAP_SOFTPLUS}},
-      {"Elu", {GF_MAP_ELU, 1, 1}},
-      {"Selu", {GF_MAP_ELU, 1.75809934F, 1.05070099F}},
+      {"Abs", {.op = GF_MAP_ABS}},
+      {"Neg", {.op = GF_MAP_NEGATE}},
+      {"Square", {.op = GF_MAP_SQUARE}},
+      {"Sqrt", {.op = GF_MAP_SQRT}},
+      {"Rsqrt", {.op = GF_MAP_RSQRT}},
+      {"Reciprocal|Inv", {.op = GF_MAP_RECIPROCAL}},
+      {"Exp", {.op = GF_MAP_EXP}},
+      {"Erf", {.op = GF_MAP_ERF}},
+      {"Softplus", {.op = GF_MAP_SOFTPLUS}},
+      {"Elu", {.op = GF_MAP_ELU, .alpha = 1, .beta = 1}},
+      {"Selu", {.op = GF_MAP_ELU, .alpha = 1.75809934F, .beta = 1.05070099F}},
   };
   for (size_t i = 0; node->input_count == 1 && i < GF_COUNT_OF(functions); i++) {
     if (gf_view_is(lowering->view, node, functions[i].ops)) {

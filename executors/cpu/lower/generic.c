@@ -4,7 +4,7 @@
 
 enum { FEW_OPERANDS = 8 };
 
-typedef struct generic {
+typedef struct GF_NAMED_FIELDS generic {
   const gf_kernel *kernel;
   const void *params;
   gf_tensor *tensors;  // Inputs, then outputs, without their data.
@@ -52,7 +52,7 @@ gf_status gf_generic_rule(gf_lowering *lowering, const gf_node *node) {
   const gf_node_facts *facts = &lowering->facts->nodes[node->id];
   generic *state;
   GF_NEW(state, lowering->arena, 1);
-  *state = (generic){gf_kernel_find(node->op), facts->params};
+  *state = (generic){.kernel = gf_kernel_find(node->op), .params = facts->params};
   if (!state->kernel) {
     return gf_unimplemented("there is no kernel for it");
   }
@@ -66,8 +66,8 @@ gf_status gf_generic_rule(gf_lowering *lowering, const gf_node *node) {
   for (int i = 0; i < node->input_count + facts->output_count; i++) {
     const int port = i - node->input_count;
     const gf_edge edge = port < 0 ? node->inputs[i] : (gf_edge){node->id, port};
-    state->tensors[i] =
-        (gf_tensor){gf_lower_fact(lowering, edge)->dtype, *gf_lower_shape(lowering, edge)};
+    state->tensors[i] = (gf_tensor){.dtype = gf_lower_fact(lowering, edge)->dtype,
+                                    .shape = *gf_lower_shape(lowering, edge)};
     GF_TRY(port < 0 ? input_value(lowering, node, i, &step->inputs[i].value)
                     : gf_lower_value(lowering, edge, &step->outputs[port].value));
   }

@@ -4,13 +4,13 @@
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/map.h"
 
-typedef struct port {
+typedef struct GF_NAMED_FIELDS port {
   gf_edge origin;  // Behind any nodes that only give the same bytes another shape.
   gf_value *value;
   int readers;
 } port;
 
-typedef struct gf_lowered_node {
+typedef struct GF_NAMED_FIELDS gf_lowered_node {
   port *ports;
   bool needed;
 } lowered_node;
@@ -160,8 +160,9 @@ static gf_status bind_interface(gf_lowering *lowering, const gf_interface *inter
       value->index = (int)i;
     }
     origin_of(lowering, edge)->readers++;
-    (*outputs)[i] = (gf_plan_output){value, gf_lower_fact(lowering, edge)->dtype,
-                                     *gf_lower_shape(lowering, edge)};
+    (*outputs)[i] = (gf_plan_output){.value = value,
+                                     .dtype = gf_lower_fact(lowering, edge)->dtype,
+                                     .shape = *gf_lower_shape(lowering, edge)};
   }
   for (size_t i = 0; i < interface->targets.count; i++) {
     lowering->nodes[interface->targets.items[i]].needed = true;
@@ -219,7 +220,8 @@ gf_status gf_lower_graph(const gf_context *context, gf_arena *arena, gf_arena *s
   GF_NEW(facts, scratch, 1);
   GF_TRY(gf_graph_infer(context, arena, program->graph, interface, GF_INFER_EXACT, facts));
   forget_partly_known(facts);
-  gf_lowering lowering = {arena, scratch, program, facts, .steps = steps};
+  gf_lowering lowering = {
+      .arena = arena, .scratch = scratch, .program = program, .facts = facts, .steps = steps};
   GF_TRY(gf_view_open(context, scratch, program->graph, NULL, facts, &lowering.view));
   GF_TRY(trace_origins(&lowering));
   GF_TRY(bind_interface(&lowering, interface, outputs));

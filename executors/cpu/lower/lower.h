@@ -6,7 +6,7 @@
 #include "executors/cpu/steps/weights.h"
 
 // What the plans of one graph share. Plans are built one at a time.
-typedef struct gf_program_parts {
+typedef struct GF_NAMED_FIELDS gf_program_parts {
   gf_arena *arena;
   const gf_graph *graph;
   gf_machine machine;
@@ -15,7 +15,7 @@ typedef struct gf_program_parts {
   const void **constants;  // By node: aligned and dense, once some step has needed that.
 } gf_program_parts;
 
-typedef struct gf_plan_output {
+typedef struct GF_NAMED_FIELDS gf_plan_output {
   const gf_value *value;
   gf_dtype dtype;
   gf_shape shape;
@@ -29,7 +29,7 @@ gf_status gf_lower_graph(const gf_context *context, gf_arena *arena, gf_arena *s
 
 // ---- For the rules ----
 
-typedef struct gf_lowering {
+typedef struct GF_NAMED_FIELDS gf_lowering {
   gf_arena *arena, *scratch;  // The plan's; and one that lasts until it is built.
   gf_program_parts *program;
   const gf_facts *facts;

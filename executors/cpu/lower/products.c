@@ -7,7 +7,7 @@
 #include "executors/cpu/steps/product.h"
 
 // The axes of the result in order, then those that are summed over. None has size one.
-typedef struct contraction {
+typedef struct GF_NAMED_FIELDS contraction {
   gf_edge a, b;
   gf_product_axis axes[GF_EINSUM_MAX_LABELS];
   int count;
@@ -70,7 +70,7 @@ static bool describe(gf_lowering *lowering, const gf_node *node, const gf_node *
   int64_t a[GF_EINSUM_MAX_LABELS] = {0};
   int64_t b[GF_EINSUM_MAX_LABELS] = {0};
   int64_t c[GF_EINSUM_MAX_LABELS] = {0};
-  *found = (contraction){node->inputs[0], node->inputs[1]};
+  *found = (contraction){.a = node->inputs[0], .b = node->inputs[1]};
   input_strides(lowering, &labels.inputs[0], absorbed & 1, &found->a, a);
   input_strides(lowering, &labels.inputs[1], absorbed & 2, &found->b, b);
   int64_t strides[GF_MAX_RANK];
@@ -87,8 +87,8 @@ static bool describe(gf_lowering *lowering, const gf_node *node, const gf_node *
     const bool kept = i < labels.output.rank;
     const int label = kept ? labels.output.labels[i] : i - labels.output.rank;
     if (labels.sizes[label] > 1 && (kept || !c[label])) {
-      found->axes[found->count++] =
-          (gf_product_axis){labels.sizes[label], a[label], b[label], c[label]};
+      found->axes[found->count++] = (gf_product_axis){
+          .size = labels.sizes[label], .a = a[label], .b = b[label], .c = c[label]};
     }
   }
   return true;
@@ -111,13 +111,15 @@ static void swap_sides(contraction *c) {
   c->a = c->b;
   c->b = a;
   for (gf_product_axis *axis = c->axes; axis < c->axes + c->count; axis++) {
-    *axis = (gf_product_axis){axis->size, axis->b, axis->a, axis->c};
+    *axis = (gf_product_axis){.size = axis->size, .a = axis->b, .b = axis->a, .c = axis->c};
   }
 }
 
 // Sorts the axes into terms, columns, rows and batches. False if the kernel cannot take them.
 static bool arrange(const contraction *c, gf_product *product) {
-  *product = (gf_product){{1}, {1, 0, 1, 1}, {1, 1, 1, 0}};
+  *product = (gf_product){.rows = {.size = 1},
+                          .columns = {.size = 1, .a = 0, .b = 1, .c = 1},
+                          .terms = {.size = 1, .a = 1, .b = 1, .c = 0}};
   int left = c->count;
   for (; left > 0 && c->axes[left - 1].c == 0; left--) {
     if (!merge_axis(&product->terms, &c->axes[left - 1])) {
@@ -195,7 +197,7 @@ static gf_status add_product(gf_lowering *lowering, const gf_node *last, const c
 static gf_status lower_contraction(gf_lowering *lowering, const gf_node *node,
                                    const gf_node *last) {
   contraction best;
-  gf_product best_product = {0};
+  gf_product best_product = {};
   for (int choice = 0; choice < 8; choice++) {
     contraction c;
     gf_product product;

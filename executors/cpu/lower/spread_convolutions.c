@@ -10,8 +10,13 @@ static gf_window_axis axis_of_phases(const gf_window_axis *axis) {
   const int64_t taps = gf_ceil_div(axis->size, axis->stride), first = axis->before / axis->stride;
   const int64_t count = (axis->input - 1 + axis->before) / axis->stride - first + 1;
   const int64_t before = taps - 1 - first;
-  return (gf_window_axis){
-      axis->output, count, taps, 1, 1, before, GF_MAX(count + taps - 1 - before - axis->output, 0)};
+  return (gf_window_axis){.input = axis->output,
+                          .output = count,
+                          .size = taps,
+                          .stride = 1,
+                          .dilation = 1,
+                          .before = before,
+                          .after = GF_MAX(count + taps - 1 - before - axis->output, 0)};
 }
 
 // From [tap][result channel][source channel]
@@ -32,9 +37,11 @@ static gf_status arrange_filter(const gf_context *context, const gf_conv_params 
       phases *= axis->stride;
       rest /= axis->size;
     }
-    gf_move move = {sizeof(float), arranged, (void *)filter,
-                    place * sources * planes->out_channels + phase * results,
-                    tap * results * sources};
+    gf_move move = {.width = sizeof(float),
+                    .to = arranged,
+                    .from = (void *)filter,
+                    .to_offset = place * sources * planes->out_channels + phase * results,
+                    .from_offset = tap * results * sources};
     gf_move_along(&move, sources, planes->out_channels, 1);
     gf_move_along(&move, results, 1, sources);
     GF_TRY(gf_move_run(context, &move));
@@ -71,7 +78,7 @@ static gf_status interleave_phases(gf_lowering *lowering, const gf_node *node,
   gf_moves *moves;
   GF_TRY(gf_lower_moves(lowering, node, from, to, &moves));
   for (int pieces = 0; pieces < 3 * 3 * 3; pieces++) {
-    gf_move move = {sizeof(float)};
+    gf_move move = {.width = sizeof(float)};
     gf_move_along(&move, window->batch, to_strides[0], from_strides[0]);
     int64_t phase = phases->out_channels;
     for (int i = 0, rest = pieces; i < GF_WINDOW_AXES; i++, rest /= 3) {
@@ -91,7 +98,7 @@ static bool as_phases(const gf_conv_params *transposed, gf_conv_params *phases) 
   const gf_window *window = &transposed->window;
   gf_window plane = *window;
   plane.rank = 2;
-  *phases = (gf_conv_params){*window, .groups = 1};
+  *phases = (gf_conv_params){.window = *window, .groups = 1};
   int64_t count = 1;
   for (int i = 0; i < GF_WINDOW_AXES; i++) {
     const gf_window_axis *axis = &window->axes[i];
@@ -145,13 +152,13 @@ static bool undo_blocks(const gf_block_params *split, const gf_block_params *joi
     gf_window_axis *axis = &window->axes[GF_WINDOW_AXES - count + i];
     plain = split->block[i] == join->block[i] && axis->stride == 1 && axis->dilation == 1 &&
             axis->before + axis->after == 0 && split->before[i] >= join->before[i];
-    *axis = (gf_window_axis){input->dims[i + 1],
-                             output->dims[i + 1],
-                             axis->size,
-                             1,
-                             split->block[i],
-                             split->before[i] - join->before[i],
-                             GF_MAX(split->after[i] - join->after[i], 0)};
+    *axis = (gf_window_axis){.input = input->dims[i + 1],
+                             .output = output->dims[i + 1],
+                             .size = axis->size,
+                             .stride = 1,
+                             .dilation = split->block[i],
+                             .before = split->before[i] - join->before[i],
+                             .after = GF_MAX(split->after[i] - join->after[i], 0)};
   }
   return plain && gf_shape_elements(input) > 0 && gf_is_plain_window(window);
 }

@@ -4,14 +4,15 @@
 
 enum { MOST_PLANES = 11 };  // The stacked input is that many times the volume's size.
 
-static const gf_window_axis flat_axis = {1, 1, 1, 1, 1};
+static const gf_window_axis flat_axis = {
+    .input = 1, .output = 1, .size = 1, .stride = 1, .dilation = 1};
 
 // From [plane][tap][channel][output] to [tap][plane][channel][output].
 static gf_status arrange_filter(const gf_context *context, const gf_conv_params *volume,
                                 const gf_conv_params *planes, const void *filter, float *arranged) {
   const int64_t taps = gf_window_taps(&planes->window), count = volume->window.depth.size;
   const int64_t run = volume->window.channels * volume->out_channels;
-  gf_move move = {sizeof(float), arranged, (void *)filter};
+  gf_move move = {.width = sizeof(float), .to = arranged, .from = (void *)filter};
   gf_move_along(&move, taps, count * run, run);
   gf_move_along(&move, count, run, taps * run);
   gf_move_along(&move, run, 1, 1);
@@ -24,7 +25,8 @@ static gf_move plane_move(const gf_window *window, int64_t tap, int64_t begin, i
   const gf_window_axis *z = &window->depth;
   const int64_t pixels = window->height.input * window->width.input, channels = window->channels;
   const int64_t from = inside * pixels * channels, to = pixels * z->size * channels;
-  gf_move move = {sizeof(float), .from = inside ? NULL : gf_zero_scalar(GF_FLOAT).data,
+  gf_move move = {.width = sizeof(float),
+                  .from = inside ? NULL : gf_zero_scalar(GF_FLOAT).data,
                   .to_offset = begin * to + tap * channels,
                   .from_offset = (begin * z->stride + tap * z->dilation - z->before) * from};
   gf_move_along(&move, window->batch, z->output * to, z->input * from);
@@ -110,7 +112,7 @@ gf_status gf_volume_pool_rule(gf_lowering *lowering, const gf_node *node) {
       !gf_is_plain_window(&across)) {
     return GF_OK;
   }
-  const gf_pool pool = {gf_node_is(node, "AvgPool3D") ? GF_WINDOW_AVERAGE : GF_WINDOW_MAX};
+  const gf_pool pool = {.op = gf_node_is(node, "AvgPool3D") ? GF_WINDOW_AVERAGE : GF_WINDOW_MAX};
   const gf_shape shape = gf_window_output_shape(&within, within.channels);
   gf_value *input, *planes, *output;
   GF_TRY(gf_lower_value(lowering, node->inputs[0], &input));

@@ -87,7 +87,7 @@ gf_status gf_lower_moves(gf_lowering *lowering, const gf_node *node, gf_value *f
 // Transposes each image's matrix, which has so many rows and columns in `from`.
 static gf_status transpose_images(gf_lowering *lowering, const gf_node *node, int64_t batch,
                                   int64_t rows, int64_t columns, gf_value *from, gf_value *to) {
-  gf_move move = {sizeof(float)};
+  gf_move move = {.width = sizeof(float)};
   gf_move_along(&move, batch, rows * columns, rows * columns);
   gf_move_along(&move, columns, rows, 1);
   gf_move_along(&move, rows, 1, columns);
@@ -189,7 +189,7 @@ gf_status gf_pool_rule(gf_lowering *lowering, const gf_node *node) {
     return GF_OK;
   }
   gf_edge input = node->inputs[0];
-  gf_pool pool = {gf_node_is(node, "AvgPool") ? GF_WINDOW_AVERAGE : GF_WINDOW_MAX};
+  gf_pool pool = {.op = gf_node_is(node, "AvgPool") ? GF_WINDOW_AVERAGE : GF_WINDOW_MAX};
   pool.pads_with_zeros =
       window.height.before + window.height.after + window.width.before + window.width.after == 0 &&
       gf_absorb_padding(lowering, &input, &window);
@@ -204,8 +204,8 @@ static gf_status average_runs(gf_lowering *lowering, const gf_node *node, gf_ope
                               int64_t count, gf_value *result) {
   gf_step *step;
   GF_TRY(gf_lower_step(lowering, &gf_pool_step, node, 1, 1, &step));
-  GF_TRY_ALLOC(step->state =
-                   gf_arena_copy(lowering->arena, &(gf_pool){GF_WINDOW_AVERAGE}, sizeof(gf_pool)));
+  GF_TRY_ALLOC(step->state = gf_arena_copy(lowering->arena, &(gf_pool){.op = GF_WINDOW_AVERAGE},
+                                           sizeof(gf_pool)));
   step->name = "mean";
   step->y = gf_pointwise_axis(1);
   step->x =

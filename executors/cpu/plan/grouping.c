@@ -28,8 +28,9 @@ static bool link_sources(gf_member *members, int m, int *readers) {
 
 static gf_cuts pixel_cuts(const gf_step *step) {
   const int64_t pixels = step->outputs[0].pixels;
-  return (gf_cuts){pixels, step->image_pixels ? step->image_pixels : pixels,
-                   GF_MAX(step->pixel_granule, 1)};
+  return (gf_cuts){.size = pixels,
+                   .period = step->image_pixels ? step->image_pixels : pixels,
+                   .granule = GF_MAX(step->pixel_granule, 1)};
 }
 
 // Tiles end where the coarsest step on the same pixels can.
@@ -90,7 +91,7 @@ static bool trace_tile(gf_stage *stage) {
     stage->members[m].follows = true;
   }
   const int64_t channels = stage->members[stage->count - 1].step->outputs[0].channels;
-  stage->channels = (gf_cuts){channels, channels, 1};
+  stage->channels = (gf_cuts){.size = channels, .period = channels, .granule = 1};
   for (int m = stage->count - 1; m >= 0; m--) {
     const gf_member *member = &stage->members[m];
     const gf_step *step = member->step;
@@ -116,7 +117,7 @@ static bool trace_tile(gf_stage *stage) {
 
 // False if the steps cannot share a stage, and then neither can they with those before them.
 static bool form_stage(gf_step *const *steps, int count, gf_member *members, gf_stage *stage) {
-  *stage = (gf_stage){members, count, .pixel_tiles = 1, .channel_tiles = 1};
+  *stage = (gf_stage){.members = members, .count = count, .pixel_tiles = 1, .channel_tiles = 1};
   int readers[GF_MAX_MEMBERS] = {0};
   for (int m = 0; m < count; m++) {
     members[m] = (gf_member){.step = steps[m]};

@@ -105,7 +105,7 @@ gf_status gf_plan_memory(const gf_context *context, gf_plan *plan) {
       root->last_stage = (int)i;
     }
   }
-  gf_space arena = {0};
+  gf_space arena = {};
   for (size_t i = 0; i < plan->stages.count; i++) {
     const gf_stage *stage = &plan->stages.items[i];
     GF_TRY(gf_context_poll_every(context, (int64_t)i));

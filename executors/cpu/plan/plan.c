@@ -42,8 +42,10 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
   GF_TRY(gf_fold_epilogues(&plan->arena, &steps));
   GF_TRY(gf_shrink_work(&plan->arena, &steps));
 
-  gf_preparation preparation = {&plan->arena, &program->machine, program->precision,
-                                weight_rate(&program->machine, &steps)};
+  gf_preparation preparation = {.arena = &plan->arena,
+                                .machine = &program->machine,
+                                .precision = program->precision,
+                                .weight_rate = weight_rate(&program->machine, &steps)};
   GF_TRY(gf_weights_create(&plan->arena, program->weights, &preparation.weights));
   GF_TRY(gf_split_phases(&preparation, &steps));
   GF_TRY(gf_narrow_to_bf16(&preparation, &steps));

@@ -9,7 +9,7 @@
 // each output.
 enum { GF_BASE_NULL, GF_BASE_ARENA, GF_BASE_INPUTS };
 
-typedef struct gf_plan {
+typedef struct GF_NAMED_FIELDS gf_plan {
   gf_arena arena;
   const gf_microkernels *simd;
   gf_stages stages;

@@ -7,7 +7,7 @@
 // A larger workspace belongs to its run alone, and counts against that run's limit.
 static const size_t largest_kept_workspace = (size_t)256 << 20;
 
-typedef struct run {
+typedef struct GF_NAMED_FIELDS run {
   const gf_plan *plan;
   const gf_context *context;
   gf_context tiling;  // With one thread if the plan is too small for more.
@@ -80,8 +80,12 @@ static gf_status run_stage(const run *r, const gf_stage *stage) {
   for (int i = 0; i < first->step->input_count + first->step->output_count; i++) {
     r->operands[i] = gf_place_address(&first->places[i], r->bases);
   }
-  return first->step->type->run(first->step, &(gf_step_call){r->context, r->plan->simd, r->operands,
-                                                             r->scratch, r->plan->scratch_bytes});
+  return first->step->type->run(first->step,
+                                &(gf_step_call){.context = r->context,
+                                                .simd = r->plan->simd,
+                                                .operands = r->operands,
+                                                .scratch = r->scratch,
+                                                .scratch_stride = r->plan->scratch_bytes});
 }
 
 // Names the steps as in "conv+bias+activation, depthwise+bias".
@@ -155,13 +159,13 @@ gf_status gf_plan_run(const gf_plan *plan, gf_workspaces *workspaces, const gf_c
 
   uint8_t *memory = (uint8_t *)(workspace + 1);
   memory += -(uintptr_t)memory % _Alignof(gf_tile_history);
-  _Alignas(gf_tile_history) run r = {plan,
-                                     context,
-                                     *context,
-                                     profile,
-                                     (uint8_t **)memory,
-                                     NULL,
-                                     (gf_tile_history *)(memory + tables)};
+  _Alignas(gf_tile_history) run r = {.plan = plan,
+                                     .context = context,
+                                     .tiling = *context,
+                                     .profile = profile,
+                                     .bases = (uint8_t **)memory,
+                                     .operands = NULL,
+                                     .histories = (gf_tile_history *)(memory + tables)};
   r.tiling.threads = plan->wants_team ? context->threads : 1;
   r.scratch = (uint8_t *)(r.histories + threads);
   // Nothing that other threads read is written once the run is under way.

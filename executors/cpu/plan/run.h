@@ -12,13 +12,13 @@ typedef struct gf_workspace {
 } gf_workspace;
 
 // The idle workspaces of one program. Thread-safe.
-typedef struct gf_workspaces {
+typedef struct GF_NAMED_FIELDS gf_workspaces {
   pthread_mutex_t lock;
   gf_budget *budget;
   struct gf_workspace *idle;
 } gf_workspaces;
 
-#define GF_WORKSPACES(budget) ((gf_workspaces){PTHREAD_MUTEX_INITIALIZER, (budget)})
+#define GF_WORKSPACES(owner) ((gf_workspaces){.lock = PTHREAD_MUTEX_INITIALIZER, .budget = (owner)})
 void gf_workspaces_free(gf_workspaces *workspaces);
 
 // A block of at least `bytes`, its header included; null on refusal.

@@ -97,7 +97,7 @@ static gf_status sample_residual(gf_arena *arena, gf_step *step, const gf_step *
                          &sample));
   GF_TRY(gf_step_create(arena, &gf_pool_step, step->node, 1, 1, sampler));
   GF_TRY_ALLOC((*sampler)->state =
-                   gf_arena_copy(arena, &(gf_pool){GF_WINDOW_AVERAGE}, sizeof(gf_pool)));
+                   gf_arena_copy(arena, &(gf_pool){.op = GF_WINDOW_AVERAGE}, sizeof(gf_pool)));
   (*sampler)->y = reader->y;
   (*sampler)->x = reader->x;
   (*sampler)->inputs[0] = *residual;

@@ -64,10 +64,10 @@ static void demand_inputs(const gf_member *member, const gf_rect *rect, gf_rect 
 void gf_stage_demands(const gf_stage *stage, int64_t tile, gf_rect *held, gf_rect *computed) {
   const int64_t across = tile / stage->pixel_tiles;
   const int64_t along = tile - across * stage->pixel_tiles;
-  const gf_rect whole = {cut_at(&stage->pixels, along, stage->pixel_tiles),
-                         cut_at(&stage->pixels, along + 1, stage->pixel_tiles),
-                         cut_at(&stage->channels, across, stage->channel_tiles),
-                         cut_at(&stage->channels, across + 1, stage->channel_tiles)};
+  const gf_rect whole = {.pixel = cut_at(&stage->pixels, along, stage->pixel_tiles),
+                         .end_pixel = cut_at(&stage->pixels, along + 1, stage->pixel_tiles),
+                         .channel = cut_at(&stage->channels, across, stage->channel_tiles),
+                         .end_channel = cut_at(&stage->channels, across + 1, stage->channel_tiles)};
   memset(computed, 0, (size_t)stage->count * sizeof *computed);
   computed[stage->count - 1] = whole;
   for (int m = stage->count - 1; m >= 0; m--) {

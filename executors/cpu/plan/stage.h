@@ -9,18 +9,18 @@
 enum { GF_MAX_MEMBERS = 10, GF_NOT_IN_STAGE = -1 };
 
 // A run of `size` pixels or channels, cut at multiples of `granule` within each run of `period`.
-typedef struct gf_cuts {
+typedef struct GF_NAMED_FIELDS gf_cuts {
   int64_t size, period, granule;
 } gf_cuts;
 
 // Where an operand is during a run.
-typedef struct gf_place {
+typedef struct GF_NAMED_FIELDS gf_place {
   int base;  // See gf_plan.
   uintptr_t offset;
   size_t stride;
 } gf_place;
 
-typedef struct gf_member {
+typedef struct GF_NAMED_FIELDS gf_member {
   const gf_step *step;
   int sources[GF_MAX_TILED_INPUTS];  // The member that computes each input.
   gf_cuts pixels;
@@ -30,7 +30,7 @@ typedef struct gf_member {
   gf_place *places;                     // Inputs, then outputs.
 } gf_member;
 
-typedef struct gf_stage {
+typedef struct GF_NAMED_FIELDS gf_stage {
   gf_member *members;
   int count;
   gf_cuts pixels, channels;

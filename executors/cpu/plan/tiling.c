@@ -14,7 +14,7 @@ static const double run_overhead = 128;     // Bytes fetched in vain around a ru
 static const double endless_tile = 1e9;     // A deadline is noticed only between tiles.
 static const double straggling = 0.08;      // Of a tile: threads do not end together.
 
-typedef struct tiling_model {
+typedef struct GF_NAMED_FIELDS tiling_model {
   const gf_machine *machine;
   double weight_rate;
   int64_t threads;
@@ -32,7 +32,7 @@ static double stored_traffic(const tiling_model *model, const gf_operand *operan
 }
 
 // One member's part in the average tile.
-typedef struct share {
+typedef struct GF_NAMED_FIELDS share {
   double arithmetic, traffic, buffer_bytes, weight_bytes;
   double overlap;  // What is added where a thread starts.
   double footprint;
@@ -156,7 +156,8 @@ static int64_t next_count(int64_t count, int64_t threads, int64_t most) {
 }
 
 void gf_choose_tiles(const gf_preparation *preparation, int threads, gf_stage *stage) {
-  const tiling_model model = {preparation->machine, preparation->weight_rate, threads};
+  const tiling_model model = {
+      .machine = preparation->machine, .weight_rate = preparation->weight_rate, .threads = threads};
   const int64_t most_across = GF_MIN(gf_cuts_count(&stage->channels), MOST_TILES);
   gf_stage trial = *stage;
   stage->cycles = INFINITY;

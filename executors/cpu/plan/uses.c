@@ -53,7 +53,7 @@ typedef struct waiter {
   struct waiter *next;
 } waiter;
 
-typedef struct progress {
+typedef struct GF_NAMED_FIELDS progress {
   int missing;  // Inputs that are not written yet.
   bool placed;
   waiter *waiters;  // For the values that this step writes last.

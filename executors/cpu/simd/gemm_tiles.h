@@ -11,7 +11,7 @@
 enum { MAX_TILE_ROWS = 8, PREFETCHING_DEPTH = 48 };
 
 // One block of one panel of B, and what to do with it.
-typedef struct strip {
+typedef struct GF_NAMED_FIELDS strip {
   const gf_gemm_job *job;
   const float *b;
   size_t column, columns;
@@ -164,14 +164,17 @@ static void (*const tilings[][MAX_TILE_ROWS + 1])(strip *, size_t, size_t) = {TI
 // clang-format on
 
 // Rows are shared evenly among the fewest tiles: a last tile of one or two would run slowly.
-typedef struct row_split {
+typedef struct GF_NAMED_FIELDS row_split {
   size_t vectors, tiles, short_rows, tall_end;
 } row_split;
 
 static row_split split_rows(size_t rows, size_t vectors) {
   size_t most = GF_MICROKERNEL(microkernels).tile_rows[vectors];
   size_t tiles = (rows + most - 1) / most;
-  return (row_split){vectors, tiles, rows / tiles, rows % tiles * (rows / tiles + 1)};
+  return (row_split){.vectors = vectors,
+                     .tiles = tiles,
+                     .short_rows = rows / tiles,
+                     .tall_end = rows % tiles * (rows / tiles + 1)};
 }
 
 // Takes every panel from `column` on through one block of terms.
@@ -180,7 +183,7 @@ static void multiply_block(strip *s, size_t column) {
   const size_t depth = job->segments * job->depth;
   const size_t first = s->first_segment * job->depth + s->first_term;
   const size_t panel = job->panel_columns;
-  row_split split = {0};
+  row_split split = {};
   for (s->column = column; s->column < job->columns; s->column += panel) {
     s->columns = gf_least(panel, job->columns - s->column);
     const size_t width = gf_whole_vectors(s->columns);

@@ -9,7 +9,7 @@
 // Vectors in flight at once: one long chain of operations would leave the processor idle.
 enum { TOGETHER = 4 };
 
-typedef struct parameters {
+typedef struct GF_NAMED_FIELDS parameters {
   gf_vec alpha, beta, low, high;
 } parameters;
 
@@ -97,7 +97,7 @@ GF_INLINE gf_vec binary(gf_map_op op, gf_vec x, gf_vec y) {
   }
 }
 
-typedef struct row {
+typedef struct GF_NAMED_FIELDS row {
   const float *x, *y, *z;
   gf_vec splat;
 } row;
@@ -120,8 +120,10 @@ GF_INLINE gf_vec evaluate(gf_map_op op, bool splat, const parameters *p, const r
 
 GF_INLINE void map_rows(gf_map_op op, bool splat, const gf_map_job *shared) {
   const gf_map_job job = *shared;
-  const parameters p = {gf_splat(job.function.alpha), gf_splat(job.function.beta),
-                        gf_splat(job.function.low), gf_splat(job.function.high)};
+  const parameters p = {.alpha = gf_splat(job.function.alpha),
+                        .beta = gf_splat(job.function.beta),
+                        .low = gf_splat(job.function.low),
+                        .high = gf_splat(job.function.high)};
   const size_t tail = job.columns % GF_LANES;
   const size_t whole = job.columns - tail;
   for (size_t r = 0; r < job.rows; r++) {

@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 enum {
   GF_MAX_LANES = 16,
   GF_WINOGRAD_MAX_POINTS = 12,
@@ -61,18 +63,18 @@ typedef enum gf_map_op {
 } gf_map_op;
 
 // All zeros is the identity.
-typedef struct gf_map_function {
+typedef struct GF_NAMED_FIELDS gf_map_function {
   gf_map_op op;
   float alpha, beta, low, high;
 } gf_map_function;
 
-typedef struct gf_map_operand {
+typedef struct GF_NAMED_FIELDS gf_map_operand {
   const float *data;
   size_t stride;  // between rows; 0 repeats one row
   bool splat;     // one value a row; only for GF_MAP_COPY's x and a binary op's y
 } gf_map_operand;
 
-typedef struct gf_map_job {
+typedef struct GF_NAMED_FIELDS gf_map_job {
   gf_map_function function;
   gf_map_operand x, y, z;
   float *out;  // may be an operand
@@ -80,7 +82,7 @@ typedef struct gf_map_job {
 } gf_map_job;
 
 // What a microkernel does to its sums as it stores them: activation(sum + bias + residual).
-typedef struct gf_epilogue {
+typedef struct GF_NAMED_FIELDS gf_epilogue {
   const float *bias;      // padded, or NULL
   const float *residual;  // or NULL; may be the output itself
   size_t residual_stride;
@@ -92,7 +94,7 @@ typedef struct gf_epilogue {
 // A packed matrix is a run of panels. A panel holds `panel_columns` columns of every row, row
 // after row; the last one is only as many vectors wide as it needs, and is padded with zeros.
 // Column c of a matrix `depth` deep, if it starts a panel, is therefore at c * depth.
-typedef struct gf_pack_job {
+typedef struct GF_NAMED_FIELDS gf_pack_job {
   const void *from;                  // floats, at any alignment
   size_t row_stride, column_stride;  // one of them is 1
   const float *scale;                // of each column, padded; or NULL
@@ -102,7 +104,7 @@ typedef struct gf_pack_job {
 } gf_pack_job;
 
 // C = epilogue(A B). A row of A is `segments` runs of `depth` floats.
-typedef struct gf_gemm_job {
+typedef struct GF_NAMED_FIELDS gf_gemm_job {
   size_t rows, columns, segments, depth;
   const float *a;  // with one segment, row r is at a + r * a_stride...
   size_t a_stride;
@@ -117,7 +119,7 @@ typedef struct gf_gemm_job {
 } gf_gemm_job;
 
 // c = epilogue(scale * a B), for one row and a plain B.
-typedef struct gf_thin_job {
+typedef struct GF_NAMED_FIELDS gf_thin_job {
   size_t columns, depth;
   const float *a, *b;
   size_t row_stride, column_stride;  // of B; one of them is 1
@@ -136,7 +138,7 @@ typedef enum gf_window_op {
 } gf_window_op;
 
 // One row of output.
-typedef struct gf_window_job {
+typedef struct GF_NAMED_FIELDS gf_window_job {
   gf_window_op op;
   const float *in;                       // pixel 0 of the first input row that the window meets
   size_t in_stride, in_row_stride;       // between pixels; between the window's rows
@@ -156,7 +158,7 @@ typedef struct gf_window_job {
 
 // F(outputs, taps) on outputs + taps - 1 points: pairs +p and -p, then 0 if the count is even,
 // then infinity. One point is the identity.
-typedef struct gf_winograd_axis {
+typedef struct GF_NAMED_FIELDS gf_winograd_axis {
   int points, outputs, taps;
   float pair[GF_WINOGRAD_MAX_PAIRS];  // p
   // The product of x^2 - q^2 over all pairs q, and for each pair that over the others; both by
@@ -167,7 +169,7 @@ typedef struct gf_winograd_axis {
 
 // Transforms `items` groups of points, each a run of channels. On the image's side, element j of
 // item i has the coordinate first + i * step + j, and exists if that is in [0, limit).
-typedef struct gf_winograd_job {
+typedef struct GF_NAMED_FIELDS gf_winograd_job {
   const gf_winograd_axis *axis;
   const float *from;  // on the image's side, this and `to` point at coordinate 0 of item 0
   size_t from_point_stride, from_item_stride;
@@ -183,7 +185,7 @@ typedef struct gf_winograd_job {
 
 // ---- Rows ----
 
-typedef struct gf_rows_job {
+typedef struct GF_NAMED_FIELDS gf_rows_job {
   const float *in;
   float *out;  // may be `in`
   size_t in_stride, out_stride, rows, columns;
@@ -192,7 +194,7 @@ typedef struct gf_rows_job {
   float divisor;               // sum
 } gf_rows_job;
 
-typedef struct gf_microkernels {
+typedef struct GF_NAMED_FIELDS gf_microkernels {
   const char *name;
   size_t lanes, registers;
   size_t widest_panel;  // in vectors

@@ -52,7 +52,7 @@ static inline void gf_activate_stored(const gf_map_function *activation, float *
   if (activation->op > GF_MAP_CLAMP) {
     GF_MICROKERNEL(map)
     (&(gf_map_job){.function = *activation,
-                   .x = {data, stride, false},
+                   .x = {.data = data, .stride = stride, .splat = false},
                    .out = data,
                    .out_stride = stride,
                    .rows = rows,

@@ -12,24 +12,25 @@ GF_INLINE gf_vec clamped(const gf_map_function *activation, gf_vec value) {
 }
 
 // Where the inputs of a vector of outputs are: a run of channels, and in it each lane's first.
-typedef struct sources {
+typedef struct GF_NAMED_FIELDS sources {
   size_t channel, lanes;
   gf_ivec firsts;
 } sources;
 
 GF_INLINE sources sources_of(bool grouped, const gf_window_job *job, size_t channel, size_t lanes) {
   if (!grouped) {
-    return (sources){channel, lanes};
+    return (sources){.channel = channel, .lanes = lanes};
   }
   const int shift = __builtin_ctzll(job->group_outputs);
-  return (sources){(channel >> shift) * job->group_inputs, (lanes >> shift) * job->group_inputs,
-                   (gf_lane_numbers() >> shift) * (int32_t)job->group_inputs};
+  return (sources){.channel = (channel >> shift) * job->group_inputs,
+                   .lanes = (lanes >> shift) * job->group_inputs,
+                   .firsts = (gf_lane_numbers() >> shift) * (int32_t)job->group_inputs};
 }
 
 // ---- Common depthwise filters: `span` neighbouring outputs share each load of the input ----
 
 // The constants that a variant is compiled for.
-typedef struct variant {
+typedef struct GF_NAMED_FIELDS variant {
   int width, stride, span;
   bool grouped;
 } variant;
@@ -137,8 +138,8 @@ GF_INLINE void convolve_row(variant v, const gf_window_job *shared) {
 // clang-format off
 #define FILTERS(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
 #define DEFINE(W, S) \
-  static void row_##W##_##S##_7(const gf_window_job *job) { convolve_row((variant){W, S, 7}, job); } \
-  static void row_##W##_##S##_8(const gf_window_job *job) { convolve_row((variant){W, S, 8}, job); }
+  static void row_##W##_##S##_7(const gf_window_job *job) { convolve_row((variant){.width = W, .stride = S, .span = 7}, job); } \
+  static void row_##W##_##S##_8(const gf_window_job *job) { convolve_row((variant){.width = W, .stride = S, .span = 8}, job); }
 #define LIST(W, S) [W][S] = {row_##W##_##S##_7, row_##W##_##S##_8},
 FILTERS(DEFINE)
 static void (*const common_filters[MAX_WIDTH + 1][3][2])(const gf_window_job *) = {FILTERS(LIST)};
@@ -146,7 +147,7 @@ static void (*const common_filters[MAX_WIDTH + 1][3][2])(const gf_window_job *) 
 
 // clang-format off
 #define DEFINE_GROUPED(W, S) \
-  static void grouped_##W##_##S(const gf_window_job *job) { convolve_row((variant){W, S, MAX_SPAN, true}, job); }
+  static void grouped_##W##_##S(const gf_window_job *job) { convolve_row((variant){.width = W, .stride = S, .span = MAX_SPAN, .grouped = true}, job); }
 #define LIST_GROUPED(W, S) [W][S] = grouped_##W##_##S,
 FILTERS(DEFINE_GROUPED)
 static void (*const grouped_filters[MAX_WIDTH + 1][3])(const gf_window_job *) = {FILTERS(LIST_GROUPED)};
@@ -154,7 +155,7 @@ static void (*const grouped_filters[MAX_WIDTH + 1][3])(const gf_window_job *) = 
 
 // ---- Any window: one output pixel at a time ----
 
-typedef struct pixel {
+typedef struct GF_NAMED_FIELDS pixel {
   const float *in;  // under the first tap that lies inside
   size_t first_tap, taps;
   float *out;

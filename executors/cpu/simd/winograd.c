@@ -14,7 +14,7 @@ GF_INLINE gf_vec alternate_sum(const gf_vec *d, const gf_vec *coefficients, int 
   return sum;
 }
 
-typedef struct input_factors {
+typedef struct GF_NAMED_FIELDS input_factors {
   gf_vec pair[MAX_PAIRS], others[MAX_PAIRS][MAX_PAIRS], all[MAX_PAIRS];
 } input_factors;
 
@@ -78,12 +78,12 @@ GF_INLINE void transform_inputs(int points, const gf_winograd_job *shared) {
   }
 }
 
-typedef struct output_factors {
+typedef struct GF_NAMED_FIELDS output_factors {
   gf_vec powers[MAX_POINTS][MAX_PAIRS];
   gf_vec low, high;
 } output_factors;
 
-typedef struct output_item {
+typedef struct GF_NAMED_FIELDS output_item {
   const float *from, *bias, *residual;
   float *to;
   size_t from_stride, residual_stride, to_stride;

@@ -15,14 +15,20 @@ static void pack_band(const gf_packing *packing, const gf_microkernels *simd, fl
   for (int half = 0; half < 2; half++) {
     const int64_t at = (row + (row / pairs + half) * pairs) * packing->row_stride +
                        column * packing->column_stride;
-    simd->pack(&(gf_pack_job){(const char *)packing->source + at * sizeof(float),
-                              packing->row_stride, packing->column_stride,
-                              packing->scale ? packing->scale + column : NULL, halves[half], rows,
-                              columns, packing->panel_columns, 0, rows});
+    simd->pack(&(gf_pack_job){.from = (const char *)packing->source + at * sizeof(float),
+                              .row_stride = packing->row_stride,
+                              .column_stride = packing->column_stride,
+                              .scale = packing->scale ? packing->scale + column : NULL,
+                              .to = halves[half],
+                              .depth = rows,
+                              .columns = columns,
+                              .panel_columns = packing->panel_columns,
+                              .first_row = 0,
+                              .end_row = rows});
   }
-  simd->map(&(gf_map_job){{GF_MAP_PAIR_BF16},
-                          {halves[0]},
-                          {halves[1]},
+  simd->map(&(gf_map_job){.function = {.op = GF_MAP_PAIR_BF16},
+                          .x = {.data = halves[0]},
+                          .y = {.data = halves[1]},
                           .out = to + column * packing->rows + row * width,
                           .rows = 1,
                           .columns = rows * width});
@@ -43,9 +49,9 @@ static void compute_pairs(const gf_step *step, const gf_tile *tile) {
   const int64_t pairs = step->outputs[0].channels;
   const float *in = gf_matrix_at(&tile->inputs[0], tile->rect.pixel, 0);
   const size_t stride = tile->inputs[0].stride;
-  tile->simd->map(&(gf_map_job){{GF_MAP_PAIR_BF16},
-                                {in, stride},
-                                {in + pairs, stride},
+  tile->simd->map(&(gf_map_job){.function = {.op = GF_MAP_PAIR_BF16},
+                                .x = {.data = in, .stride = stride},
+                                .y = {.data = in + pairs, .stride = stride},
                                 .out = gf_matrix_at(&tile->output, tile->rect.pixel, 0),
                                 .out_stride = tile->output.stride,
                                 .rows = tile->rect.end_pixel - tile->rect.pixel,

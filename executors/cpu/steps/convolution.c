@@ -8,7 +8,7 @@
 
 enum { FEW_CHANNELS = 32, LEAST_BLOCK = 24, TABLE_ENTRIES = 16 << 10 };
 
-typedef struct convolution {
+typedef struct GF_NAMED_FIELDS convolution {
   const void *packed;
   void (*gemm)(const gf_gemm_job *job);
   int64_t groups, depth, columns;  // Of one group: input and output channels.
@@ -46,7 +46,7 @@ static void clip_outputs(const gf_window_axis *x, int64_t offset, int64_t limit,
   }
 }
 
-typedef struct table_builder {
+typedef struct GF_NAMED_FIELDS table_builder {
   const gf_step *step;
   const gf_matrix *input;
   int64_t joined;  // Taps in a segment.
@@ -110,7 +110,7 @@ static void point_at_windows(const gf_step *step, const gf_tile *tile, int64_t p
   const convolution *c = step->state;
   const int64_t rows = (int64_t)job->rows;
   const float **table = tile->scratch;
-  table_builder builder = {step, &tile->inputs[0], 1};
+  table_builder builder = {.step = step, .input = &tile->inputs[0], .joined = 1};
   if (c->joins_taps && (int64_t)tile->inputs[0].stride == c->depth) {
     builder.joined = step->x.size;
   }

@@ -4,7 +4,7 @@
 #include "executors/cpu/steps/step.h"
 
 // Constant weights: rows [tap y][tap x][input channel of the group] by output channels.
-typedef struct gf_filter {
+typedef struct GF_NAMED_FIELDS gf_filter {
   const void *data;  // At any alignment.
   bool lasting;      // It outlives the plan.
   int64_t row_stride, column_stride;

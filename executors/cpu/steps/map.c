@@ -19,8 +19,9 @@ static gf_map_operand operand_at(const gf_step *step, const gf_tile *tile, int i
     stride = repeats > 1 || input->pixels == 1 ? 0 : stride;
     pixel = own;
   }
-  return (gf_map_operand){gf_matrix_at(matrix, pixel, splat ? 0 : tile->rect.channel), stride,
-                          splat};
+  return (gf_map_operand){.data = gf_matrix_at(matrix, pixel, splat ? 0 : tile->rect.channel),
+                          .stride = stride,
+                          .splat = splat};
 }
 
 static bool has_narrow_constants(const gf_step *step) {
@@ -47,7 +48,8 @@ static void compute_map(const gf_step *step, const gf_tile *tile) {
                     .out_stride = tile->output.stride,
                     .columns = tile->rect.end_channel - channel};
   if (map->y) {
-    job.y = (gf_map_operand){map->y + (map->y_is_scalar ? 0 : channel), 0, map->y_is_scalar};
+    job.y = (gf_map_operand){
+        .data = map->y + (map->y_is_scalar ? 0 : channel), .stride = 0, .splat = map->y_is_scalar};
   }
   job.z.data = map->z ? map->z + channel : NULL;
   for (int64_t pixel = tile->rect.pixel, rows; pixel < tile->rect.end_pixel; pixel += rows) {

@@ -5,7 +5,7 @@
 
 // How an input that is smaller than the output repeats: output pixel p reads its pixel
 // p / repeats % pixels. Its channels are the output's, or just one.
-typedef struct gf_map {
+typedef struct GF_NAMED_FIELDS gf_map {
   gf_map_function function;
   int64_t repeats[2];  // Of the inputs whose access is anywhere.
   // Constants, from gf_channel_vector, in place of the operands after the last input.

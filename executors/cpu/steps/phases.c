@@ -24,7 +24,7 @@ static void gather_row(const gf_step *step, const gf_tile *tile, int64_t row) {
     if (in_y >= 0 && in_y < y->input && first < end) {
       const float *from = gf_matrix_at(
           input, (row / y->output * y->input + in_y) * x->input + left + first * x->stride, 0);
-      tile->simd->map(&(gf_map_job){.x = {from, input->stride * x->stride},
+      tile->simd->map(&(gf_map_job){.x = {.data = from, .stride = input->stride * x->stride},
                                     .out = out + first * tile->output.stride + phase * channels,
                                     .out_stride = tile->output.stride,
                                     .rows = end - first,

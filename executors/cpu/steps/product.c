@@ -10,7 +10,7 @@ static bool is_thin(const gf_product *product) {
 }
 
 static gf_product_axis batch_offsets(const gf_product *product, int64_t batch) {
-  gf_product_axis offsets = {0};
+  gf_product_axis offsets = {};
   for (int i = product->batch_rank - 1; i >= 0; i--) {
     const gf_product_axis *axis = &product->batches[i];
     const int64_t index = batch % axis->size;
@@ -58,9 +58,16 @@ static void multiply(const gf_step *step, const gf_tile *tile, int64_t pixel, in
                     : tile->output.data + at.c + row * product->rows.c + column;
     job.epilogue = gf_tile_epilogue(step, tile, pixel, column);
     if (is_thin(product)) {
-      tile->simd->thin_product(&(gf_thin_job){columns, b.depth, job.a, b.from, b.row_stride,
-                                              b.column_stride, b.scale, job.c, tile->scratch,
-                                              job.epilogue});
+      tile->simd->thin_product(&(gf_thin_job){.columns = columns,
+                                              .depth = b.depth,
+                                              .a = job.a,
+                                              .b = b.from,
+                                              .row_stride = b.row_stride,
+                                              .column_stride = b.column_stride,
+                                              .scale = b.scale,
+                                              .c = job.c,
+                                              .scratch = tile->scratch,
+                                              .epilogue = job.epilogue});
     } else {
       tile->simd->gemm(&job);
     }

@@ -5,13 +5,13 @@
 #include "executors/cpu/steps/step.h"
 
 // An axis, with its strides in the dense A, B and C; zero in one that lacks or broadcasts it.
-typedef struct gf_product_axis {
+typedef struct GF_NAMED_FIELDS gf_product_axis {
   int64_t size, a, b, c;
 } gf_product_axis;
 
 // A's terms and C's columns have stride 1, as have B's terms or its columns. A and C are seen as
 // plain matrices if their access is the same pixels.
-typedef struct gf_product {
+typedef struct GF_NAMED_FIELDS gf_product {
   gf_product_axis rows, columns, terms;
   gf_product_axis batches[GF_MAX_RANK];
   int batch_rank;

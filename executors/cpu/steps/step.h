@@ -22,7 +22,7 @@ typedef enum gf_storage {
 } gf_storage;
 
 // The elements of a tensor, whatever shapes they are given.
-typedef struct gf_value {
+typedef struct GF_NAMED_FIELDS gf_value {
   gf_dtype dtype;  // The storage type.
   size_t element_bytes, bytes;
   gf_storage storage;
@@ -49,7 +49,7 @@ typedef enum gf_access {
 } gf_access;
 
 // A matrix within a value: element (p, c) is at offset + p * pitch + c in the value's own order.
-typedef struct gf_operand {
+typedef struct GF_NAMED_FIELDS gf_operand {
   gf_value *value;
   gf_access access;
   bool same_channels;  // Else it needs all of them.
@@ -58,7 +58,13 @@ typedef struct gf_operand {
 
 static inline gf_operand gf_matrix_operand(gf_value *value, gf_access access, bool same_channels,
                                            int64_t pixels, int64_t channels) {
-  return (gf_operand){value, access, same_channels, pixels, channels, 0, channels};
+  return (gf_operand){.value = value,
+                      .access = access,
+                      .same_channels = same_channels,
+                      .pixels = pixels,
+                      .channels = channels,
+                      .offset = 0,
+                      .pitch = channels};
 }
 
 // Along this axis each output reads the input at its own position.
@@ -66,12 +72,12 @@ static inline gf_window_axis gf_pointwise_axis(int64_t length) {
   return (gf_window_axis){.input = length, .output = length, .size = 1, .stride = 1, .dilation = 1};
 }
 
-typedef struct gf_rect {
+typedef struct GF_NAMED_FIELDS gf_rect {
   int64_t pixel, end_pixel, channel, end_channel;
 } gf_rect;
 
 // An operand in memory, during a run. Its stride and origin count elements.
-typedef struct gf_matrix {
+typedef struct GF_NAMED_FIELDS gf_matrix {
   union {
     float *data;
     uint8_t *bytes;
@@ -97,14 +103,14 @@ static inline uint8_t *gf_matrix_codes(const gf_matrix *matrix, int64_t pixel, i
 
 enum { GF_MAX_TILED_INPUTS = 4 };
 
-typedef struct gf_tile {
+typedef struct GF_NAMED_FIELDS gf_tile {
   gf_rect rect;  // Not empty, and on the step's granules.
   gf_matrix inputs[GF_MAX_TILED_INPUTS], output;
   void *scratch;
   const gf_microkernels *simd;
 } gf_tile;
 
-typedef struct gf_step_call {
+typedef struct GF_NAMED_FIELDS gf_step_call {
   const gf_context *context;
   const gf_microkernels *simd;
   void *const *operands;  // The elements of each input, then of each output.
@@ -113,7 +119,7 @@ typedef struct gf_step_call {
 } gf_step_call;
 
 // What a step may use while it gets ready.
-typedef struct gf_preparation {
+typedef struct GF_NAMED_FIELDS gf_preparation {
   gf_arena *arena;  // The plan's.
   const gf_machine *machine;
   gf_precision precision;
@@ -124,7 +130,7 @@ typedef struct gf_preparation {
 // What a step can take over from the elementwise steps after it; see gf_step_epilogue.
 enum { GF_FOLDS_SCALE = 1, GF_FOLDS_BIAS = 2, GF_FOLDS_RESIDUAL = 4, GF_FOLDS_ACTIVATION = 8 };
 
-typedef struct gf_step_type {
+typedef struct GF_NAMED_FIELDS gf_step_type {
   const char *name;
   unsigned folds;
   // Optional, once neighbours are merged: chooses an algorithm (it may change the type), asks for
@@ -139,13 +145,13 @@ typedef struct gf_step_type {
 } gf_step_type;
 
 // output = activation(result * scale + bias + residual)
-typedef struct gf_step_epilogue {
+typedef struct GF_NAMED_FIELDS gf_step_epilogue {
   float *scale, *bias;  // Of each channel, from gf_channel_vector; or null.
   bool has_residual;    // It is the last input.
   gf_map_function activation;
 } gf_step_epilogue;
 
-struct gf_step {
+struct GF_NAMED_FIELDS gf_step {
   const gf_step_type *type;
   const char *name;              // For profiles, if the type's says too little.
   const gf_node *node;           // The last one that it stands for.

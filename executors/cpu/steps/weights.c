@@ -7,7 +7,7 @@
 enum { TASK_BYTES = 256 << 10, ROW_GRANULE = 16 };
 
 // What one plan packed.
-typedef struct batch {
+typedef struct GF_NAMED_FIELDS batch {
   struct batch *next;
   gf_arena arena;     // Holds the keys and the block.
   gf_strmap offsets;  // By key.
@@ -21,14 +21,14 @@ struct gf_weight_store {
   batch *batches;
 };
 
-typedef struct request {
+typedef struct GF_NAMED_FIELDS request {
   gf_packing packing;
   size_t offset;
   const void **packed;
   int64_t first_task, task_rows;  // No rows if an earlier request packs the same.
 } request;
 
-struct gf_weights {
+struct GF_NAMED_FIELDS gf_weights {
   gf_arena *arena;
   gf_weight_store *store;
   batch *fresh;
@@ -146,7 +146,8 @@ static gf_status find_packed(gf_weights *weights, gf_bytes key, const void **pac
 gf_status gf_weights_request(gf_weights *weights, const gf_packing *packing, bool lasting,
                              const void **packed) {
   batch *fresh = weights->fresh;
-  request wanted = {*packing, fresh->bytes, packed, weights->tasks};
+  request wanted = {
+      .packing = *packing, .offset = fresh->bytes, .packed = packed, .first_task = weights->tasks};
   *packed = NULL;
   if (lasting) {
     gf_bytes key = {0};

@@ -11,7 +11,7 @@ typedef void gf_packer(const gf_packing *packing, const gf_microkernels *simd, v
                        int64_t first_row, int64_t end_row);
 
 // Every field is a part of the key, the scale by its contents.
-struct gf_packing {
+struct GF_NAMED_FIELDS gf_packing {
   gf_packer *pack;
   const void *source;
   const float *scale;  // groups * columns of them, padded; or null.

@@ -3,7 +3,7 @@
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/weights.h"
 
-typedef struct depthwise {
+typedef struct GF_NAMED_FIELDS depthwise {
   const void *packed;
   int64_t group_inputs, group_outputs;
 } depthwise;
@@ -117,7 +117,8 @@ static gf_status prepare_depthwise(gf_step *step, const gf_preparation *preparat
                                           .panel_columns = (int64_t)simd->lanes});
   depthwise *state;
   GF_NEW(state, preparation->arena, 1);
-  *state = (depthwise){NULL, group_inputs, channels / filter->groups};
+  *state = (depthwise){
+      .packed = NULL, .group_inputs = group_inputs, .group_outputs = channels / filter->groups};
   step->inputs[0].same_channels = step->inputs[0].channels == channels;
   step->state = state;
   step->weight_bytes = packing.bytes;

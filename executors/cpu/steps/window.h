@@ -18,7 +18,7 @@ extern const gf_step_type gf_depthwise_step;
 // a matrix of taps by channels, and each tile packs its part of that.
 extern const gf_step_type gf_fed_depthwise_step;
 
-typedef struct gf_pool {
+typedef struct GF_NAMED_FIELDS gf_pool {
   gf_window_op op;
   bool pads_with_zeros;
 } gf_pool;

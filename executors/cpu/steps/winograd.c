@@ -13,11 +13,11 @@
 enum { LEAST_CHANNELS = 8, LEAST_BLOCK = 24, LARGEST_BLOCK = 96 };
 static const double largest_error_growth = 50;
 
-typedef struct tiling {
+typedef struct GF_NAMED_FIELDS tiling {
   int64_t points, outputs, tiles;  // Along one axis of an image.
 } tiling;
 
-typedef struct winograd {
+typedef struct GF_NAMED_FIELDS winograd {
   tiling y, x;
   int64_t depth, panel_columns;
   int64_t block_rows, block_width;  // In tiles.
@@ -27,7 +27,7 @@ typedef struct winograd {
 } winograd;
 
 // Tiles [x, x + width) of tile rows [row, row + rows), which count through all images.
-typedef struct block {
+typedef struct GF_NAMED_FIELDS block {
   const gf_step *step;
   const winograd *w;
   const gf_tile *tile;
@@ -82,7 +82,7 @@ static void activate(const block *b, int64_t pixel) {
     float *stored = gf_matrix_at(&b->tile->output, pixel, b->tile->rect.channel);
     const size_t stride = b->tile->output.stride;
     b->tile->simd->map(&(gf_map_job){.function = b->step->epilogue.activation,
-                                     .x = {stored, stride},
+                                     .x = {.data = stored, .stride = stride},
                                      .out = stored,
                                      .out_stride = stride,
                                      .rows = b->out_width,
@@ -238,7 +238,8 @@ static int64_t even_share(int64_t left, int64_t most) {
 
 static void compute_winograd(const gf_step *step, const gf_tile *tile) {
   const winograd *w = step->state;
-  block b = {step, w, tile, .columns = tile->rect.end_channel - tile->rect.channel};
+  block b = {
+      .step = step, .w = w, .tile = tile, .columns = tile->rect.end_channel - tile->rect.channel};
   b.in_stride = pixel_floats(tile->simd, w->depth);
   b.out_stride = pixel_floats(tile->simd, b.columns);
   const int64_t end_row = tile_row_at(step, tile->rect.end_pixel);
@@ -294,8 +295,12 @@ static const gf_step_type winograd_step = {
 static winograd lay_tiles(const gf_step *step, const gf_machine *machine, int64_t height,
                           int64_t width) {
   const int64_t channels = step->outputs[0].channels;
-  winograd w = {.y = {height + step->y.size - 1, height, gf_ceil_div(step->y.output, height)},
-                .x = {width + step->x.size - 1, width, gf_ceil_div(step->x.output, width)},
+  winograd w = {.y = {.points = height + step->y.size - 1,
+                      .outputs = height,
+                      .tiles = gf_ceil_div(step->y.output, height)},
+                .x = {.points = width + step->x.size - 1,
+                      .outputs = width,
+                      .tiles = gf_ceil_div(step->x.output, width)},
                 .depth = step->inputs[0].channels,
                 .panel_columns = gf_gemm_panel_columns(machine->simd, channels)};
   // Enough tiles to pay for fetching the weights, and else as many as leave half the cache free.
@@ -363,9 +368,16 @@ static void pack_points(const gf_packing *packing, const gf_microkernels *simd, 
       gf_winograd_axis_of((int)packing->variant[0], (int)packing->variant[1]);
   const gf_winograd_axis x =
       gf_winograd_axis_of((int)packing->variant[2], (int)packing->variant[3]);
-  const gf_pack_job job = {
-      packing->source,  packing->row_stride,    1,         packing->scale, to, packing->rows,
-      packing->columns, packing->panel_columns, first_row, end_row};
+  const gf_pack_job job = {.from = packing->source,
+                           .row_stride = packing->row_stride,
+                           .column_stride = 1,
+                           .scale = packing->scale,
+                           .to = to,
+                           .depth = packing->rows,
+                           .columns = packing->columns,
+                           .panel_columns = packing->panel_columns,
+                           .first_row = first_row,
+                           .end_row = end_row};
   simd->winograd_pack(&job, &y, &x, packing->bytes / sizeof(float) / (size_t)(y.points * x.points));
 }
 
@@ -373,7 +385,7 @@ gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, doub
   const gf_microkernels *simd = preparation->machine->simd;
   const gf_filter *filter = step->state;
   const int64_t channels = step->outputs[0].channels;
-  winograd best = {0};
+  winograd best = {};
   if (choose_tiles(step, preparation, &best) > 0.95 * direct_cycles) {
     return GF_OK;
   }
@@ -402,16 +414,16 @@ gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, doub
   step->weight_bytes =
       (size_t)(w->y.points * w->x.points * w->depth * gf_round_up(channels, (int64_t)simd->lanes)) *
       sizeof(float);
-  const gf_packing packing = {pack_points,
-                              filter->data,
-                              step->epilogue.scale,
-                              1,
-                              w->depth,
-                              channels,
-                              filter->row_stride,
-                              1,
-                              w->panel_columns,
-                              {w->y.outputs, step->y.size, w->x.outputs, step->x.size},
-                              step->weight_bytes};
+  const gf_packing packing = {.pack = pack_points,
+                              .source = filter->data,
+                              .scale = step->epilogue.scale,
+                              .groups = 1,
+                              .rows = w->depth,
+                              .columns = channels,
+                              .row_stride = filter->row_stride,
+                              .column_stride = 1,
+                              .panel_columns = w->panel_columns,
+                              .variant = {w->y.outputs, step->y.size, w->x.outputs, step->x.size},
+                              .bytes = step->weight_bytes};
   return gf_weights_request(preparation->weights, &packing, filter->lasting, &w->packed);
 }

@@ -13,7 +13,7 @@ enum { MAX_THREADS = 256, MOST_TASKS = (1 << 24) - 1 };
 // Spinning outlasts a usual tile, since a yield may give the core away for a whole time slice.
 enum { SPINS = 8192, YIELDS = 4096 };
 
-typedef struct loop {
+typedef struct GF_NAMED_FIELDS loop {
   const gf_context *context;
   gf_range_body *body;
   void *argument;
@@ -32,7 +32,7 @@ typedef union claims {
 // A loop lasts until its claimed tasks are done, so whoever claims one may read the loop, however
 // late it comes. Each queue has its own copy of that, as a cache line can take hundreds of
 // nanoseconds to go from one core to another.
-typedef struct queue {
+typedef struct GF_NAMED_FIELDS queue {
   _Alignas(GF_ALIGNMENT) _Atomic uint64_t claims;
   loop work;
   _Alignas(GF_ALIGNMENT) atomic_bool asleep;
@@ -41,7 +41,7 @@ typedef struct queue {
 
 // One thread's helpers. Their parallel region is opened by a thread of its own and lasts as long as
 // the team, since leaving a region means waiting for every member, even one that is not running.
-typedef struct team {
+typedef struct GF_NAMED_FIELDS team {
   _Atomic int64_t unfinished;
   _Alignas(GF_ALIGNMENT) int size;
   atomic_int working;  // The threads of the current run; zero between runs.
@@ -297,7 +297,13 @@ gf_status gf_parallel_for(const gf_context *context, int64_t count, int64_t grai
                           gf_range_body *body, void *argument) {
   grain = GF_MAX(grain, 1);
   if (count > grain && context->threads > 1 && !inside_loop && find_team(context->threads)) {
-    return gf_team_run(context, share_loop, &(loop){context, body, argument, 0, count, grain});
+    return gf_team_run(context, share_loop,
+                       &(loop){.context = context,
+                               .body = body,
+                               .argument = argument,
+                               .first = 0,
+                               .count = count,
+                               .grain = grain});
   }
   for (int64_t begin = 0, end = 0; begin < count; begin = end) {
     GF_TRY(gf_context_poll(context));

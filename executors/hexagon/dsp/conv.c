@@ -4,7 +4,7 @@
 typedef uint32_t word_lanes __attribute__((vector_size(GF_DSP_VECTOR)));
 
 // What the tiles of one run share.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   const gf_conv_state *state;
   const uint8_t *input;         // padded, if need be
   const uint32_t *corrections;  // -zw sum x, for each output pixel
@@ -80,8 +80,11 @@ static conv_run begin_run(const gf_dsp_call *step, int32_t input_zero, int32_t w
   sum_channels((const gf_vector *)source, input, state->plane_stride / GF_DSP_VECTOR,
                (gf_vector *)sums);
   sum_windows(state, sums, gf_qtensor_pixels(gf_qcall_output(&step->call)), -zero, corrections);
-  return (conv_run){state, source, corrections, (uint32_t)input_zero,
-                    zero * (uint32_t)(state->tap_count * input->dims[GF_Q_C])};
+  return (conv_run){.state = state,
+                    .input = source,
+                    .corrections = corrections,
+                    .input_zero = (uint32_t)input_zero,
+                    .zero_total = zero * (uint32_t)(state->tap_count * input->dims[GF_Q_C])};
 }
 
 // -zx sum (w - zw), for each channel of a group.
@@ -185,7 +188,10 @@ static void run_conv(const gf_dsp_call *step) {
   }
 }
 
-const gf_dsp_kernel gf_dsp_conv = {gf_conv_prepare, run_conv, 1 | 1 << 3, true};
+const gf_dsp_kernel gf_dsp_conv = {.prepare = gf_conv_prepare,
+                                   .run = run_conv,
+                                   .planar_inputs = 1 | 1 << 3,
+                                   .planar_output = true};
 
 static void sum_group(const conv_run *run, const gf_qtensor *output, int32_t index,
                       uint8_t *result) {
@@ -235,4 +241,5 @@ static bool prepare_conv_sums(gf_dsp_setup *setup) {
   return prepared;
 }
 
-const gf_dsp_kernel gf_dsp_conv_sums = {prepare_conv_sums, run_conv_sums, 1, false};
+const gf_dsp_kernel gf_dsp_conv_sums = {
+    .prepare = prepare_conv_sums, .run = run_conv_sums, .planar_inputs = 1, .planar_output = false};

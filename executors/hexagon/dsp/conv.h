@@ -12,7 +12,7 @@
 #define GF_CONV_PIECE 8  // input channels in one scalar load
 
 // For 32 output channels, one to a lane.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   gf_vector bias, shift;
   gf_vector multiplier;  // in both halves of the lane
   gf_vector weight_sum;
@@ -20,7 +20,7 @@ typedef struct {
 
 // A pixel's inputs are read in *runs*: first every whole plane under every tap, then the last,
 // partial plane in pieces. Weights are packed in that order. Offsets are in bytes.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   bool padded;            // the input is copied to the scratch, with its padding
   int32_t rows, columns;  // of an image as it is read
   int32_t plane_stride;

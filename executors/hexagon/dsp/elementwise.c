@@ -2,7 +2,7 @@
 // shape, or one pixel an image.
 #include "executors/hexagon/dsp/hvx.h"
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   gf_hvx_rounding rounding;
   gf_hvx_scaling scaling;
   gf_vector first, second, offset;  // addition's multipliers, or multiplication's zero points

@@ -46,24 +46,26 @@ typedef struct {
   gf_vector of[4];  // 32 bits for byte 0, 1, 2 and 3 of each lane
 } gf_hvx_words;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   gf_hvx_words bias, shift;
   gf_hvx_halves multiplier;
 } gf_hvx_scaling;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   gf_vector low, high;
   int32_t fraction;
 } gf_hvx_rounding;
 
 GF_HVX_INLINE gf_hvx_rounding gf_hvx_rounding_of(const gf_qop *op) {
-  return (gf_hvx_rounding){Q6_Vb_vsplat_R(op->low), Q6_Vb_vsplat_R(op->high), op->fraction};
+  return (gf_hvx_rounding){
+      .low = Q6_Vb_vsplat_R(op->low), .high = Q6_Vb_vsplat_R(op->high), .fraction = op->fraction};
 }
 
 GF_HVX_INLINE gf_hvx_scaling gf_hvx_uniform_scaling(gf_vector bias, gf_vector shift,
                                                     gf_vector multiplier) {
-  return (gf_hvx_scaling){
-      {{bias, bias, bias, bias}}, {{shift, shift, shift, shift}}, {multiplier, multiplier}};
+  return (gf_hvx_scaling){.bias = {{bias, bias, bias, bias}},
+                          .shift = {{shift, shift, shift, shift}},
+                          .multiplier = {multiplier, multiplier}};
 }
 
 GF_HVX_INLINE gf_vector gf_hvx_multiply(gf_vector value, gf_vector factor) {

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 #define GF_DSP_LIBRARY "libgraphfuse_skel.so"
 #define GF_DSP_ENTRY "graphfuse_skel_handle_invoke"
 #define GF_DSP_URI "file:///" GF_DSP_LIBRARY "?" GF_DSP_ENTRY "&_modver=1.0&_dom=cdsp"
@@ -38,7 +40,7 @@ enum {
 // What the entry point returns for a call that is not one of these: FastRPC's AEE_EBADPARM.
 #define GF_RPC_BAD_CALL 14
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint32_t program;       // run, release
   uint32_t memory_limit;  // prepare: of the packed weights and one run's tensors together
 } gf_dsp_request;
@@ -52,7 +54,7 @@ enum {
   GF_DSP_NO_HVX,
 };
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t status;
   uint32_t program;  // prepare: its number
   uint32_t memory;   // prepare: the bytes that count against the limit

@@ -17,13 +17,13 @@
 #define GF_DSP_TILE 8    // pixels in a convolution's tile
 #define GF_DSP_SLACK (2 * GF_DSP_VECTOR)
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   gf_qcall call;
   void *state;       // from prepare
   uint8_t *scratch;  // for this run
 } gf_dsp_call;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   // While preparing, `call.inputs` holds the dense constants (NULL for other tensors), without
   // slack; they are gone afterwards.
   gf_dsp_call base;
@@ -32,7 +32,7 @@ typedef struct {
   uint32_t absorbed;  // a bit for each constant input that the state makes unnecessary
 } gf_dsp_setup;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   bool (*prepare)(gf_dsp_setup *setup);  // optional; false if out of memory
   void (*run)(const gf_dsp_call *call);
   uint32_t planar_inputs;  // a bit an input; the others are dense

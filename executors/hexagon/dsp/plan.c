@@ -35,7 +35,8 @@ static bool has_vector_operands(const gf_qcall *call) {
 static const gf_dsp_kernel *choose_kernel(const gf_dsp_plan *plan, const gf_qcall *call) {
   static const gf_dsp_kernel reference = {.run = run_reference};
   static const gf_dsp_kernel dense_reshape = {.run = run_dense_reshape};
-  static const gf_dsp_kernel planar_reshape = {NULL, run_planar_reshape, 1, true};
+  static const gf_dsp_kernel planar_reshape = {
+      .prepare = NULL, .run = run_planar_reshape, .planar_inputs = 1, .planar_output = true};
   static const gf_dsp_kernel *const always[GF_Q_KIND_COUNT] = {
       [GF_Q_CONV] = &gf_dsp_conv,           [GF_Q_CONV_SUMS] = &gf_dsp_conv_sums,
       [GF_Q_DEPTHWISE] = &gf_dsp_depthwise, [GF_Q_AVERAGE_POOL] = &gf_dsp_average_pool,

@@ -8,7 +8,7 @@
 #define GF_DSP_NO_BUFFER (-1)
 
 // One tensor in one layout, or a step's scratch.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint64_t bytes;
   uint8_t *constant;  // in the pool; else it lies at `offset` in the arena
   uint32_t offset;
@@ -16,14 +16,14 @@ typedef struct {
   bool exists;
 } gf_dsp_buffer;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   void (*run)(const gf_dsp_call *call);
   const gf_qop *op;
   void *state;
   int32_t inputs[GF_QOP_MAX_INPUTS], output, scratch;  // buffers
 } gf_dsp_step;
 
-typedef struct gf_dsp_plan {
+typedef struct GF_NAMED_FIELDS gf_dsp_plan {
   struct gf_dsp_plan *next;  // these two are the owner's
   uint32_t id;
   gf_dsp_pool pool;

@@ -3,9 +3,11 @@
 
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 #define GF_DSP_VECTOR 128
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   void *chunks;  // each starts with a pointer to the one before
   uint8_t *cursor;
   uint32_t left;

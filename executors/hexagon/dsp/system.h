@@ -4,11 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/base/fields.h"
+
 #define GF_QURT_HVX_128_BYTES 1
 #define GF_HAP_POWER_SET_HVX 2
 
 // The start of the SDK's HAP_power_request_t, padded to more than its size.
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint8_t type;
   _Alignas(8) uint8_t power_up;
   uint8_t other_payloads[247];

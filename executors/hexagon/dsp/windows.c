@@ -6,7 +6,7 @@
 
 #define QUAD 4  // taps that one vrmpy sums
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t rows, columns;   // of the padded image
   int32_t phases;          // remainders that the taps use
   int32_t phase_columns;   // with one remainder
@@ -86,7 +86,7 @@ static void pack_channel(const gf_qcall *call, const window_state *state, int32_
   int32_t byte = channel % 4;
   int32_t first_lane = channel % GF_DSP_DEPTH / 4;
   gf_hvx_words *quads = state->weights + plane * (state->tap_count / QUAD);
-  gf_qscaling scaling = {0};
+  gf_qscaling scaling = {};
   if (channel < channels) {
     scaling = ((const gf_qscaling *)call->inputs[2])[channel];
   }
@@ -186,7 +186,8 @@ static void run_depthwise(const gf_dsp_call *step) {
   gf_dsp_for_each_image(step, convolve_image);
 }
 
-const gf_dsp_kernel gf_dsp_depthwise = {prepare_depthwise, run_depthwise, 1, true};
+const gf_dsp_kernel gf_dsp_depthwise = {
+    .prepare = prepare_depthwise, .run = run_depthwise, .planar_inputs = 1, .planar_output = true};
 
 static bool prepare_pool(gf_dsp_setup *setup) {
   return prepare_staging(setup, 1, 1) != NULL;
@@ -214,7 +215,8 @@ static void run_max_pool(const gf_dsp_call *step) {
   gf_dsp_for_each_image(step, max_pool_image);
 }
 
-const gf_dsp_kernel gf_dsp_max_pool = {prepare_pool, run_max_pool, 1, true};
+const gf_dsp_kernel gf_dsp_max_pool = {
+    .prepare = prepare_pool, .run = run_max_pool, .planar_inputs = 1, .planar_output = true};
 
 // How many of a window's positions along one axis lie in the input.
 GF_HVX_INLINE int32_t covered(const gf_qcall *call, int axis, int32_t position) {
@@ -273,4 +275,5 @@ static void run_average_pool(const gf_dsp_call *step) {
   gf_dsp_for_each_image(step, average_pool_image);
 }
 
-const gf_dsp_kernel gf_dsp_average_pool = {prepare_pool, run_average_pool, 1, true};
+const gf_dsp_kernel gf_dsp_average_pool = {
+    .prepare = prepare_pool, .run = run_average_pool, .planar_inputs = 1, .planar_output = true};

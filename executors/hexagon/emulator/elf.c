@@ -2,9 +2,10 @@
 
 #include <stdbool.h>
 
+#include "core/base/fields.h"
 #include "executors/hexagon/emulator/linux.h"
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint32_t magic;
   uint8_t identity[12];
   uint16_t type, machine;
@@ -12,17 +13,17 @@ typedef struct {
   uint16_t header_size, segment_size, segment_count;
 } elf_header;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint32_t type, offset, address, physical_address, file_size, memory_size, flags, alignment;
 } elf_segment;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint32_t name, value, size;
   uint8_t info, other;
   uint16_t section;  // 0 if imported
 } elf_symbol;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint32_t offset, info, addend;
 } elf_relocation;
 
@@ -39,7 +40,7 @@ enum {
   DT_KNOWN
 };
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   uint8_t *base;
   uint32_t dynamic[DT_KNOWN];
   const gf_elf_import *imports;

@@ -13,7 +13,7 @@ typedef struct {
   uint32_t sizes[GF_RPC_MAX_BUFFERS];
 } gf_emulator_request;
 
-typedef struct {
+typedef struct GF_NAMED_FIELDS {
   int32_t result;    // of the entry point
   uint32_t packets;  // that the call executed, modulo 2^32
 } gf_emulator_reply;

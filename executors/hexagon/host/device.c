@@ -7,7 +7,7 @@
 #define HOUSEKEEPING_TIME (10000 * MILLISECOND)
 #define MAX_MEMORY (1u << 30)
 
-struct gf_dsp_program {
+struct GF_NAMED_FIELDS gf_dsp_program {
   gf_dsp *dsp;
   const gf_qprogram *code;
   void *reservation;    // Never touched: it stands for the DSP's memory in the budget.
@@ -16,7 +16,7 @@ struct gf_dsp_program {
   gf_dsp_program *next_released;
 };
 
-struct gf_dsp {
+struct GF_NAMED_FIELDS gf_dsp {
   const gf_dsp_transport *transport;
   _Atomic(gf_dsp_program *) released;  // For whoever next has the turn to free.
   pthread_mutex_t turn;                // Guards what follows, and the programs' ids.
@@ -54,7 +54,7 @@ static gf_status status_of(const gf_dsp_reply *reply) {
 }
 
 // One method call: the request and reply go first among the inputs and the outputs.
-typedef struct exchange {
+typedef struct GF_NAMED_FIELDS exchange {
   uint32_t call;
   gf_dsp_request request;
   gf_rpc_argument input, output;
@@ -88,7 +88,8 @@ static void free_released(gf_dsp *dsp) {
   while (program) {
     if (is_loaded(program)) {
       gf_context context = housekeeping_context();
-      gf_status_free(call(dsp, &context, &(exchange){GF_DSP_RELEASE, {.program = program->id}}));
+      gf_status_free(call(
+          dsp, &context, &(exchange){.call = GF_DSP_RELEASE, .request = {.program = program->id}}));
     }
     gf_dsp_program *next = program->next_released;
     gf_free(program);
@@ -116,8 +117,9 @@ static void end_turn(gf_dsp *dsp) {
 
 static gf_status send_program(gf_dsp_program *program, const gf_context *context, size_t *memory) {
   gf_dsp *dsp = program->dsp;
-  exchange message = {
-      GF_DSP_PREPARE, {.memory_limit = MAX_MEMORY}, {{(void *)program->code, program->code->size}}};
+  exchange message = {.call = GF_DSP_PREPARE,
+                      .request = {.memory_limit = MAX_MEMORY},
+                      .input = {{(void *)program->code, program->code->size}}};
   GF_TRY(connect_if_needed(dsp, context));
   GF_TRY(call(dsp, context, &message));
   program->id = message.reply.program;
@@ -181,10 +183,10 @@ gf_status gf_dsp_run(gf_dsp_program *program, const gf_context *context, gf_byte
   GF_TRY(take_turn(program->dsp, context));
   size_t memory;
   gf_status status = is_loaded(program) ? GF_OK : send_program(program, context, &memory);
-  exchange message = {GF_DSP_RUN,
-                      {.program = program->id},
-                      {{(void *)inputs.data, inputs.size}},
-                      {{outputs, output_size}}};
+  exchange message = {.call = GF_DSP_RUN,
+                      .request = {.program = program->id},
+                      .input = {{(void *)inputs.data, inputs.size}},
+                      .output = {{outputs, output_size}}};
   status = status ? status : call(program->dsp, context, &message);
   end_turn(program->dsp);
   *packets = message.packets;

@@ -11,7 +11,7 @@
 #include "executors/hexagon/emulator/protocol.h"
 #include "executors/hexagon/host/transport.h"
 
-typedef struct emulator {
+typedef struct GF_NAMED_FIELDS emulator {
   pid_t process;
   int socket;
 } emulator;
@@ -126,5 +126,5 @@ static gf_status call_emulator(void *connection, const gf_context *context, uint
              : gf_error(GF_INTERNAL, "the DSP library refused the call: error %d", reply.result);
 }
 
-const gf_dsp_transport gf_emulator_transport = {"emulator", open_emulator, call_emulator,
-                                                close_emulator};
+const gf_dsp_transport gf_emulator_transport = {
+    .device = "emulator", .open = open_emulator, .call = call_emulator, .close = close_emulator};

@@ -10,7 +10,7 @@
 
 #include "executors/hexagon/host/transport.h"
 
-typedef struct fastrpc {
+typedef struct GF_NAMED_FIELDS fastrpc {
   typeof(remote_session_control) *control;
   typeof(remote_handle64_open) *open;
   typeof(remote_handle64_invoke) *invoke;
@@ -37,7 +37,7 @@ static gf_status load(fastrpc *rpc) {
 
 static gf_status open_device(const gf_context *context, void **connection) {
   GF_TRY(gf_context_poll(context));
-  fastrpc rpc = {0};
+  fastrpc rpc = {};
   GF_TRY(load(&rpc));
   if (!getenv("DSP_LIBRARY_PATH")) {
     char library[PATH_MAX];
@@ -68,7 +68,7 @@ static void kill_process(const fastrpc *rpc) {
 }
 
 // A call cannot be interrupted, but it returns when our process on the DSP is killed.
-typedef struct watchdog {
+typedef struct GF_NAMED_FIELDS watchdog {
   const fastrpc *rpc;
   const gf_context *context;
   sem_t returned;
@@ -112,4 +112,5 @@ static void close_device(void *connection) {
   gf_free(rpc);
 }
 
-const gf_dsp_transport gf_fastrpc_transport = {"device", open_device, call_device, close_device};
+const gf_dsp_transport gf_fastrpc_transport = {
+    .device = "device", .open = open_device, .call = call_device, .close = close_device};

@@ -10,7 +10,7 @@
 // How often a wait looks at its context.
 enum { GF_DSP_POLL_MILLISECONDS = 10 };
 
-typedef struct gf_dsp_transport {
+typedef struct GF_NAMED_FIELDS gf_dsp_transport {
   const char *device;  // "device" or "emulator".
   gf_status (*open)(const gf_context *context, void **connection);
   // Gives up once the context stops. After a failure the connection can only be closed. `packets`

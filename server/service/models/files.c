@@ -105,7 +105,7 @@ gf_status gf_read_path(const gf_context *context, const char *path, gf_blob **bl
 
 gf_status gf_read_text_file(gf_arena *arena, const char *path, char **text) {
   GF_AUTO_BLOB(file);
-  GF_TRY(gf_read_path(&(gf_context){arena->budget}, path, &file));
+  GF_TRY(gf_read_path(&(gf_context){.budget = arena->budget}, path, &file));
   GF_TRY_ALLOC(*text = gf_arena_text(arena, gf_blob_bytes(file)));
   return GF_OK;
 }

@@ -34,8 +34,8 @@ static gf_status compare_outputs(gf_call *call, gf_run *first, gf_run *other, cJ
 }
 
 static gf_status compare(gf_call *call) {
-  gf_run first = {0};
-  gf_run other = {0};
+  gf_run first = {};
+  gf_run other = {};
   GF_TRY(gf_source_find(call, "graph", &first.source));
   GF_TRY(gf_source_find(call, "other", &other.source));
   GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &first.names));

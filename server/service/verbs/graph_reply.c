@@ -28,9 +28,12 @@ static gf_status write_svg(gf_call *call, const gf_rewrite *rewrite) {
 
 // The first is the default.
 static const gf_graph_form forms[] = {
-    {GF_BINARY_TYPE, ".pb", write_binary}, {"application/x-protobuf", ".pb", write_binary},
-    {GF_TEXT_TYPE, ".pbtxt", write_text},  {GF_JSON_TYPE, ".json", write_report},
-    {GF_DOT_TYPE, ".dot", write_dot},      {GF_SVG_TYPE, ".svg", write_svg},
+    {.type = GF_BINARY_TYPE, .extension = ".pb", .write = write_binary},
+    {.type = "application/x-protobuf", .extension = ".pb", .write = write_binary},
+    {.type = GF_TEXT_TYPE, .extension = ".pbtxt", .write = write_text},
+    {.type = GF_JSON_TYPE, .extension = ".json", .write = write_report},
+    {.type = GF_DOT_TYPE, .extension = ".dot", .write = write_dot},
+    {.type = GF_SVG_TYPE, .extension = ".svg", .write = write_svg},
 };
 
 const gf_graph_form *gf_graph_form_for_path(const char *path) {

@@ -4,7 +4,7 @@
 
 #include "server/service/inputs.h"
 
-typedef struct gf_rewrite {
+typedef struct GF_NAMED_FIELDS gf_rewrite {
   gf_module *module;  // The call's own.
   gf_interface interface;
   cJSON *report;  // An object.
@@ -19,7 +19,7 @@ bool gf_rewrite_needs_report(const gf_call *call);
 gf_status gf_rewrite_reply(gf_call *call, const gf_rewrite *rewrite);
 
 // To add a form of reply, add a row to the table in graph_reply.c.
-typedef struct gf_graph_form {
+typedef struct GF_NAMED_FIELDS gf_graph_form {
   const char *type;
   const char *extension;  // Which asks for it on the command line.
   gf_status (*write)(gf_call *call, const gf_rewrite *rewrite);  // Appends to the reply's body.

@@ -8,7 +8,7 @@
 static gf_status store_graph(gf_call *call) {
   gf_source source;
   GF_TRY(gf_source_find(call, "graph", &source));
-  GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &(gf_tensor_names){0}));
+  GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &(gf_tensor_names){}));
   gf_module *module = NULL;
   GF_TRY(gf_source_open(call, &source, &module));
   GF_TRY(gf_source_store(call, &source));

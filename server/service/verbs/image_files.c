@@ -13,7 +13,7 @@
 
 enum { LAYOUT_SECONDS = 20, POLL_MILLISECONDS = 20, READ_SIZE = 1 << 16 };
 
-typedef struct layout {
+typedef struct GF_NAMED_FIELDS layout {
   pid_t process;
   int input, output[2];
 } layout;
@@ -104,7 +104,7 @@ gf_status gf_reply_dot(gf_call *call, const gf_graph *graph, const gf_interface 
 gf_status gf_reply_svg(gf_call *call, const gf_graph *graph, const gf_interface *interface) {
   GF_AUTO_BUFFER dot = gf_call_buffer(call);
   GF_AUTO_BUFFER svg = gf_call_buffer(call);
-  GF_CLEANUP(close_layout) layout child = {0, -1, {-1, -1}};
+  GF_CLEANUP(close_layout) layout child = {.process = 0, .input = -1, .output = {-1, -1}};
   GF_TRY(gf_draw_graph(&call->context, graph, interface, &dot));
   GF_TRY(start_layout(gf_buffer_bytes(&dot), &child));
   GF_TRY(read_layout(&call->context, &child, &svg));

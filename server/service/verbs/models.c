@@ -9,7 +9,7 @@
 #include "server/service/verbs/verbs.h"
 
 static gf_status find_versions(gf_call *call, const char *name, gf_model_listing *listing) {
-  *listing = (gf_model_listing){name};
+  *listing = (gf_model_listing){.name = name};
   if (!gf_is_model_name(name)) {
     return GF_OK;
   }
@@ -123,7 +123,7 @@ static gf_status set_port(gf_arena *arena, const gf_graph *graph, const gf_facts
 static gf_status read_definition(gf_call *call, const gf_model *model, gf_tensor_names *names) {
   gf_part raw_tensors = call->raw_tensors;
   size_t part_count = call->parts.count;
-  call->raw_tensors = (gf_part){0};
+  call->raw_tensors = (gf_part){};
   call->parts.count = 0;
   gf_status status = gf_names_read(call, model->definition, GF_STRICT, names);
   call->raw_tensors = raw_tensors;
@@ -208,7 +208,7 @@ gf_status gf_model_open(gf_call *call, const char *name, int64_t version, const 
   bool tries_older = version == GF_LATEST_VERSION && !listing.is_stored;
   for (size_t left = listing.versions.count;; left--) {
     int64_t candidate = version == GF_LATEST_VERSION ? listing.versions.items[left - 1] : version;
-    *model = (gf_model){name, candidate, listing.versions};
+    *model = (gf_model){.name = name, .version = candidate, .versions = listing.versions};
     gf_status status = open_version(call, listing.is_stored, signature, model);
     gf_code code = gf_status_code(status);
     if (!tries_older || left == 1 || (code != GF_INVALID_ARGUMENT && code != GF_NOT_FOUND)) {
@@ -304,7 +304,8 @@ gf_status gf_models_list(gf_call *call) {
   cJSON *models = cJSON_AddArrayToObject(reply, "models");
   for (size_t i = 0; i < listings.count; i++) {
     const gf_model_listing *listing = &listings.items[i];
-    gf_model latest = {listing->name, listing->versions.items[listing->versions.count - 1]};
+    gf_model latest = {.name = listing->name,
+                       .version = listing->versions.items[listing->versions.count - 1]};
     cJSON *entry = gf_json_append_object(models);
     cJSON_AddStringToObject(entry, "name", listing->name);
     cJSON_AddNumberToObject(entry, "version", (double)latest.version);
@@ -344,10 +345,12 @@ static gf_status check_definition(gf_call *call, const char *name) {
 
 static gf_status check_compiles(gf_call *call, gf_model *model) {
   GF_TRY(find_ports(call, model));
-  gf_run run = {0};
+  gf_run run = {};
   for (size_t i = 0; i < model->inputs.count; i++) {
     GF_PUSH(&call->arena, run.names.inputs,
-            (gf_input){model->inputs.names[i], model->inputs.dtypes[i], model->inputs.shapes[i]});
+            (gf_input){.name = model->inputs.names[i],
+                       .dtype = model->inputs.dtypes[i],
+                       .shape = model->inputs.shapes[i]});
   }
   GF_TRY(complete_run(call, model, &run));
   return gf_run_compile(call, &run);
@@ -355,7 +358,7 @@ static gf_status check_compiles(gf_call *call, gf_model *model) {
 
 gf_status gf_models_define(gf_call *call, const char *name) {
   GF_TRY(check_definition(call, name));
-  gf_model model = {name, .definition = call->spec};
+  gf_model model = {.name = name, .definition = call->spec};
   GF_TRY(gf_source_find(call, "graph", &model.source));
   GF_TRY(check_compiles(call, &model));
   GF_TRY(gf_source_store(call, &model.source));

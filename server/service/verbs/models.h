@@ -8,7 +8,7 @@
 enum { GF_LATEST_VERSION = -1 };
 
 // The inputs or the outputs of a model.
-typedef struct gf_model_ports {
+typedef struct GF_NAMED_FIELDS gf_model_ports {
   size_t count;
   bool are_inputs;
   const char **names;
@@ -19,7 +19,7 @@ typedef struct gf_model_ports {
 } gf_model_ports;
 
 // It lasts as long as the call.
-typedef struct gf_model {
+typedef struct GF_NAMED_FIELDS gf_model {
   const char *name;
   int64_t version;
   gf_versions versions;  // All that it has, in rising order.
@@ -36,7 +36,7 @@ gf_status gf_model_open(gf_call *call, const char *name, int64_t version, const 
 // Runs the model on `run->names`, which must be its own inputs and outputs; without outputs, all.
 gf_status gf_model_run(gf_call *call, const gf_model *model, gf_run *run);
 
-typedef struct gf_model_listing {
+typedef struct GF_NAMED_FIELDS gf_model_listing {
   const char *name;
   gf_versions versions;
   bool is_stored;

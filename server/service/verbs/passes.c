@@ -40,8 +40,10 @@ static gf_status run_pipeline(gf_call *call, const gf_pipeline *pipeline) {
   set_files_aside(call);
   gf_rewrite rewrite;
   GF_TRY(gf_rewrite_open(call, &rewrite));
-  gf_pass_environment environment = {&call->service->passes, &call->service->executors, read_file,
-                                     call};
+  gf_pass_environment environment = {.plugins = &call->service->passes,
+                                     .executors = &call->service->executors,
+                                     .read_file = read_file,
+                                     .argument = call};
   GF_TRY(gf_pipeline_run(&call->context, &environment, pipeline, rewrite.module, &rewrite.interface,
                          rewrite.report));
   return gf_rewrite_reply(call, &rewrite);

@@ -28,14 +28,14 @@ static gf_status set_repeats_aside(gf_call *call, part_list *repeats) {
 
 static gf_status add_repeat(gf_call *call, const gf_rewrite *rewrite, const gf_part *part,
                             gf_samples *samples) {
-  gf_tensor_names names = {0};
+  gf_tensor_names names = {};
   gf_interface named;
-  GF_PUSH(&call->arena, names.inputs, (gf_input){part->name, .shape = GF_UNKNOWN_SHAPE});
+  GF_PUSH(&call->arena, names.inputs, (gf_input){.name = part->name, .shape = GF_UNKNOWN_SHAPE});
   GF_TRY(gf_names_resolve(call, &names, rewrite->module, &named));
   for (size_t i = 0; i < rewrite->interface.inputs.count; i++) {
     const gf_feed *feed = &rewrite->interface.inputs.items[i];
     if (feed->data && (!*part->name || gf_edge_equal(feed->edge, named.inputs.items[0].edge))) {
-      gf_input input = {feed->name, .shape = GF_UNKNOWN_SHAPE, .file = part};
+      gf_input input = {.name = feed->name, .shape = GF_UNKNOWN_SHAPE, .file = part};
       GF_TRY(gf_input_read(call, &input, feed->data->dtype));
       GF_PUSH(&call->arena, samples[i], *input.data);
       break;

@@ -71,11 +71,11 @@ TEST(clusters_that_are_not_worth_it_are_dropped) {
   assert_contains(test_reason_left_out(report, "tanh"), "no Tanh here");
   assert_true(number_at(report, "offloaded_share") == 16.0 / 18);
 
-  assert_ok(test_fuse(module, "x", "y", (gf_fuse_options){0}, &report));
+  assert_ok(test_fuse(module, "x", "y", (gf_fuse_options){}, &report));
   assert_contains(test_reason_left_out(report, "remote_fused_graph/0"), "fused for 'costly'");
   assert_string_equal(gf_node_fused(test_cluster_of(module->graph, "small"))->executor, "cpu");
   assert_int_equal(test_count_ops(module->graph, GF_FUSED_OP), 2);
-  assert_ok(test_fuse(module, "x", "y", (gf_fuse_options){0}, &report));
+  assert_ok(test_fuse(module, "x", "y", (gf_fuse_options){}, &report));
   assert_contains(test_report_item(report, "warnings/0")->valuestring, "nothing was fused");
 }
 
@@ -175,7 +175,7 @@ TEST(inputs_stay_outside_and_ports_keep_their_types) {
   module = test_module(
       "x = Const() float[3] 0; unused = Const() float[] 0; k = Const() int32[] 1;"
       "top = TopKV2(x, k)");
-  assert_ok(test_fuse(module, "x unused", "top:1", (gf_fuse_options){0}, NULL));
+  assert_ok(test_fuse(module, "x unused", "top:1", (gf_fuse_options){}, NULL));
   assert_null(test_cluster_of(module->graph, "x"));
   assert_non_null(gf_graph_find(module->graph, "unused"));
   assert_string_equal(gf_graph_find(module->graph, "top")->op, "IdentityN");
@@ -196,7 +196,7 @@ TEST(unknown_ops_are_fused_around_or_over) {
   over = test_module("%s", lines);
   between = test_module("%s", lines);
   const cJSON *report;
-  assert_ok(test_fuse(around, "x", "b", (gf_fuse_options){0}, NULL));
+  assert_ok(test_fuse(around, "x", "b", (gf_fuse_options){}, NULL));
   assert_int_equal(test_count_ops(around->graph, GF_FUSED_OP), 2);
   assert_ok(test_fuse(over, "x", "b", by_names(over, GF_SELECT_NODES, "u v"), NULL));
   assert_int_equal(gf_node_fused(test_cluster_of(over->graph, "u"))->outputs[0].dtype, GF_FLOAT);
@@ -253,7 +253,7 @@ static int clusters_by_placed_arguments(const char *executor, const char *input,
       gf_arena_printf(&module->arena, "1,0,0,%s,f:4,0,0", executor));
   interface = test_interface(module, input, "y");
   interface.inputs.items[0].shape = shape;
-  gf_fuse_options options = {test_fusion_executors(), .selector = GF_SELECT_PLACED};
+  gf_fuse_options options = {.executors = test_fusion_executors(), .selector = GF_SELECT_PLACED};
   assert_ok(gf_fuse(test_context(), module->graph, &interface, &options, NULL));
   assert_runs_like_two_layers(module, 2);
   return test_count_ops(module->graph, GF_FUSED_OP);
@@ -291,7 +291,7 @@ TEST(any_allocation_may_fail) {
   GF_AUTO_MODULE(original);
   original = two_layers();
   gf_interface interface = test_interface(original, "x", "y");
-  gf_fuse_options options = {test_fusion_executors(), "op_list"};
+  gf_fuse_options options = {.executors = test_fusion_executors(), .executor = "op_list"};
   for (int successes = 0;; successes++) {
     gf_context context = *test_context();
     context.budget = gf_budget_create(NULL, SIZE_MAX, "a test");

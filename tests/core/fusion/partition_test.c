@@ -6,14 +6,14 @@
 enum { NODES = 11, MAX_SELECTED = 8, TRIALS = 1500 };
 
 // Node 0 is the input, and the last is the output. Each other reads two earlier ones.
-typedef struct small_graph {
+typedef struct GF_NAMED_FIELDS small_graph {
   int inputs[NODES][2];
   int64_t bytes[NODES];
   bool selected[NODES];
 } small_graph;
 
 static small_graph random_graph(uint64_t *seed) {
-  small_graph g = {0};
+  small_graph g = {};
   for (int node = 0, selected = 0; node < NODES; node++) {
     g.bytes[node] = 1 + test_random_below(seed, 100);
     for (int slot = 0; node > 0 && slot < 2; slot++) {

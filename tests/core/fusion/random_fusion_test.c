@@ -11,13 +11,13 @@
 enum { POOL_SIZE = 96 };
 
 // The float scalars that a new node may read, and what a constant there must wait for.
-typedef struct scope {
+typedef struct GF_NAMED_FIELDS scope {
   const char *tensors[POOL_SIZE];
   int count;
   const char *pivot;
 } scope;
 
-typedef struct generator {
+typedef struct GF_NAMED_FIELDS generator {
   gf_arena *arena;
   uint64_t *seed;
   gf_buffer lines;
@@ -90,7 +90,7 @@ static void add_conditional(generator *g, scope *s, int depth) {
   const char *second = emit(g, "Switch(%s, %s)", pick(g, s), emit(g, "Identity(%s)", condition));
   const char *results[2][2];
   for (int side = 0; side < 2; side++) {
-    scope branch = {{port(g, first, side), port(g, second, side)}, 2};
+    scope branch = {.tensors = {port(g, first, side), port(g, second, side)}, .count = 2};
     branch.pivot = emit(g, "Identity(%s)", branch.tensors[0]);
     offer(&branch, emit(g, "Sub(%s, %s)", branch.tensors[1], pick(g, s)));
     add_block(g, &branch, 4, depth - 1);
@@ -114,7 +114,7 @@ static void add_loop(generator *g, scope *s, int depth) {
   scope header = {.pivot = merges[0]};
   const char *limit = constant(g, &header, (double)below(g, 4));
   const char *goes_on = emit(g, "LoopCond(%s)", emit(g, "Less(%s, %s)", merges[0], limit));
-  scope body = {0};
+  scope body = {};
   for (int i = 0; i < 3; i++) {
     const char *choice = emit(g, "Switch(%s, %s)", merges[i], goes_on);
     offer(&body, emit(g, "Identity(%s:1)", choice));
@@ -145,9 +145,9 @@ static void add_block(generator *g, scope *s, int size, int depth) {
 }
 
 static gf_module *random_module(gf_arena *arena, uint64_t *seed, int depth, const char **outputs) {
-  generator g = {arena, seed, gf_buffer_make(NULL, SIZE_MAX, "lines")};
+  generator g = {.arena = arena, .seed = seed, .lines = gf_buffer_make(NULL, SIZE_MAX, "lines")};
   gf_buffer_append_text(&g.lines, "x = Placeholder() dtype=float\ny = Placeholder() dtype=float\n");
-  scope top = {{"x", "y"}, 2, ""};
+  scope top = {.tensors = {"x", "y"}, .count = 2, .pivot = ""};
   add_block(&g, &top, depth > 0 ? 10 : 30, depth);
   *outputs = gf_arena_printf(arena, "%s %s %s", top.tensors[top.count - 1], pick(&g, &top),
                              pick(&g, &top));

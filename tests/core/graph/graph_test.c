@@ -9,10 +9,10 @@
 TEST(an_unknown_name_gives_its_role_and_the_nearest) {
   GF_AUTO_MODULE(module);
   module = test_module(CHAIN);
-  gf_interface interface = {0};
-  assert_fails(gf_interface_add_input(&module->arena, module, (gf_feed){"hiden"}, &interface),
-               GF_INVALID_ARGUMENT,
-               "input (feed) 'hiden' is not in the graph; did you mean 'hidden'");
+  gf_interface interface = {};
+  assert_fails(
+      gf_interface_add_input(&module->arena, module, (gf_feed){.name = "hiden"}, &interface),
+      GF_INVALID_ARGUMENT, "input (feed) 'hiden' is not in the graph; did you mean 'hidden'");
   assert_fails(gf_interface_add_output(&module->arena, module, "logit:0", &interface),
                GF_INVALID_ARGUMENT,
                "output (fetch) 'logit:0' is not in the graph; did you mean 'logits'");
@@ -26,7 +26,7 @@ TEST(defaults_are_the_sinks_and_their_placeholders) {
   GF_AUTO_MODULE(module);
   module =
       test_module(CHAIN "; idle = Placeholder() dtype=int32; init = NoOp(); c = Const() float 1");
-  gf_interface interface = {0};
+  gf_interface interface = {};
   assert_ok(gf_interface_add_default_outputs(test_context(), &module->arena, module, &interface));
   assert_ok(gf_interface_add_default_inputs(test_context(), &module->arena, module, &interface));
   assert_int_equal(interface.outputs.count, 2);

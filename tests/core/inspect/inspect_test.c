@@ -64,8 +64,8 @@ TEST(graphs_are_compared_inside_fused_nodes_too) {
     a = test_module(LAYER, "1", "", "");
     b = test_module(LAYER, parts[0], parts[1], parts[2]);
     if (i % 2) {
-      assert_ok(test_fuse(a, "x", "y", (gf_fuse_options){0}, NULL));
-      assert_ok(test_fuse(b, "x", "y", (gf_fuse_options){0}, NULL));
+      assert_ok(test_fuse(a, "x", "y", (gf_fuse_options){}, NULL));
+      assert_ok(test_fuse(b, "x", "y", (gf_fuse_options){}, NULL));
     }
     report = cJSON_CreateObject();
     assert_ok(gf_compare_graphs(test_context(), a->graph, b->graph, report));

@@ -14,13 +14,13 @@
 #define VECTOR(name, size) name "=Const() float[" size "] random;"
 #define SAME " strides=[1,1,1,1] padding='SAME';"
 
-typedef struct example {
+typedef struct GF_TABLE_ROW example {
   const char *name;
   const char *nodes;  // From `q`, a marked [2,9,7,6], to `y`.
   int op_count;       // Between quantizing and dequantizing.
 } example;
 
-typedef struct outcome {
+typedef struct GF_NAMED_FIELDS outcome {
   gf_tensor got, expected;
   const gf_qprogram *program;
 } outcome;
@@ -60,9 +60,10 @@ static outcome run_both(gf_arena *arena, const example *given) {
   assert_ok(gf_quant_lower(test_context(), arena, module->graph, &interface, &lowered));
   gf_bytes got =
       test_reference_outputs(arena, lowered.program, (gf_bytes){x.data, gf_tensor_bytes(&x)});
-  outcome result = {{GF_FLOAT, lowered.outputs[0].shape, (void *)got.data},
-                    *test_run(arena, module, NULL, "x", &x, "y"),
-                    lowered.program};
+  outcome result = {
+      .got = {.dtype = GF_FLOAT, .shape = lowered.outputs[0].shape, .data = (void *)got.data},
+      .expected = *test_run(arena, module, NULL, "x", &x, "y"),
+      .program = lowered.program};
   assert_true(gf_shape_equal(&result.got.shape, &result.expected.shape));
   assert_int_equal(got.size, gf_tensor_bytes(&result.expected));
   gf_module_release(module);

@@ -105,7 +105,11 @@ TEST(names_are_obfuscated) {
                  test_module(X "secret = Neg(x); hidden = Abs(secret); 0 = Neg(hidden)"));
   gf_bytes group = gf_bytes_of("loc:@secret");
   assert_ok(gf_node_set_attr(t.before->graph, gf_graph_find(t.before->graph, "0"),
-                             (gf_attr){"_class", GF_ATTR_STRING, true, 1, .strings = &group}));
+                             (gf_attr){.name = "_class",
+                                       .kind = GF_ATTR_STRING,
+                                       .is_list = true,
+                                       .count = 1,
+                                       .strings = &group}));
   test_passes(&t, "obfuscate_names");
   GF_FOR_EACH_NODE(node, t.after->graph) {
     assert_int_equal(strlen(node->name), 1);

@@ -82,7 +82,7 @@ TEST(calls_are_inlined) {
 }
 
 // Random graphs of arithmetic, identities, control edges and nested conditionals.
-typedef struct generator {
+typedef struct GF_NAMED_FIELDS generator {
   gf_module *module;
   uint64_t seed;
   int count;
@@ -154,7 +154,7 @@ TEST(random_graphs_keep_their_values) {
                    test_module("x = Placeholder() dtype=float shape:shape=[3];"
                                "p = Placeholder() dtype=bool shape:shape=[];"
                                "yes = Const() bool[] 1; no = Const() bool[] 0"));
-    generator g = {t.before, seed, .names = {"x"}, .alive = 1};
+    generator g = {.module = t.before, .seed = seed, .names = {"x"}, .alive = 1};
     add_nodes(&g, 14, 0, "");
     snprintf(outputs, sizeof outputs, "%s %s", g.names[g.alive - 1], g.names[g.alive - 4]);
     test_passes(&t, "{\"fail_on_optimizer_errors\": true}");

@@ -37,7 +37,7 @@ static gf_status vandalise(gf_pass_call *call) {
 static const gf_pass tracer = {"tracer", "", "*", trace_init, trace_run, trace_feedback};
 static const gf_pass vandal = {"vandal", .run = vandalise};
 static const gf_passes plugins = {{&tracer, &vandal}, 2};
-static const gf_pass_environment environment = {&plugins};
+static const gf_pass_environment environment = {.plugins = &plugins};
 
 static const char *passes_run(gf_arena *arena, const test_rewriting *t) {
   const char *names = "";

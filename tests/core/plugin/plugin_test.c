@@ -88,7 +88,7 @@ static gf_status edit_with(gf_module *module, const char *edit) {
   graphfuse_optimizer older = {offsetof(graphfuse_optimizer, feedback), "edit", .run = run_edit};
   memset((char *)&older + older.size, 0xff, sizeof older - older.size);
   gf_passes passes = {0};
-  graphfuse_call call = {test_context(), .passes = &passes};
+  graphfuse_call call = {.context = test_context(), .passes = &passes};
   assert_int_equal(api->add_optimizer(&call, &older), 0);
   return test_transform_with(&passes, module, "x", "y",
                              gf_arena_printf(&module->arena, "edit(edit=%s)", edit));

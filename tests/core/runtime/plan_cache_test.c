@@ -4,14 +4,14 @@
 
 #include "tests/support/graph_builder.h"
 
-typedef struct fixture {
+typedef struct GF_NAMED_FIELDS fixture {
   gf_module *module;
   gf_interface interface;
   gf_plan_cache *cache;
   atomic_int built, alive;
 } fixture;
 
-typedef struct plan {
+typedef struct GF_NAMED_FIELDS plan {
   fixture *owner;
   int64_t size, wanted;
 } plan;
@@ -22,7 +22,8 @@ static gf_status build(void *program, const gf_context *context, const gf_interf
   GF_REQUIRE(feeds[0].shape.dims[0] != 13 && !feeds[0].data, "unlucky");
   plan *made = gf_alloc(context->budget, sizeof *made);
   GF_TRY_ALLOC(made);
-  *made = (plan){program, feeds[0].shape.dims[0], gf_tensor_int(feeds[1].data, 0)};
+  *made = (plan){
+      .owner = program, .size = feeds[0].shape.dims[0], .wanted = gf_tensor_int(feeds[1].data, 0)};
   made->owner->built++;
   made->owner->alive++;
   *built = made;
@@ -38,8 +39,8 @@ static void open_fixture(fixture *f) {
   f->module = test_module(
       "x = Placeholder() dtype=float; s = Placeholder() dtype=int32; y = Reshape(x, s)");
   f->interface = test_interface(f->module, "x s", "y");
-  const gf_program_source source = {f->module->graph, &f->interface,
-                                    .budget = test_context()->budget};
+  const gf_program_source source = {
+      .graph = f->module->graph, .interface = &f->interface, .budget = test_context()->budget};
   assert_ok(gf_plan_cache_create(&source, (gf_plan_builder){build, destroy}, f, 2, &f->cache));
 }
 
@@ -51,8 +52,8 @@ static void close_fixture(fixture *f) {
 
 static gf_status borrow(fixture *f, int64_t size, int32_t wanted, gf_plan_lease *lease) {
   float elements[16] = {(float)f->built};
-  const gf_tensor inputs[] = {{GF_FLOAT, GF_SHAPE(size), elements},
-                              {GF_INT32, GF_SHAPE(1), &wanted}};
+  const gf_tensor inputs[] = {{.dtype = GF_FLOAT, .shape = GF_SHAPE(size), .data = elements},
+                              {.dtype = GF_INT32, .shape = GF_SHAPE(1), .data = &wanted}};
   gf_plan_lease_return(lease);
   GF_TRY(gf_plan_cache_borrow(f->cache, test_context(), inputs, lease));
   GF_REQUIRE(((plan *)lease->plan)->size == size && ((plan *)lease->plan)->wanted == wanted,
@@ -63,9 +64,9 @@ static gf_status borrow(fixture *f, int64_t size, int32_t wanted, gf_plan_lease 
 TEST(the_plans_used_last_are_kept) {
   static const int turns[][3] = {{1, 1, 1}, {1, 1, 1}, {1, -1, 2}, {1, 1, 2},
                                  {2, 1, 3}, {1, 1, 3}, {1, -1, 4}};
-  fixture f = {0};
+  fixture f = {};
   open_fixture(&f);
-  gf_plan_lease lease = {0};
+  gf_plan_lease lease = {};
   for (size_t i = 0; i < GF_COUNT_OF(turns); i++) {
     assert_ok(borrow(&f, turns[i][0], turns[i][1], &lease));
     assert_int_equal(f.built, turns[i][2]);
@@ -76,7 +77,7 @@ TEST(the_plans_used_last_are_kept) {
 }
 
 TEST(a_leased_plan_survives_eviction) {
-  fixture f = {0};
+  fixture f = {};
   open_fixture(&f);
   gf_plan_lease leases[4] = {0};
   for (int i = 0; i < 4; i++) {
@@ -99,7 +100,7 @@ static void *borrow_often(void *f) {
 }
 
 TEST(concurrent_runs_plan_once) {
-  fixture f = {0};
+  fixture f = {};
   open_fixture(&f);
   pthread_t threads[4];
   for (size_t i = 0; i < GF_COUNT_OF(threads); i++) {

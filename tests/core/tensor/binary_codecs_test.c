@@ -38,7 +38,9 @@ TEST(every_version_and_order_gives_the_same_tensor) {
 
 TEST(strings_read_alike_from_every_layout) {
   GF_SCRATCH(arena, test_context());
-  gf_tensor expected = {GF_STRING, GF_SHAPE(2), (gf_bytes[]){LITERAL("\xc3\xa9z"), LITERAL("")}};
+  gf_tensor expected = {.dtype = GF_STRING,
+                        .shape = GF_SHAPE(2),
+                        .data = (gf_bytes[]){LITERAL("\xc3\xa9z"), LITERAL("")}};
   gf_tensor *got = gf_tensors_in_arena(&arena, 4);
   gf_bytes raw = LITERAL("\3\0\0\0\xc3\xa9z\0\0\0\0");
   BUFFER(written);

@@ -35,11 +35,31 @@ static void check_gemm(void) {
   const size_t depth = upto(upto(2) == 1 ? 40 : 900);
   const size_t panel = upto(kernels->widest_panel) * kernels->lanes;
   const bool transposed = upto(2) == 1;
-  kernels->pack(&(gf_pack_job){b, transposed ? 1 : columns, transposed ? depth : 1, NULL, packed,
-                               depth, columns, panel, 0, depth});
-  kernels->gemm(&(gf_gemm_job){
-      rows, columns, 1, depth, a, depth, .b = packed, .panel_columns = panel, .c = out,
-      .c_stride = columns, .epilogue = {bias, a, columns, {GF_MAP_CLAMP, .low = -9, .high = 9}}});
+  kernels->pack(&(gf_pack_job){.from = b,
+                               .row_stride = transposed ? 1 : columns,
+                               .column_stride = transposed ? depth : 1,
+                               .scale = NULL,
+                               .to = packed,
+                               .depth = depth,
+                               .columns = columns,
+                               .panel_columns = panel,
+                               .first_row = 0,
+                               .end_row = depth});
+  kernels->gemm(
+      &(gf_gemm_job){.rows = rows,
+                     .columns = columns,
+                     .segments = 1,
+                     .depth = depth,
+                     .a = a,
+                     .a_stride = depth,
+                     .b = packed,
+                     .panel_columns = panel,
+                     .c = out,
+                     .c_stride = columns,
+                     .epilogue = {.bias = bias,
+                                  .residual = a,
+                                  .residual_stride = columns,
+                                  .activation = {.op = GF_MAP_CLAMP, .low = -9, .high = 9}}});
   for (size_t i = 0; i < rows * columns; i++) {
     double sum = (double)bias[i % columns] + a[i];
     for (size_t k = 0; k < depth; k++) {
@@ -51,8 +71,8 @@ static void check_gemm(void) {
 }
 
 static void check_window(void) {
-  gf_window_job job = {(gf_window_op)(upto(3) - 1),
-                       a,
+  gf_window_job job = {.op = (gf_window_op)(upto(3) - 1),
+                       .in = a,
                        .channels = upto(40),
                        .height = upto(3),
                        .width = 2 * upto(4) - 1,
@@ -67,8 +87,16 @@ static void check_window(void) {
   job.pad_left = job.width / 2;
   job.rows = job.height;
   const size_t taps = job.height * job.width;
-  kernels->pack(&(gf_pack_job){b, job.channels, 1, NULL, packed, taps, job.channels, kernels->lanes,
-                               0, taps});
+  kernels->pack(&(gf_pack_job){.from = b,
+                               .row_stride = job.channels,
+                               .column_stride = 1,
+                               .scale = NULL,
+                               .to = packed,
+                               .depth = taps,
+                               .columns = job.channels,
+                               .panel_columns = kernels->lanes,
+                               .first_row = 0,
+                               .end_row = taps});
   kernels->window(&job);
   for (size_t i = 0; i < job.out_width * job.channels; i++) {
     double results[] = {[GF_WINDOW_DEPTHWISE] = 0, [GF_WINDOW_MAX] = -1, [GF_WINDOW_AVERAGE] = 0};
@@ -96,16 +124,46 @@ static void check_winograd(void) {
   const size_t plane = padded(depth) * padded(columns);
   const gf_winograd_axis none = gf_winograd_axis_of(1, 1);
   const gf_winograd_axis axis = gf_winograd_axis_of((int)(points + 1 - taps), (int)taps);
-  kernels->winograd_pack(
-      &(gf_pack_job){b, columns, 1, NULL, packed, depth, columns, 2 * kernels->lanes, 0, depth},
-      &none, &axis, plane);
-  kernels->winograd_input(&(gf_winograd_job){&axis, a, depth, 0, work[0], plane, 0, 1, depth,
+  kernels->winograd_pack(&(gf_pack_job){.from = b,
+                                        .row_stride = columns,
+                                        .column_stride = 1,
+                                        .scale = NULL,
+                                        .to = packed,
+                                        .depth = depth,
+                                        .columns = columns,
+                                        .panel_columns = 2 * kernels->lanes,
+                                        .first_row = 0,
+                                        .end_row = depth},
+                         &none, &axis, plane);
+  kernels->winograd_input(&(gf_winograd_job){.axis = &axis,
+                                             .from = a,
+                                             .from_point_stride = depth,
+                                             .from_item_stride = 0,
+                                             .to = work[0],
+                                             .to_point_stride = plane,
+                                             .to_item_stride = 0,
+                                             .items = 1,
+                                             .channels = depth,
                                              .limit = (ptrdiff_t)points});
   for (size_t p = 0; p < points; p++) {
-    kernels->gemm(&(gf_gemm_job){1, columns, 1, depth, work[0] + p * plane, .b = packed + p * plane,
-                                 .panel_columns = 2 * kernels->lanes, .c = work[1] + p * plane});
+    kernels->gemm(&(gf_gemm_job){.rows = 1,
+                                 .columns = columns,
+                                 .segments = 1,
+                                 .depth = depth,
+                                 .a = work[0] + p * plane,
+                                 .b = packed + p * plane,
+                                 .panel_columns = 2 * kernels->lanes,
+                                 .c = work[1] + p * plane});
   }
-  kernels->winograd_output(&(gf_winograd_job){&axis, work[1], plane, 0, out, columns, 0, 1, columns,
+  kernels->winograd_output(&(gf_winograd_job){.axis = &axis,
+                                              .from = work[1],
+                                              .from_point_stride = plane,
+                                              .from_item_stride = 0,
+                                              .to = out,
+                                              .to_point_stride = columns,
+                                              .to_item_stride = 0,
+                                              .items = 1,
+                                              .channels = columns,
                                               .limit = axis.outputs});
   for (size_t i = 0; i < axis.outputs * columns; i++) {
     double sum = 0;
@@ -121,15 +179,20 @@ static void check_maps(void) {
                                   GF_MAP_ERF,   GF_MAP_SOFTPLUS, GF_MAP_HARD_SWISH, GF_MAP_MAXIMUM};
   const size_t count = upto(90);
   const float scale = 8;
-  kernels->map(&(gf_map_job){{GF_MAP_MULTIPLY},
-                             {a + count},
-                             {&scale, 0, true},
+  kernels->map(&(gf_map_job){.function = {.op = GF_MAP_MULTIPLY},
+                             .x = {.data = a + count},
+                             .y = {.data = &scale, .stride = 0, .splat = true},
                              .out = work[0],
                              .rows = 1,
                              .columns = count});
   for (size_t op = 0; op < sizeof ops / sizeof *ops; op++) {
-    kernels->map(&(gf_map_job){
-        {ops[op], 1, 0.5F, 0, 1}, {work[0]}, {b}, .out = out, .rows = 1, .columns = count});
+    kernels->map(
+        &(gf_map_job){.function = {.op = ops[op], .alpha = 1, .beta = 0.5F, .low = 0, .high = 1},
+                      .x = {.data = work[0]},
+                      .y = {.data = b},
+                      .out = out,
+                      .rows = 1,
+                      .columns = count});
     for (size_t i = 0; i < count; i++) {
       const double x = a[count + i] * scale;
       const double results[] = {x / (1 + exp(-x)),
@@ -148,8 +211,21 @@ static void check_maps(void) {
 static void check_rows(void) {
   const size_t rows = upto(12);
   const size_t columns = 2 + upto(150);
-  kernels->softmax(&(gf_rows_job){a, out, columns, columns, rows, columns});
-  kernels->layer_norm(&(gf_rows_job){a, work[0], columns, columns, rows, columns, b, bias, 0.01F});
+  kernels->softmax(&(gf_rows_job){.in = a,
+                                  .out = out,
+                                  .in_stride = columns,
+                                  .out_stride = columns,
+                                  .rows = rows,
+                                  .columns = columns});
+  kernels->layer_norm(&(gf_rows_job){.in = a,
+                                     .out = work[0],
+                                     .in_stride = columns,
+                                     .out_stride = columns,
+                                     .rows = rows,
+                                     .columns = columns,
+                                     .scale = b,
+                                     .shift = bias,
+                                     .epsilon = 0.01F});
   for (size_t row = 0; row < rows * columns; row += columns) {
     double powers = 0;
     double mean = 0;

@@ -8,12 +8,12 @@
 
 enum { MOST_LAYERS = 12, NETWORKS = 160 };
 
-typedef struct image {
+typedef struct GF_NAMED_FIELDS image {
   int node;  // It is called "n" and this.
   int height, width, channels;
 } image;
 
-typedef struct network {
+typedef struct GF_NAMED_FIELDS network {
   gf_module *module;
   uint64_t seed;
   bool verbose;
@@ -53,19 +53,24 @@ static image add_padding(network *net, image x) {
   }
   const int amounts =
       add(net, "Const() int32[4,2] 0 0 %d %d %d %d 0 0", sides[0], sides[1], sides[2], sides[3]);
-  return (image){add(net, "Pad(n%d, n%d)", x.node, amounts), x.height + sides[0] + sides[1],
-                 x.width + sides[2] + sides[3], x.channels};
+  return (image){.node = add(net, "Pad(n%d, n%d)", x.node, amounts),
+                 .height = x.height + sides[0] + sides[1],
+                 .width = x.width + sides[2] + sides[3],
+                 .channels = x.channels};
 }
 
-typedef struct window {
+typedef struct GF_NAMED_FIELDS window {
   int height, width, stride, dilation;
   const char *padding;
 } window;
 
 // Picks a window that fits, and gives `x` the output's size.
 static window pick_window(network *net, image *x, bool dilates) {
-  window w = {ONE_OF(net, 1, 1, 2, 3, 3, 3, 3, 5, 7), 0, ONE_OF(net, 1, 1, 1, 1, 2, 2, 3), 1,
-              "SAME"};
+  window w = {.height = ONE_OF(net, 1, 1, 2, 3, 3, 3, 3, 5, 7),
+              .width = 0,
+              .stride = ONE_OF(net, 1, 1, 1, 1, 2, 2, 3),
+              .dilation = 1,
+              .padding = "SAME"};
   w.width = below(net, 4) ? w.height : ONE_OF(net, 1, 3, 4, 7);
   w.dilation = dilates && w.stride == 1 && below(net, 6) == 0 ? 2 : 1;
   const int height = x->height - (w.height - 1) * w.dilation;
@@ -102,9 +107,11 @@ static image add_convolution(network *net, image x) {
 
 static image add_pointwise(network *net, image x, int channels, int stride) {
   const int weights = add_weights(net, 1, 1, x.channels, channels, x.channels);
-  return (image){add(net, "Conv2D(n%d, n%d) strides=[1,%d,%d,1] padding='SAME'", x.node, weights,
-                     stride, stride),
-                 (x.height + stride - 1) / stride, (x.width + stride - 1) / stride, channels};
+  return (image){.node = add(net, "Conv2D(n%d, n%d) strides=[1,%d,%d,1] padding='SAME'", x.node,
+                             weights, stride, stride),
+                 .height = (x.height + stride - 1) / stride,
+                 .width = (x.width + stride - 1) / stride,
+                 .channels = channels};
 }
 
 static image add_pool(network *net, image x) {
@@ -134,8 +141,11 @@ static image add_finish(network *net, image x) {
 }
 
 static image add_squeeze_excite(network *net, image x) {
-  image gate = {add(net, "Mean(n%d, n%d) keep_dims=true", x.node, add(net, "Const() int32[2] 1 2")),
-                1, 1, x.channels};
+  image gate = {
+      .node = add(net, "Mean(n%d, n%d) keep_dims=true", x.node, add(net, "Const() int32[2] 1 2")),
+      .height = 1,
+      .width = 1,
+      .channels = x.channels};
   gate = add_pointwise(net, add_finish(net, add_pointwise(net, gate, 6, 1)), x.channels, 1);
   x.node = add(net, "Mul(n%d, n%d)", x.node, add(net, "Sigmoid(n%d)", gate.node));
   return x;
@@ -179,9 +189,15 @@ static image add_slice(network *net, image x) {
 // The same elements with other sizes, which neighbouring steps must not mistake for each other.
 static image add_reshape(network *net, image x) {
   const bool halves = x.channels % 2 == 0 && below(net, 2);
-  const image y = {0, x.width, x.height * (halves ? 2 : 1), x.channels / (halves ? 2 : 1)};
+  const image y = {.node = 0,
+                   .height = x.width,
+                   .width = x.height * (halves ? 2 : 1),
+                   .channels = x.channels / (halves ? 2 : 1)};
   const int shape = add(net, "Const() int32[4] -1 %d %d %d", y.height, y.width, y.channels);
-  return (image){add(net, "Reshape(n%d, n%d)", x.node, shape), y.height, y.width, y.channels};
+  return (image){.node = add(net, "Reshape(n%d, n%d)", x.node, shape),
+                 .height = y.height,
+                 .width = y.width,
+                 .channels = y.channels};
 }
 
 static image add_layer(network *net, image x) {
@@ -213,9 +229,12 @@ static image add_layer(network *net, image x) {
 static void check_network(uint64_t seed, bool verbose) {
   GF_AUTO_MODULE(module);
   module = test_module("unused = NoOp()");
-  network net = {module, seed, verbose};
+  network net = {.module = module, .seed = seed, .verbose = verbose};
   net.batch = ONE_OF(&net, 1, 1, 2, 3);
-  image x = {0, 1 + below(&net, 24), 1 + below(&net, 24), pick_channels(&net)};
+  image x = {.node = 0,
+             .height = 1 + below(&net, 24),
+             .width = 1 + below(&net, 24),
+             .channels = pick_channels(&net)};
   add(&net, "Placeholder() dtype=float shape:shape=[%d,%d,%d,%d]", net.batch, x.height, x.width,
       x.channels);
   net.images[net.count++] = x;

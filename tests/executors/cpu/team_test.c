@@ -6,7 +6,7 @@
 
 enum { ITEMS = 1000, THREADS = 3 };
 
-typedef struct tally {
+typedef struct GF_NAMED_FIELDS tally {
   gf_context context;
   int visits[ITEMS];
   atomic_int busy[THREADS], clashes;
@@ -58,7 +58,7 @@ static void *change_size(void *argument) {
 }
 
 TEST(a_team_changes_size_and_ends_with_its_thread) {
-  tally t = {0};
+  tally t = {};
   pthread_t caller;
   void *status;
   assert_int_equal(pthread_create(&caller, NULL, change_size, &t), 0);

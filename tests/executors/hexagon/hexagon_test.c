@@ -88,7 +88,7 @@ TEST(a_network_is_one_cluster_that_equals_the_reference_at_any_batch_size) {
   assert_int_equal(test_count_ops(module->graph, GF_FUSED_OP), 1);
   assert_int_equal(gf_graph_live_count(module->graph), 3);
   gf_session *session;
-  assert_ok(open_session(module, (gf_session_options){&executors}, &session));
+  assert_ok(open_session(module, (gf_session_options){.executors = &executors}, &session));
   static const int64_t batches[] = {1, 3, 1, 2, 4, 5, 6, 1};
   for (size_t i = 0; i < GF_COUNT_OF(batches); i++) {
     GF_SCRATCH(arena, test_context());
@@ -155,9 +155,10 @@ TEST(without_a_device_it_fuses_but_runs_only_with_fallback) {
   gf_module *module = fused(network, &executors, "hexagon");
   assert_int_equal(test_count_ops(module->graph, GF_FUSED_OP), 1);
   gf_session *session = NULL;
-  assert_fails(open_session(module, (gf_session_options){&executors}, &session), GF_UNIMPLEMENTED,
-               "--hexagon emulator");
-  assert_ok(open_session(module, (gf_session_options){&executors, .fall_back = true}, &session));
+  assert_fails(open_session(module, (gf_session_options){.executors = &executors}, &session),
+               GF_UNIMPLEMENTED, "--hexagon emulator");
+  assert_ok(open_session(module, (gf_session_options){.executors = &executors, .fall_back = true},
+                         &session));
   gf_tensor x = images(&arena, 1);
   GF_AUTO_TENSOR(y);
   assert_ok(gf_session_run(session, test_context(), &x, &y, NULL));

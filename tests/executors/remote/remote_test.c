@@ -52,7 +52,7 @@ TEST(a_cluster_is_uploaded_once_and_again_when_the_peer_loses_it) {
     assert_reply(reply, 200, "'board'");
     if (turn == 1) {
       const char *path = test_format("/v1/graphs/%s", only_stored_graph(&board));
-      assert_reply(TEST_HTTP(&board, path, "DELETE"), 204, "");
+      assert_reply(TEST_HTTP(&board, path, .method = "DELETE"), 204, "");
     }
   }
   test_server_stop(&farm);

@@ -11,14 +11,15 @@ static gf_move move_of_place(const gf_block_params *params, int64_t place, const
   gf_move move = gf_move_between(batched, spatial);
   move.to_offset = place * images * to_strides[0];
   move.rank = params->count + 1;
-  move.axes[0] = (gf_move_axis){images, to_strides[0], from_strides[0]};
+  move.axes[0] = (gf_move_axis){.size = images, .to = to_strides[0], .from = from_strides[0]};
   for (int axis = params->count; axis > 0; axis--) {
     int64_t block = params->block[axis - 1], first = place % block - params->before[axis - 1];
     int64_t begin = GF_MAX(gf_ceil_div(-first, block), 0);
     int64_t end = gf_ceil_div(spatial->shape.dims[axis] - first, block);
     move.to_offset += begin * to_strides[axis];
     move.from_offset += (first + begin * block) * from_strides[axis];
-    move.axes[axis] = (gf_move_axis){end - begin, to_strides[axis], block * from_strides[axis]};
+    move.axes[axis] = (gf_move_axis){
+        .size = end - begin, .to = to_strides[axis], .from = block * from_strides[axis]};
     place /= block;
   }
   gf_move_along(&move, to_strides[params->count], 1, 1);

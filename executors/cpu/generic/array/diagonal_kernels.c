@@ -50,7 +50,7 @@ static gf_status set_diagonals(const gf_kernel_call *call) {
   return move_diagonals(call, call->outputs, &call->inputs[1]);
 }
 
-typedef struct band_copy {
+typedef struct GF_NAMED_FIELDS band_copy {
   char *to;
   const char *from;
   int64_t rows, columns, width;
@@ -75,8 +75,11 @@ static void copy_band_rows(void *argument, int64_t begin, int64_t end, int threa
 
 static gf_status band_part(const gf_kernel_call *call) {
   const gf_shape *shape = &call->inputs->shape;
-  band_copy band = {call->outputs->data, call->inputs->data, gf_shape_dim(shape, -2),
-                    gf_shape_dim(shape, -1), (int64_t)gf_dtype_size(call->inputs->dtype)};
+  band_copy band = {.to = call->outputs->data,
+                    .from = call->inputs->data,
+                    .rows = gf_shape_dim(shape, -2),
+                    .columns = gf_shape_dim(shape, -1),
+                    .width = (int64_t)gf_dtype_size(call->inputs->dtype)};
   for (int i = 0; i < 2; i++) {
     int64_t reach = gf_tensor_int(&call->inputs[1 + i], 0), most = gf_shape_dim(shape, i - 2);
     GF_REQUIRE(reach <= most, "a band of %" PRId64 " diagonals is wider than matrices of shape %s",

@@ -21,19 +21,25 @@ static gf_status gather(const gf_kernel_call *call) {
   if (bad < count) {
     return bad_index(bad, indices[bad], params->limit);
   }
-  return gf_gather_rows(call->context,
-                        (gf_row_gather){call->outputs->data, call->inputs->data, indices,
-                                        params->batch, params->outer, params->limit, params->count,
-                                        params->inner * gf_dtype_size(call->inputs->dtype)});
+  return gf_gather_rows(
+      call->context,
+      (gf_row_gather){.to = call->outputs->data,
+                      .from = call->inputs->data,
+                      .indices = indices,
+                      .batch = params->batch,
+                      .outer = params->outer,
+                      .limit = params->limit,
+                      .count = params->count,
+                      .row_bytes = params->inner * gf_dtype_size(call->inputs->dtype)});
 }
 
 // A tensor seen as rows, and the rows that a list of coordinates points at.
-typedef struct indexed_rows {
+typedef struct GF_NAMED_FIELDS indexed_rows {
   int64_t count, length;
   int64_t *positions;  // Negative for one that is out of range and to be ignored.
 } indexed_rows;
 
-typedef struct locator {
+typedef struct GF_NAMED_FIELDS locator {
   const gf_tensor *indices;
   const int64_t *limits;
   int depth;
@@ -71,7 +77,10 @@ static gf_status locate_rows(const gf_kernel_call *call, int input, const gf_sha
   GF_TRY_ALLOC(rows->positions =
                    gf_arena_alloc(call->scratch, gf_saturating_mul(rows->count, sizeof(int64_t))));
   rows->length = gf_shape_product(shape, depth, shape->rank);
-  locator job = {&call->inputs[input], shape->dims, depth, rows->positions};
+  locator job = {.indices = &call->inputs[input],
+                 .limits = shape->dims,
+                 .depth = depth,
+                 .positions = rows->positions};
   GF_TRY(gf_parallel_for(call->context, rows->count, gf_grain_for(2 * depth), locate_range, &job));
   const bool refuses = job.any_outside && !(params && params->ignore_bad_indices);
   for (int64_t i = 0; refuses && i < rows->count * depth; i++) {
@@ -85,12 +94,18 @@ static gf_status locate_rows(const gf_kernel_call *call, int input, const gf_sha
 
 static gf_status gather_nd(const gf_kernel_call *call) {
   const gf_shape *indices = &call->inputs[1].shape;
-  indexed_rows rows = {gf_shape_product(indices, 0, indices->rank - 1)};
+  indexed_rows rows = {.count = gf_shape_product(indices, 0, indices->rank - 1)};
   GF_TRY(locate_rows(call, 1, &call->inputs->shape, (int)gf_shape_dim(indices, -1), &rows));
   return gf_gather_rows(
       call->context,
-      (gf_row_gather){call->outputs->data, call->inputs->data, rows.positions, 1, 1, 0, rows.count,
-                      rows.length * gf_dtype_size(call->inputs->dtype)});
+      (gf_row_gather){.to = call->outputs->data,
+                      .from = call->inputs->data,
+                      .indices = rows.positions,
+                      .batch = 1,
+                      .outer = 1,
+                      .limit = 0,
+                      .count = rows.count,
+                      .row_bytes = rows.length * gf_dtype_size(call->inputs->dtype)});
 }
 
 // Starts the output of ScatterNd as zeros, and of a TensorScatter* as its input 0.
@@ -100,7 +115,7 @@ static gf_status start_scatter(const gf_kernel_call *call, indexed_rows *rows,
   GF_TRY(input ? gf_move_all(call->context, call->outputs, call->inputs)
                : gf_fill_tensor(call->context, call->outputs, NULL));
   *updates = call->inputs[input + 1].data;
-  *rows = (indexed_rows){0};
+  *rows = (indexed_rows){};
   if (gf_tensor_elements(&call->inputs[input + 1]) == 0) {
     return GF_OK;
   }
@@ -131,13 +146,16 @@ static gf_status scatter_combine(const gf_kernel_call *call) {
   const void *updates;
   GF_TRY(start_scatter(call, &rows, &updates));
   return gf_combine_all(call->context, gf_combining_function(call->variant, call->outputs->dtype),
-                        (gf_combination){call->outputs->data, updates, rows.positions,
-                                         .count = rows.count, .width = rows.length});
+                        (gf_combination){.out = call->outputs->data,
+                                         .in = updates,
+                                         .positions = rows.positions,
+                                         .count = rows.count,
+                                         .width = rows.length});
 }
 
 static gf_status sparse_to_dense(const gf_kernel_call *call) {
   const gf_shape *indices = &call->inputs->shape, *shape = &call->outputs->shape;
-  indexed_rows rows = {indices->rank > 0 ? indices->dims[0] : 1};
+  indexed_rows rows = {.count = indices->rank > 0 ? indices->dims[0] : 1};
   GF_TRY(locate_rows(call, 0, shape, shape->rank, &rows));
   if (gf_attr_bool(call->node, "validate_indices")) {
     for (int64_t i = 1; i < rows.count; i++) {

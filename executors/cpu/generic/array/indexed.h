@@ -4,7 +4,7 @@
 #include "core/base/context.h"
 
 // Copies rows chosen by index, from [batch, outer, limit, row] to [batch, outer, count, row].
-typedef struct gf_row_gather {
+typedef struct GF_NAMED_FIELDS gf_row_gather {
   void *to;
   const void *from;
   const int64_t *indices;  // [batch, count], each below `limit`. A negative one gives zeros.

@@ -111,12 +111,12 @@ static gf_status make_keys(const gf_kernel_call *call, key_maker *maker, const g
 }
 
 // Numbers distinct rows of keys in the order in which they are first seen.
-typedef struct row_set {
+typedef struct GF_NAMED_FIELDS row_set {
   const int64_t *keys;
   int64_t length;   // Of a row.
   int64_t *firsts;  // By number: where the row was first seen.
   int64_t count;
-  struct slot {
+  struct GF_NAMED_FIELDS slot {
     uint64_t hash;
     int64_t number;  // Plus one; zero if the slot is free.
   } * slots;
@@ -192,8 +192,9 @@ static gf_status number_rows(const gf_kernel_call *call, row_set *set, int64_t r
 static gf_status output_numbers(const gf_kernel_call *call, int output, int64_t *numbers,
                                 int64_t count) {
   GF_TRY(gf_kernel_allocate(call, output, &GF_SHAPE(count)));
-  return gf_convert_tensor(call->context, &(gf_tensor){GF_INT64, GF_SHAPE(count), numbers},
-                           &call->outputs[output]);
+  return gf_convert_tensor(
+      call->context, &(gf_tensor){.dtype = GF_INT64, .shape = GF_SHAPE(count), .data = numbers},
+      &call->outputs[output]);
 }
 
 // Outputs the slices of `source` at those positions along an axis.
@@ -203,10 +204,14 @@ static gf_status output_slices(const gf_kernel_call *call, int output, const gf_
   shape.dims[axis] = count;
   GF_TRY(gf_kernel_allocate(call, output, &shape));
   size_t bytes = gf_shape_product(&shape, axis + 1, shape.rank) * gf_dtype_size(source->dtype);
-  return gf_gather_rows(
-      call->context,
-      (gf_row_gather){call->outputs[output].data, source->data, positions, 1,
-                      gf_shape_product(&shape, 0, axis), source->shape.dims[axis], count, bytes});
+  return gf_gather_rows(call->context, (gf_row_gather){.to = call->outputs[output].data,
+                                                       .from = source->data,
+                                                       .indices = positions,
+                                                       .batch = 1,
+                                                       .outer = gf_shape_product(&shape, 0, axis),
+                                                       .limit = source->shape.dims[axis],
+                                                       .count = count,
+                                                       .row_bytes = bytes});
 }
 
 static gf_status unique(const gf_kernel_call *call) {
@@ -222,7 +227,7 @@ static gf_status unique(const gf_kernel_call *call) {
     GF_TRY(gf_tensor_in_arena(call->scratch, GF_INT64, &GF_SHAPE(rows, outer, inner), &by_row));
     GF_TRY(gf_transpose(call->context, &by_row, &keys, (int[]){1, 0, 2}));
   }
-  row_set set = {by_row.data, outer * inner};
+  row_set set = {.keys = by_row.data, .length = outer * inner};
   GF_TRY_ALLOC(numbers = gf_arena_alloc(call->scratch, gf_saturating_mul(rows, sizeof *numbers)));
   GF_TRY(number_rows(call, &set, rows, numbers));
   GF_TRY(output_slices(call, 0, call->inputs, axis, set.firsts, set.count));
@@ -242,7 +247,7 @@ static gf_status list_diff(const gf_kernel_call *call) {
   gf_tensor keys, unwanted;
   GF_TRY(make_keys(call, &maker, &call->inputs[0], &keys));
   GF_TRY(make_keys(call, &maker, &call->inputs[1], &unwanted));
-  row_set set = {unwanted.data, 1};
+  row_set set = {.keys = unwanted.data, .length = 1};
   GF_TRY(number_rows(call, &set, unwanted.shape.dims[0], NULL));
   int64_t *kept, count = 0;
   GF_NEW(kept, call->scratch, keys.shape.dims[0]);
@@ -256,7 +261,8 @@ static gf_status list_diff(const gf_kernel_call *call) {
 
 // `data` with one leading axis in place of those that `indices` has.
 static gf_tensor as_rows(const gf_tensor *data, const gf_tensor *indices) {
-  gf_tensor rows = {data->dtype, GF_SHAPE(gf_tensor_elements(indices)), data->data};
+  gf_tensor rows = {
+      .dtype = data->dtype, .shape = GF_SHAPE(gf_tensor_elements(indices)), .data = data->data};
   for (int i = indices->shape.rank; i < data->shape.rank; i++) {
     rows.shape.dims[rows.shape.rank++] = data->shape.dims[i];
   }
@@ -264,7 +270,7 @@ static gf_tensor as_rows(const gf_tensor *data, const gf_tensor *indices) {
 }
 
 // Each span of rows is counted, and then dealt out, by one task.
-typedef struct dealing {
+typedef struct GF_NAMED_FIELDS dealing {
   const gf_kernel_call *call;
   int64_t span, pitch;
   size_t row_bytes;
@@ -294,7 +300,8 @@ static gf_status partition(const gf_kernel_call *call) {
   gf_shape shape = as_rows(&call->inputs[0], &call->inputs[1]).shape;
   const int32_t *parts = call->inputs[1].data;
   const int64_t count = shape.dims[0], length = gf_shape_product(&shape, 1, shape.rank);
-  dealing job = {call, .pitch = call->output_count + 1 + GF_ALIGNMENT / sizeof(int64_t),
+  dealing job = {.call = call,
+                 .pitch = call->output_count + 1 + GF_ALIGNMENT / sizeof(int64_t),
                  .row_bytes = length * gf_dtype_size(call->inputs->dtype)};
   job.span = GF_MAX(gf_grain_for(length), 4 * job.pitch);
   const int64_t cells = gf_ceil_div(count, job.span) * job.pitch;

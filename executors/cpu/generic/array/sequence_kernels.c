@@ -2,7 +2,7 @@
 #include "executors/cpu/generic/rows.h"
 #include "executors/cpu/threads/team.h"
 
-typedef struct sequence {
+typedef struct GF_NAMED_FIELDS sequence {
   const gf_tensor *output;
   double start, delta;
   int64_t integer_start, integer_delta;
@@ -41,15 +41,19 @@ static gf_status fill_sequence(const gf_kernel_call *call, sequence job) {
 
 static gf_status run_range(const gf_kernel_call *call) {
   const gf_tensor *start = &call->inputs[0], *delta = &call->inputs[2];
-  return fill_sequence(call,
-                       (sequence){call->outputs, gf_tensor_real(start, 0), gf_tensor_real(delta, 0),
-                                  gf_tensor_int(start, 0), gf_tensor_int(delta, 0)});
+  return fill_sequence(call, (sequence){.output = call->outputs,
+                                        .start = gf_tensor_real(start, 0),
+                                        .delta = gf_tensor_real(delta, 0),
+                                        .integer_start = gf_tensor_int(start, 0),
+                                        .integer_delta = gf_tensor_int(delta, 0)});
 }
 
 static gf_status run_lin_space(const gf_kernel_call *call) {
   double start = gf_tensor_real(&call->inputs[0], 0), stop = gf_tensor_real(&call->inputs[1], 0);
   int64_t last = gf_tensor_elements(call->outputs) - 1;
-  GF_TRY(fill_sequence(call, (sequence){call->outputs, start, (stop - start) / (double)last}));
+  GF_TRY(fill_sequence(
+      call,
+      (sequence){.output = call->outputs, .start = start, .delta = (stop - start) / (double)last}));
   gf_tensor_set_real(call->outputs, last, last > 0 ? stop : start);
   return GF_OK;
 }

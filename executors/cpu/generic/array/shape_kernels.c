@@ -20,7 +20,8 @@ static gf_status fill_zeros(const gf_kernel_call *call) {
 }
 
 static gf_status fill_ones(const gf_kernel_call *call) {
-  gf_tensor one = {call->outputs->dtype, GF_SCALAR_SHAPE, (int64_t[2]){0}};
+  gf_tensor one = {
+      .dtype = call->outputs->dtype, .shape = GF_SCALAR_SHAPE, .data = (int64_t[2]){0}};
   gf_tensor_set_int(&one, 0, 1);
   return gf_fill_tensor(call->context, call->outputs, &one);
 }

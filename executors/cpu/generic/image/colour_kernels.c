@@ -6,7 +6,7 @@ enum { BLOCK = 64 };  // Colours that are changed at once.
 
 typedef enum colour_change { TO_HSV, TO_RGB, TURN_HUE, SCALE_SATURATION } colour_change;
 
-typedef struct recolouring {
+typedef struct GF_NAMED_FIELDS recolouring {
   colour_change change;
   double amount;  // A turn is in [0, 1].
   const void *from;
@@ -20,7 +20,10 @@ typedef struct recolouring {
 static gf_status change_colours(const gf_kernel_call *call, colour_change change, double amount) {
   return gf_parallel_for(call->context, gf_tensor_elements(call->inputs) / 3, gf_grain_for(16),
                          call->inputs->dtype == GF_FLOAT ? recolour_float : recolour_double,
-                         &(recolouring){change, amount, call->inputs->data, call->outputs->data});
+                         &(recolouring){.change = change,
+                                        .amount = amount,
+                                        .from = call->inputs->data,
+                                        .to = call->outputs->data});
 }
 
 static gf_status rgb_to_hsv(const gf_kernel_call *call) {
@@ -41,7 +44,7 @@ static gf_status adjust_saturation(const gf_kernel_call *call) {
 }
 
 // Images are read in rows of several pixels, so that a few channels still fill the vectors.
-typedef struct contrast {
+typedef struct GF_NAMED_FIELDS contrast {
   const gf_kernel_call *call;
   int64_t channels, size, row;  // Elements of a pixel, an image and a row.
   gf_thread_scratch sums, means;
@@ -77,8 +80,9 @@ static void scale_contrast(void *argument, int64_t begin, int64_t end, int threa
 
 static gf_status adjust_contrast(const gf_kernel_call *call) {
   const gf_shape *shape = &call->inputs->shape;
-  contrast job = {call, gf_shape_dim(shape, -1),
-                  gf_shape_product(shape, shape->rank - 3, shape->rank)};
+  contrast job = {.call = call,
+                  .channels = gf_shape_dim(shape, -1),
+                  .size = gf_shape_product(shape, shape->rank - 3, shape->rank)};
   job.row = GF_MIN(gf_round_up(256, job.channels), job.size);
   GF_TRY(gf_thread_scratch_create(call, job.row, sizeof(double), &job.sums));
   GF_TRY(gf_thread_scratch_create(call, job.row, sizeof(float), &job.means));

@@ -6,14 +6,14 @@
 #include "executors/cpu/generic/operands.h"
 #include "executors/cpu/threads/team.h"
 
-typedef struct candidate {
+typedef struct GF_NAMED_FIELDS candidate {
   float score;
   int32_t box;
   int32_t compared;  // With so many of the chosen boxes.
   int32_t category;
 } candidate;
 
-typedef struct suppression {
+typedef struct GF_NAMED_FIELDS suppression {
   const gf_context *context;
   const float *boxes, *scores;
   int64_t count, box_stride, score_stride;
@@ -90,7 +90,7 @@ static bool survives(const suppression *s, candidate *next, const candidate *cho
 static int64_t suppress(const suppression *s, candidate *heap, candidate *chosen) {
   int64_t waiting = 0, count = 0;
   for (int64_t i = 0; i < s->count; i++) {
-    heap[waiting] = (candidate){s->scores[i * s->score_stride], (int32_t)i};
+    heap[waiting] = (candidate){.score = s->scores[i * s->score_stride], .box = (int32_t)i};
     waiting += heap[waiting].score > s->score_threshold;
   }
   make_heap(heap, waiting);
@@ -125,12 +125,12 @@ static gf_status check_settings(const suppression *s) {
 static gf_status non_max_suppression(const gf_kernel_call *call) {
   const gf_shape *boxes = &call->inputs->shape;
   suppression s = {
-      call->context,
-      call->inputs[0].data,
-      call->inputs[1].data,
-      boxes->dims[0],
-      boxes->dims[1],
-      1,
+      .context = call->context,
+      .boxes = call->inputs[0].data,
+      .scores = call->inputs[1].data,
+      .count = boxes->dims[0],
+      .box_stride = boxes->dims[1],
+      .score_stride = 1,
       .by_overlaps = gf_node_is(call->node, "NonMaxSuppressionWithOverlaps"),
       .most = gf_tensor_int(&call->inputs[2], 0),
       .similarity_threshold = input_or(call, 3, gf_attr_float(call->node, "iou_threshold")),
@@ -162,7 +162,7 @@ static gf_status non_max_suppression(const gf_kernel_call *call) {
 }
 
 // A task is one class of one image.
-typedef struct combined {
+typedef struct GF_NAMED_FIELDS combined {
   suppression first;  // Of task 0.
   int64_t classes;
   bool shares_boxes;
@@ -214,12 +214,17 @@ static void output_best(const gf_kernel_call *call, const combined *c, int64_t i
 
 static gf_status combined_suppression(const gf_kernel_call *call) {
   const int64_t *boxes = call->inputs[0].shape.dims, classes = call->inputs[1].shape.dims[2];
-  combined c = {
-      {call->context, call->inputs[0].data, call->inputs[1].data, boxes[1], 4 * boxes[2], classes,
-       .most = GF_MIN(gf_tensor_int(&call->inputs[2], 0), boxes[1]),
-       .similarity_threshold = input_or(call, 4, 0), .score_threshold = input_or(call, 5, 0)},
-      classes,
-      boxes[2] == 1};
+  combined c = {.first = {.context = call->context,
+                          .boxes = call->inputs[0].data,
+                          .scores = call->inputs[1].data,
+                          .count = boxes[1],
+                          .box_stride = 4 * boxes[2],
+                          .score_stride = classes,
+                          .most = GF_MIN(gf_tensor_int(&call->inputs[2], 0), boxes[1]),
+                          .similarity_threshold = input_or(call, 4, 0),
+                          .score_threshold = input_or(call, 5, 0)},
+                .classes = classes,
+                .shares_boxes = boxes[2] == 1};
   GF_TRY(check_settings(&c.first));
   for (int i = 0; i < call->output_count; i++) {
     GF_TRY(gf_fill_tensor(call->context, &call->outputs[i], NULL));

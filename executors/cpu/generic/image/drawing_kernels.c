@@ -37,7 +37,8 @@ static gf_status draw_box(const gf_context *context, const int64_t *sizes, const
 static gf_status draw_boxes(const gf_kernel_call *call) {
   const int64_t *sizes = call->inputs->shape.dims, count = call->inputs[1].shape.dims[1];
   int64_t defaults = sizes[3] > 1 ? GF_COUNT_OF(default_colours) : 1;  // Grey boxes are all white.
-  gf_tensor colours = {GF_FLOAT, GF_SHAPE(defaults, 4), (void *)default_colours};
+  gf_tensor colours = {
+      .dtype = GF_FLOAT, .shape = GF_SHAPE(defaults, 4), .data = (void *)default_colours};
   if (call->input_count > 2 && gf_tensor_elements(&call->inputs[2]) > 0) {
     colours = call->inputs[2];
   }

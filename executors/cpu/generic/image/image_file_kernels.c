@@ -23,7 +23,8 @@ static gf_status widen_samples(const gf_kernel_call *call, const gf_tensor *pixe
   if (output->dtype == GF_FLOAT) {
     float step = 1.0f / (pixels->dtype == GF_UINT8 ? UINT8_MAX : UINT16_MAX);
     return gf_map_binary(call->context, GF_BINARY_MUL, output,
-                         &(gf_tensor){GF_FLOAT, GF_SCALAR_SHAPE, &step}, output);
+                         &(gf_tensor){.dtype = GF_FLOAT, .shape = GF_SCALAR_SHAPE, .data = &step},
+                         output);
   }
   for (int64_t i = output->dtype == pixels->dtype ? 0 : gf_tensor_elements(output); i-- > 0;) {
     ((uint16_t *)output->data)[i] *= factor;
@@ -33,7 +34,7 @@ static gf_status widen_samples(const gf_kernel_call *call, const gf_tensor *pixe
 
 static gf_status decode_image(const gf_kernel_call *call) {
   const gf_bytes file = *(const gf_bytes *)call->inputs->data;
-  gf_tensor pixels = {0};
+  gf_tensor pixels = {};
   const bool is_jpeg = starts_with(file, "\xff\xd8\xff");
   GF_TRY(is_jpeg                        ? gf_read_jpeg(call, file, &pixels)
          : starts_with(file, "\x89PNG") ? gf_read_png(call, file, &pixels)

@@ -7,7 +7,7 @@
 
 #include "executors/cpu/generic/image/image_files.h"
 
-typedef struct jpeg_reader {
+typedef struct GF_NAMED_FIELDS jpeg_reader {
   struct jpeg_decompress_struct state;
   struct jpeg_error_mgr errors;
   struct jpeg_progress_mgr progress;

@@ -2,7 +2,7 @@
 
 #include "executors/cpu/generic/image/image_files.h"
 
-typedef struct png_reader {
+typedef struct GF_NAMED_FIELDS png_reader {
   png_structp png;
   png_infop info;
   gf_bytes unread;

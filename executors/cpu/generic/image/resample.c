@@ -11,7 +11,7 @@
 enum { ROW_SLACK = 4 };
 typedef float four_floats __attribute__((vector_size(16), aligned(4), may_alias));
 
-typedef struct resampler {
+typedef struct GF_NAMED_FIELDS resampler {
   const gf_tensor *image;
   float *result;
   int64_t channels;
@@ -115,7 +115,11 @@ GF_WIDE_VECTORS static void resample_rows(void *argument, int64_t begin, int64_t
 gf_status gf_resample(const gf_kernel_call *call, gf_weigher *weigh, const void *params,
                       const gf_tensor *image, const gf_tensor *result) {
   const int64_t *from = image->shape.dims, *to = result->shape.dims;
-  resampler r = {image, result->data, from[3], {from[1], to[1]}, {from[2], to[2]}};
+  resampler r = {.image = image,
+                 .result = result->data,
+                 .channels = from[3],
+                 .rows = {.input = from[1], .output = to[1]},
+                 .columns = {.input = from[2], .output = to[2]}};
   GF_TRY(weigh(call, params, 0, &r.rows));
   GF_TRY(weigh(call, params, 1, &r.columns));
   GF_TRY(gf_thread_scratch_create(call, 2 * from[2] * r.channels + ROW_SLACK, sizeof(float),

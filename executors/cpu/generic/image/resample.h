@@ -6,7 +6,7 @@
 #include "executors/cpu/generic/kernel.h"
 
 // For each output position along one axis, `span` input positions and their weights.
-typedef struct gf_axis_weights {
+typedef struct GF_NAMED_FIELDS gf_axis_weights {
   int64_t input, output, span;
   int32_t *positions;  // Each is inside the input, even where its weight is zero.
   float *weights;

@@ -23,9 +23,15 @@ static gf_status pick_nearest(const gf_kernel_call *call, int axis, const gf_ten
         gf_nearest_inside((int64_t)(params->align_corners ? roundf(source) : source), input);
   }
   size_t bytes = gf_shape_product(&to->shape, axis + 1, 4) * gf_dtype_size(to->dtype);
-  return gf_gather_rows(
-      call->context, (gf_row_gather){to->data, from->data, positions, 1,
-                                     gf_shape_product(&to->shape, 0, axis), input, output, bytes});
+  return gf_gather_rows(call->context,
+                        (gf_row_gather){.to = to->data,
+                                        .from = from->data,
+                                        .indices = positions,
+                                        .batch = 1,
+                                        .outer = gf_shape_product(&to->shape, 0, axis),
+                                        .limit = input,
+                                        .count = output,
+                                        .row_bytes = bytes});
 }
 
 // Columns are picked pixel by pixel, so that is done while there are fewer rows.

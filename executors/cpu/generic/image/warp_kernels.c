@@ -11,12 +11,12 @@
 enum { RUN = 64 };
 
 // Where the pixels of one output row, from some column on, lie in an image.
-typedef struct sample_run {
+typedef struct GF_NAMED_FIELDS sample_run {
   int64_t image;
   float y[RUN], x[RUN];  // NaN gives the fill value.
 } sample_run;
 
-typedef struct warp {
+typedef struct GF_NAMED_FIELDS warp {
   const gf_kernel_call *call;
   void (*locate)(const gf_kernel_call *call, int64_t item, int64_t y, int64_t x, sample_run *run);
   gf_tensor image, result;
@@ -125,8 +125,9 @@ static gf_status run_warp(warp w, float fill_value) {
   const int64_t *sizes = call->outputs->shape.dims;
   gf_dtype dtype = params->nearest ? call->outputs->dtype : GF_FLOAT;
   gf_tensor stored, computed;
-  GF_TRY(gf_operand_as(call, &(gf_tensor){GF_FLOAT, GF_SCALAR_SHAPE, &fill_value},
-                       call->outputs->dtype, &stored));
+  GF_TRY(gf_operand_as(
+      call, &(gf_tensor){.dtype = GF_FLOAT, .shape = GF_SCALAR_SHAPE, .data = &fill_value},
+      call->outputs->dtype, &stored));
   GF_TRY(gf_operand_as(call, &stored, dtype, &computed));
   GF_TRY(gf_tensor_in_arena(call->scratch, dtype, &GF_SHAPE(sizes[3]), &w.outside));
   GF_TRY(gf_fill_tensor(call->context, &w.outside, &computed));
@@ -170,7 +171,8 @@ static gf_status crop_and_resize(const gf_kernel_call *call) {
     GF_REQUIRE(owners[i / 4] >= 0 && owners[i / 4] < images,
                "box_ind has %d, outside [0, %" PRId64 ")", owners[i / 4], images);
   }
-  return run_warp((warp){call, locate_in_box}, ((const gf_warp_params *)call->params)->fill_value);
+  return run_warp((warp){.call = call, .locate = locate_in_box},
+                  ((const gf_warp_params *)call->params)->fill_value);
 }
 
 // Brings a coordinate into an axis of that size.
@@ -211,7 +213,7 @@ static void project(const gf_kernel_call *call, int64_t item, int64_t y, int64_t
 }
 
 static gf_status projective_transform(const gf_kernel_call *call) {
-  return run_warp((warp){call, project},
+  return run_warp((warp){.call = call, .locate = project},
                   call->input_count > 3 ? *(const float *)call->inputs[3].data : 0);
 }
 

@@ -29,7 +29,7 @@
   GF_WIDE_VECTORS static void TYPED(op)(const gf_row *row) {      \
     const T *xs = row->in[0], *ys = row->in[1];                   \
     __attribute__((unused)) const gf_elementwise_params params =  \
-        row->params ? *row->params : (gf_elementwise_params){0};  \
+        row->params ? *row->params : (gf_elementwise_params){};   \
     result *out = row->out;                                       \
     const int64_t count = row->count, out_step = row->out_step;   \
     const int64_t x_step = row->steps[0], y_step = row->steps[1]; \

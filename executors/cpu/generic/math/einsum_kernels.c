@@ -54,7 +54,7 @@ static gf_status gather_operand(const gf_kernel_call *call, const gf_tensor *inp
                                 gf_tensor *operand) {
   label_set groups[] = {kept[0], kept[1], kept[2], source->labels & ~(kept[0] | kept[1] | kept[2])};
   gf_tensor gathered;
-  gf_move move = {gf_dtype_size(input->dtype), .from = input->data};
+  gf_move move = {.width = gf_dtype_size(input->dtype), .from = input->data};
   gf_shape shape = group_axes(call->params, groups, 4, source, &move);
   GF_TRY(gf_tensor_in_arena(call->scratch, input->dtype, &shape, &gathered));
   move.to = gathered.data;

@@ -26,8 +26,11 @@ static bool any_element(const gf_tensor *tensor, gf_binary_op comparison, double
   size_t size = gf_dtype_size(tensor->dtype);
   for (int64_t at = 0, count = gf_tensor_elements(tensor); at < count; at += BLOCK) {
     uint8_t found[BLOCK];
-    gf_row row = {
-        GF_MIN(BLOCK, count - at), found, {(char *)tensor->data + at * size, &element}, 1, {1, 0}};
+    gf_row row = {.count = GF_MIN(BLOCK, count - at),
+                  .out = found,
+                  .in = {(char *)tensor->data + at * size, &element},
+                  .out_step = 1,
+                  .steps = {1, 0}};
     compare(&row);
     if (memchr(found, 1, (size_t)row.count)) {
       return true;
@@ -52,7 +55,7 @@ static gf_status run_whole_division(const gf_kernel_call *call) {
     return run_division(call);
   }
   gf_element one = {0};
-  gf_tensor rounded, unit = {output->dtype, .data = &one};
+  gf_tensor rounded, unit = {.dtype = output->dtype, .data = &one};
   gf_tensor_set_int(&unit, 0, 1);
   GF_TRY(gf_map_binary(call->context, GF_BINARY_DIV, &call->inputs[0], &call->inputs[1], output));
   GF_TRY(gf_operand_as(call, output, stored, &rounded));

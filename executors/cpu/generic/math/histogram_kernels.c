@@ -9,7 +9,7 @@
 #include "executors/cpu/generic/rows.h"
 #include "executors/cpu/threads/team.h"
 
-typedef struct tally {
+typedef struct GF_NAMED_FIELDS tally {
   const gf_tensor *values;
   // The bins of a block of values, maybe in `room`. Negative is an error; past the end, no bin.
   const int64_t *(*find_bins)(const struct tally *job, int64_t first, int64_t count, int64_t *room);
@@ -54,8 +54,9 @@ static gf_status count_values(const gf_kernel_call *call, tally *job, bool binar
   for (int64_t i = 0; binary && i < bins; i++) {
     totals[i] = totals[i] > 0;
   }
-  return gf_convert_tensor(call->context, &(gf_tensor){GF_INT64, call->outputs->shape, totals},
-                           call->outputs);
+  return gf_convert_tensor(
+      call->context, &(gf_tensor){.dtype = GF_INT64, .shape = call->outputs->shape, .data = totals},
+      call->outputs);
 }
 
 static const int64_t *values_as_bins(const tally *job, int64_t first, int64_t count,
@@ -77,9 +78,12 @@ static void add_weights(const gf_kernel_call *call, tally *job) {
     for (int64_t i = 0; i < count; i++) {
       room[i] = (uint64_t)bins[i] < (uint64_t)job->size ? row + bins[i] : -1;
     }
-    add(&(gf_combination){output->data,
-                          (const char *)call->inputs[2].data + at * gf_dtype_size(output->dtype),
-                          room, .count = count, .width = 1});
+    add(&(gf_combination){
+        .out = output->data,
+        .in = (const char *)call->inputs[2].data + at * gf_dtype_size(output->dtype),
+        .positions = room,
+        .count = count,
+        .width = 1});
   }
 }
 
@@ -88,8 +92,10 @@ static gf_status run_bincount(const gf_kernel_call *call) {
   const bool binary = gf_attr_bool(call->node, "binary_output");
   const int64_t count = gf_tensor_elements(call->inputs),
                 size = gf_shape_dim(&call->outputs->shape, -1);
-  tally job = {call->inputs, values_as_bins, size,
-               count / (gf_tensor_elements(call->outputs) / size)};
+  tally job = {.values = call->inputs,
+               .find_bins = values_as_bins,
+               .size = size,
+               .columns = count / (gf_tensor_elements(call->outputs) / size)};
   if (!binary && gf_tensor_elements(&call->inputs[2]) > 0) {
     GF_TRY(gf_fill_tensor(call->context, call->outputs, NULL));
     add_weights(call, &job);
@@ -126,7 +132,12 @@ static gf_status run_histogram(const gf_kernel_call *call) {
   GF_REQUIRE(bins <= INT32_MAX, "it takes fewer than 2^31 bins");
   // Rounded as in TensorFlow, so that values on the edge of a bin fall on the same side.
   const double step = high / (double)bins - low / (double)bins;
-  tally job = {call->inputs, even_bins, bins, gf_tensor_elements(call->inputs), low, step};
+  tally job = {.values = call->inputs,
+               .find_bins = even_bins,
+               .size = bins,
+               .columns = gf_tensor_elements(call->inputs),
+               .low = low,
+               .step = step};
   GF_TRY(count_values(call, &job, false));
   GF_REQUIRE(!job.failed, "the values must not be NaN");
   return GF_OK;

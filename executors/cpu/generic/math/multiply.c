@@ -7,7 +7,7 @@
 enum { TILE_HEIGHT = 4, TILE_BYTES = 64, BLOCK_ROWS = 128, BLOCK_COLUMNS = 64, BLOCK_DEPTH = 256 };
 
 // Strides are in elements.
-typedef struct block {
+typedef struct GF_NAMED_FIELDS block {
   const void *a, *b;
   void *out;
   int64_t rows, depth, columns;
@@ -18,7 +18,7 @@ typedef struct block {
 #define GF_TEMPLATE_KINDS GF_ALL_KINDS
 #include "executors/cpu/generic/each_type.h"
 
-typedef struct multiplication {
+typedef struct GF_NAMED_FIELDS multiplication {
   const gf_context *context;
   const gf_tensor *a, *b, *product;
   block whole;
@@ -75,19 +75,19 @@ gf_status gf_multiply(const gf_context *context, const gf_matmul_params *sizes, 
   if (depth == 0 || gf_tensor_elements(product) == 0) {
     return GF_OK;
   }
-  multiplication job = {context,
-                        a,
-                        b,
-                        product,
-                        {.rows = rows,
-                         .depth = depth,
-                         .columns = columns,
-                         .a_row = sizes->transpose_a ? 1 : depth,
-                         .a_column = sizes->transpose_a ? rows : 1,
-                         .b_row = sizes->transpose_b ? 1 : columns,
-                         .b_column = sizes->transpose_b ? depth : 1,
-                         .out_row = columns},
-                        gf_ceil_div(rows, BLOCK_ROWS)};
+  multiplication job = {.context = context,
+                        .a = a,
+                        .b = b,
+                        .product = product,
+                        .whole = {.rows = rows,
+                                  .depth = depth,
+                                  .columns = columns,
+                                  .a_row = sizes->transpose_a ? 1 : depth,
+                                  .a_column = sizes->transpose_a ? rows : 1,
+                                  .b_row = sizes->transpose_b ? 1 : columns,
+                                  .b_column = sizes->transpose_b ? depth : 1,
+                                  .out_row = columns},
+                        .row_blocks = gf_ceil_div(rows, BLOCK_ROWS)};
   // A small result is cut into single panels, so that a deep product still has a task a thread.
   const bool is_small = gf_tensor_elements(product) < 4 * BLOCK_ROWS * BLOCK_COLUMNS;
   job.block_columns =

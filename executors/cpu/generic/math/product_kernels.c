@@ -51,9 +51,18 @@ static gf_status run_cross(const gf_kernel_call *call) {
   for (size_t i = 0; i < 3; i++) {
     char *out = (char *)call->outputs->data + i * size;
     size_t next = (i + 1) % 3 * size, previous = (i + 2) % 3 * size;
-    times(&(gf_row){count, out, {a + next, b + previous}, 3, {3, 3}});
-    times(&(gf_row){count, second, {a + previous, b + next}, 1, {3, 3}});
-    gf_binary_function(GF_BINARY_SUB, dtype)(&(gf_row){count, out, {out, second}, 3, {3, 1}});
+    times(&(gf_row){.count = count,
+                    .out = out,
+                    .in = {a + next, b + previous},
+                    .out_step = 3,
+                    .steps = {3, 3}});
+    times(&(gf_row){.count = count,
+                    .out = second,
+                    .in = {a + previous, b + next},
+                    .out_step = 1,
+                    .steps = {3, 3}});
+    gf_binary_function(GF_BINARY_SUB, dtype)(
+        &(gf_row){.count = count, .out = out, .in = {out, second}, .out_step = 3, .steps = {3, 1}});
   }
   return GF_OK;
 }

@@ -16,7 +16,7 @@ enum {
   BATCH = 256,
 };
 
-typedef struct stream {
+typedef struct GF_NAMED_FIELDS stream {
   uint64_t key, counter[2];
   uint32_t words[WORDS];
   int left;  // Words that have not been used.
@@ -106,10 +106,10 @@ DEFINE_NORMALS(make_normal_doubles, double, sqrt, log, sin, cos)
 
 // Any pair of seeds becomes a well-mixed key and the upper half of the counter.
 static stream scramble_seed(const gf_tensor *seed) {
-  stream mixer = {0x02461e293ec8f720,
-                  {(uint64_t)gf_tensor_int(seed, 0), (uint64_t)gf_tensor_int(seed, 1)}};
+  stream mixer = {.key = 0x02461e293ec8f720,
+                  .counter = {(uint64_t)gf_tensor_int(seed, 0), (uint64_t)gf_tensor_int(seed, 1)}};
   uint64_t key = next_pair(&mixer);
-  return (stream){key, {0, next_pair(&mixer)}};
+  return (stream){.key = key, .counter = {0, next_pair(&mixer)}};
 }
 
 // In a loop, a stateful op moves on by `blocks` each turn.
@@ -126,19 +126,19 @@ static gf_status open_stream(const gf_kernel_call *call, int64_t blocks, stream 
     GF_REQUIRE(algorithm == PHILOX || algorithm == ANY_ALGORITHM,
                "the algorithm is %d, but must be %d (Philox) or %d (any)", algorithm, PHILOX,
                ANY_ALGORITHM);
-    *source = (stream){*key, {counter[0], counter[1]}};
+    *source = (stream){.key = *key, .counter = {counter[0], counter[1]}};
     return GF_OK;
   }
   int64_t seeds[2] = {gf_attr_int(call->node, "seed"), gf_attr_int(call->node, "seed2")};
   if (seeds[0] == 0 && seeds[1] == 0 && getrandom(seeds, sizeof seeds, 0) != sizeof seeds) {
     return gf_error(GF_UNAVAILABLE, "the system has no random numbers to seed with");
   }
-  *source =
-      (stream){(uint64_t)seeds[0], {(uint64_t)(call->context->visit * blocks), (uint64_t)seeds[1]}};
+  *source = (stream){.key = (uint64_t)seeds[0],
+                     .counter = {(uint64_t)(call->context->visit * blocks), (uint64_t)seeds[1]}};
   return GF_OK;
 }
 
-typedef struct draw {
+typedef struct GF_NAMED_FIELDS draw {
   const gf_tensor *output;
   gf_distribution distribution;
   stream start;
@@ -238,7 +238,8 @@ static void draw_range(void *argument, int64_t begin, int64_t end,
 
 static gf_status run_draw(const gf_kernel_call *call) {
   const gf_tensor *output = call->outputs;
-  draw job = {output, call->variant & GF_DISTRIBUTION_MASK,
+  draw job = {.output = output,
+              .distribution = call->variant & GF_DISTRIBUTION_MASK,
               .group = gf_dtype_size(output->dtype) == 8 ? WORDS / 2 : WORDS};
   GF_TRY(open_stream(call, gf_tensor_elements(output) * RESERVED_WORDS, &job.start));
   if (job.distribution == GF_BOUNDED_INTEGERS) {

@@ -23,7 +23,7 @@ static void store_indices(const gf_tensor *output, int64_t first, const int64_t 
                      GF_INT64, indices, count);
 }
 
-typedef struct candidate {
+typedef struct GF_NAMED_FIELDS candidate {
   uint64_t key;
   int64_t index;
 } candidate;
@@ -106,7 +106,7 @@ static const candidate *sort_candidates(candidate *from, candidate *to, int64_t 
   return to;
 }
 
-typedef struct ranking {
+typedef struct GF_NAMED_FIELDS ranking {
   const gf_kernel_call *call;
   int64_t columns;
   candidate *heaps;  // For each thread, k + 1 and as many to sort into.
@@ -144,7 +144,7 @@ static void select_best(const ranking *job, int64_t row, candidate *heap) {
     order_keys(job->call->inputs, row * job->columns + at, count, keys);
     int64_t i = 0;
     for (; i < count && at + i < seeds; i++) {
-      heap[at + i] = (candidate){keys[i] ^ flip, at + i};
+      heap[at + i] = (candidate){.key = keys[i] ^ flip, .index = at + i};
     }
     if (i > 0 && at + i == seeds && (k < job->columns || job->call->output_count == 1)) {
       for (int64_t parent = seeds / 2 - 1; parent >= 0; parent--) {
@@ -153,7 +153,7 @@ static void select_best(const ranking *job, int64_t row, candidate *heap) {
       sift_down(heap, k, 0, heap[seeds > k ? k : 0]);
     }
     for (; (i = skip_losers(keys, i, count, flip, heap->key)) < count; i++) {
-      const candidate item = {keys[i] ^ flip, at + i};
+      const candidate item = {.key = keys[i] ^ flip, .index = at + i};
       if (shows_heap) {
         replace_worst(heap, k, item);
       } else {
@@ -190,7 +190,7 @@ static void rank_rows(void *argument, int64_t begin, int64_t end, int thread) {
 
 static gf_status run_ranking(const gf_kernel_call *call) {
   const gf_ranking_params *params = call->params;
-  ranking job = {call, gf_shape_dim(&call->inputs->shape, -1)};
+  ranking job = {.call = call, .columns = gf_shape_dim(&call->inputs->shape, -1)};
   const int64_t rows = gf_tensor_elements(call->inputs) / job.columns;
   const int64_t grain = gf_ceil_div(GF_CHEAP_GRAIN / 4, job.columns);
   const int threads = rows > grain ? GF_MAX(call->context->threads, 1) : 1;
@@ -227,7 +227,7 @@ static gf_status run_in_top_k(const gf_kernel_call *call) {
   return gf_parallel_for(call->context, sizes[0], gf_grain_for(sizes[1]), judge_rows, (void *)call);
 }
 
-typedef struct search {
+typedef struct GF_NAMED_FIELDS search {
   const gf_tensor *values, *output;
   uint64_t *sorted;
   int64_t length;   // Of a row of `sorted`.
@@ -261,7 +261,12 @@ static void search_range(void *argument, int64_t begin, int64_t end,
 static gf_status search_sorted(const gf_kernel_call *call, const gf_tensor *sorted,
                                const gf_tensor *values, int64_t rows, gf_bound bound) {
   const int64_t count = gf_tensor_elements(values), keys = gf_tensor_elements(sorted);
-  search job = {values, call->outputs, NULL, keys / rows, count / rows, bound};
+  search job = {.values = values,
+                .output = call->outputs,
+                .sorted = NULL,
+                .length = keys / rows,
+                .columns = count / rows,
+                .bound = bound};
   GF_NEW(job.sorted, call->scratch, keys);
   order_keys(sorted, 0, keys, job.sorted);
   return gf_parallel_for(call->context, count, GF_CHEAP_GRAIN / 8, search_range, &job);
@@ -274,7 +279,10 @@ static gf_status run_bound(const gf_kernel_call *call) {
 
 static gf_status run_bucketize(const gf_kernel_call *call) {
   gf_attr list = gf_attr_list(call->node, "boundaries", GF_ATTR_FLOAT);
-  gf_tensor boundaries = {GF_FLOAT, GF_SHAPE(list.count), (void *)list.reals}, values;
+  gf_tensor boundaries = {.dtype = GF_FLOAT,
+                          .shape = GF_SHAPE(list.count),
+                          .data = (void *)list.reals},
+            values;
   // As in C, integers are compared with the boundaries as floats.
   GF_TRY(gf_operand_as(call, call->inputs, call->inputs->dtype == GF_DOUBLE ? GF_DOUBLE : GF_FLOAT,
                        &values));

@@ -12,7 +12,7 @@ enum {
 };
 
 // One pass turns [outer, length, inner] into [outer, chunks, inner].
-typedef struct pass {
+typedef struct GF_NAMED_FIELDS pass {
   gf_row_function *combine, *copy;
   gf_axis_view view;
   const char *in;
@@ -29,8 +29,11 @@ static void reduce_small_blocks(void *argument, int64_t begin, int64_t end,
   for (int64_t at = 0; at < block; at++) {
     char *out = job->out + (begin * inner + at % inner) * job->size;
     const char *in = job->in + (begin * block + at) * job->size;
-    (at < inner ? job->copy
-                : job->combine)(&(gf_row){end - begin, out, {in, out}, inner, {block, inner}});
+    (at < inner ? job->copy : job->combine)(&(gf_row){.count = end - begin,
+                                                      .out = out,
+                                                      .in = {in, out},
+                                                      .out_step = inner,
+                                                      .steps = {block, inner}});
   }
 }
 
@@ -40,13 +43,21 @@ static void reduce_short_rows(void *argument, int64_t begin, int64_t end,
   const pass *job = argument;
   const int64_t length = job->view.length, count = end - begin;
   uint32_t columns[SMALL_TASK], *out = (uint32_t *)job->out + begin;
-  gf_move move = {sizeof *columns, columns, (void *)job->in, 0, begin * length};
+  gf_move move = {.width = sizeof *columns,
+                  .to = columns,
+                  .from = (void *)job->in,
+                  .to_offset = 0,
+                  .from_offset = begin * length};
   gf_move_along(&move, length, count, 1);
   gf_move_along(&move, count, 1, length);
   gf_move_here(&move);
   memcpy(out, columns, count * sizeof *out);
   for (int64_t at = 1; at < length; at++) {
-    job->combine(&(gf_row){count, out, {columns + at * count, out}, 1, {1, 1}});
+    job->combine(&(gf_row){.count = count,
+                           .out = out,
+                           .in = {columns + at * count, out},
+                           .out_step = 1,
+                           .steps = {1, 1}});
   }
 }
 
@@ -111,15 +122,18 @@ gf_status gf_reduce(const gf_kernel_call *call, gf_binary_op op, const gf_tensor
   if (gf_tensor_elements(input) == 0) {
     gf_dtype stored = gf_attr_type(call->node, "T");
     gf_element identity = gf_identity(op, stored ? stored : input->dtype, input->dtype, false);
-    return gf_fill_tensor(call->context, output, &(gf_tensor){output->dtype, .data = &identity});
+    return gf_fill_tensor(call->context, output,
+                          &(gf_tensor){.dtype = output->dtype, .data = &identity});
   }
   if (gf_tensor_elements(input) == results) {
     return gf_convert_tensor(call->context, input, output);
   }
   gf_tensor rest = *input;
   for (int begin = 0, end = 0; find_span(&rest.shape, axes, &begin, &end);) {
-    pass job = {gf_binary_function(op, rest.dtype), gf_copy_function(rest.dtype),
-                gf_view_axes(&rest.shape, begin, end), rest.data,
+    pass job = {.combine = gf_binary_function(op, rest.dtype),
+                .copy = gf_copy_function(rest.dtype),
+                .view = gf_view_axes(&rest.shape, begin, end),
+                .in = rest.data,
                 .size = (int64_t)gf_dtype_size(rest.dtype)};
     job.abreast = GF_MAX(LANES / job.view.inner, 1);
     job.chunks = gf_ceil_div(job.view.length, job.abreast * RUN);

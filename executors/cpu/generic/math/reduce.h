@@ -4,13 +4,14 @@
 #include "executors/cpu/generic/rows.h"
 
 // A shape seen as [outer, length, inner] around some adjacent axes.
-typedef struct gf_axis_view {
+typedef struct GF_NAMED_FIELDS gf_axis_view {
   int64_t outer, length, inner;
 } gf_axis_view;
 
 static inline gf_axis_view gf_view_axes(const gf_shape *shape, int begin, int end) {
-  return (gf_axis_view){gf_shape_product(shape, 0, begin), gf_shape_product(shape, begin, end),
-                        gf_shape_product(shape, end, shape->rank)};
+  return (gf_axis_view){.outer = gf_shape_product(shape, 0, begin),
+                        .length = gf_shape_product(shape, begin, end),
+                        .inner = gf_shape_product(shape, end, shape->rank)};
 }
 
 // Combines the input, of a type in GF_NATIVE_NUMBERS, along the axes whose bits are set. `output`

@@ -52,7 +52,7 @@ static gf_status run_l2_loss(const gf_kernel_call *call) {
   return divide(call, call->outputs, 2);
 }
 
-typedef struct scan {
+typedef struct GF_NAMED_FIELDS scan {
   const gf_kernel_call *call;
   gf_axis_view view;
   gf_element identity;
@@ -82,8 +82,9 @@ static void find_extremes(void *argument, int64_t begin, int64_t end,
 static scan scan_of(const gf_kernel_call *call, bool finite) {
   const gf_scan_params *params = call->params;
   gf_dtype dtype = call->inputs->dtype;
-  return (scan){call, gf_view_axes(&call->inputs->shape, params->axis, params->axis + 1),
-                gf_identity(call->variant, dtype, dtype, finite)};
+  return (scan){.call = call,
+                .view = gf_view_axes(&call->inputs->shape, params->axis, params->axis + 1),
+                .identity = gf_identity(call->variant, dtype, dtype, finite)};
 }
 
 static gf_status run_arg_extreme(const gf_kernel_call *call) {
@@ -102,7 +103,8 @@ static void scan_columns(const scan *job, int64_t first, int64_t width) {
   const char *in = (char *)job->call->inputs->data + start;
   char *out = (char *)job->call->outputs->data + start;
   if (params->exclusive) {
-    gf_copy_function(dtype)(&(gf_row){width, out, {&job->identity}, 1, {0}});
+    gf_copy_function(dtype)(
+        &(gf_row){.count = width, .out = out, .in = {&job->identity}, .out_step = 1, .steps = {0}});
   } else {
     memcpy(out, in, (size_t)(width * size));
   }
@@ -112,12 +114,19 @@ static void scan_columns(const scan *job, int64_t first, int64_t width) {
   in += params->exclusive ? 0 : stride;
   gf_row_function *combine = gf_binary_function(job->call->variant, dtype);
   if (width == 1) {
-    combine(&(gf_row){rest, out + stride, {out, in}, step, {step, step}});
+    combine(&(gf_row){.count = rest,
+                      .out = out + stride,
+                      .in = {out, in},
+                      .out_step = step,
+                      .steps = {step, step}});
     return;
   }
   for (int64_t i = 0; i < rest; i++) {
-    combine(
-        &(gf_row){width, out + (i + 1) * stride, {out + i * stride, in + i * stride}, 1, {1, 1}});
+    combine(&(gf_row){.count = width,
+                      .out = out + (i + 1) * stride,
+                      .in = {out + i * stride, in + i * stride},
+                      .out_step = 1,
+                      .steps = {1, 1}});
   }
 }
 

@@ -8,7 +8,7 @@
 #include "executors/cpu/generic/rows.h"
 #include "executors/cpu/threads/team.h"
 
-typedef struct segments {
+typedef struct GF_NAMED_FIELDS segments {
   int64_t length;  // Of `ids` and `rows`.
   const int64_t *ids;
   const int64_t *rows;  // Null when row i has id i.
@@ -18,7 +18,7 @@ typedef struct segments {
 static gf_status read_segments(const gf_kernel_call *call, segments *groups) {
   const bool sparse = call->variant & GF_SEGMENT_SPARSE,
              sorted = !(call->variant & GF_SEGMENT_UNSORTED);
-  *groups = (segments){gf_tensor_elements(&call->inputs[1])};
+  *groups = (segments){.length = gf_tensor_elements(&call->inputs[1])};
   GF_TRY(gf_operand_indices(call, sparse ? 2 : 1, &groups->ids));
   GF_TRY(sparse ? gf_operand_indices(call, 1, &groups->rows) : GF_OK);
   const int64_t *ids = groups->ids, length = groups->length;
@@ -47,11 +47,12 @@ static void finish_segment(int variant, gf_dtype dtype, void *total, int64_t wid
     gf_element divisor;
     double value = variant & GF_SEGMENT_MEAN ? (double)members : sqrt((double)members);
     gf_tensor_set_real(&(gf_tensor){.dtype = dtype, .data = &divisor}, 0, value);
-    gf_binary_function(GF_BINARY_DIV, dtype)(&(gf_row){width, total, {total, &divisor}, 1, {1, 0}});
+    gf_binary_function(GF_BINARY_DIV, dtype)(&(gf_row){
+        .count = width, .out = total, .in = {total, &divisor}, .out_step = 1, .steps = {1, 0}});
   }
 }
 
-typedef struct sorted_job {
+typedef struct GF_NAMED_FIELDS sorted_job {
   const gf_kernel_call *call;
   gf_combining *combine;
   gf_combination all;
@@ -67,9 +68,12 @@ static void combine_segment(const sorted_job *job, int64_t first, int64_t end) {
   const int64_t span = gf_ceil_div(32 * GF_CHEAP_GRAIN, all->width);
   for (int64_t at = first + 1;
        at < end && (at == first + 1 || !gf_context_stopped(job->call->context)); at += span) {
-    job->combine(&(gf_combination){
-        all->out, (const char *)all->in + (all->sources ? 0 : at * row_size), all->positions + at,
-        all->sources ? all->sources + at : NULL, GF_MIN(span, end - at), all->width});
+    job->combine(&(gf_combination){.out = all->out,
+                                   .in = (const char *)all->in + (all->sources ? 0 : at * row_size),
+                                   .positions = all->positions + at,
+                                   .sources = all->sources ? all->sources + at : NULL,
+                                   .count = GF_MIN(span, end - at),
+                                   .width = all->width});
   }
   finish_segment(job->call->variant, dtype, total, all->width, end - first);
 }
@@ -99,11 +103,16 @@ static gf_status combine_segments(const gf_kernel_call *call, const segments *gr
   if (op == GF_BINARY_MUL || (call->variant & GF_SEGMENT_COUNTED)) {
     empty = gf_identity(op, gf_attr_type(call->node, "T"), output->dtype, true);
   }
-  GF_TRY(gf_fill_tensor(call->context, output, &(gf_tensor){output->dtype, .data = &empty}));
-  sorted_job job = {
-      call,
-      gf_combining_function(op, output->dtype),
-      {output->data, call->inputs->data, groups->ids, groups->rows, groups->length, width}};
+  GF_TRY(
+      gf_fill_tensor(call->context, output, &(gf_tensor){.dtype = output->dtype, .data = &empty}));
+  sorted_job job = {.call = call,
+                    .combine = gf_combining_function(op, output->dtype),
+                    .all = {.out = output->data,
+                            .in = call->inputs->data,
+                            .positions = groups->ids,
+                            .sources = groups->rows,
+                            .count = groups->length,
+                            .width = width}};
   if (!job.combine || call->variant & GF_SEGMENT_UNSORTED) {
     return gf_combine_all(call->context, job.combine, job.all);
   }

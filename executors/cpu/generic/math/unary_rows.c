@@ -7,7 +7,7 @@
 #define DEFINE_FUNCTION(op, result, expression)                  \
   GF_WIDE_VECTORS static void TYPED(op)(const gf_row *row) {     \
     __attribute__((unused)) const gf_elementwise_params params = \
-        row->params ? *row->params : (gf_elementwise_params){0}; \
+        row->params ? *row->params : (gf_elementwise_params){};  \
     const T *in = row->in[0];                                    \
     result *out = row->out;                                      \
     for (int64_t i = 0, count = row->count; i < count; i++) {    \

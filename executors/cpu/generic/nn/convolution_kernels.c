@@ -8,7 +8,7 @@
 #include "executors/cpu/generic/operands.h"
 
 // The filter is [taps, inputs, groups, outputs], with so many inputs and outputs in a group.
-typedef struct channel_groups {
+typedef struct GF_NAMED_FIELDS channel_groups {
   int64_t groups, inputs, outputs;
 } channel_groups;
 
@@ -73,8 +73,10 @@ DEFINE_CONVOLUTION(convolve_integers, int32_t)
 // Swaps the inputs and outputs of each group.
 static gf_status turn_filter(const gf_kernel_call *call, int64_t taps, channel_groups *g,
                              gf_tensor *filter) {
-  gf_tensor given = {filter->dtype, GF_SHAPE(taps, g->inputs, g->groups, g->outputs), filter->data};
-  *g = (channel_groups){g->groups, g->outputs, g->inputs};
+  gf_tensor given = {.dtype = filter->dtype,
+                     .shape = GF_SHAPE(taps, g->inputs, g->groups, g->outputs),
+                     .data = filter->data};
+  *g = (channel_groups){.groups = g->groups, .inputs = g->outputs, .outputs = g->inputs};
   GF_TRY(gf_tensor_in_arena(call->scratch, given.dtype,
                             &GF_SHAPE(taps, g->inputs, g->groups, g->outputs), filter));
   return gf_transpose(call->context, filter, &given, (int[]){0, 3, 2, 1});
@@ -94,7 +96,7 @@ static gf_status repeat_channels(const gf_kernel_call *call, bool channels_first
   gf_move_along(&move, gf_tensor_elements(&given) / inner, g->outputs * inner, inner);
   gf_move_along(&move, g->outputs, inner, 0);
   gf_move_along(&move, inner, 1, 1);
-  *g = (channel_groups){g->groups * g->outputs, 1, 1};
+  *g = (channel_groups){.groups = g->groups * g->outputs, .inputs = 1, .outputs = 1};
   return gf_move_run(call->context, &move);
 }
 
@@ -106,8 +108,9 @@ static gf_status run_convolution(const gf_kernel_call *call, const gf_conv_param
   if (source->dtype == GF_FLOAT && gf_convolution_suits_product(conv, transposed)) {
     return gf_convolve_by_product(call, conv, transposed, source, filter.data);
   }
-  channel_groups g = {conv->groups, conv->window.channels / conv->groups,
-                      conv->out_channels / conv->groups};
+  channel_groups g = {.groups = conv->groups,
+                      .inputs = conv->window.channels / conv->groups,
+                      .outputs = conv->out_channels / conv->groups};
   if (transposed) {
     GF_TRY(turn_filter(call, gf_window_taps(&conv->window), &g, &filter));
   }
@@ -115,12 +118,12 @@ static gf_status run_convolution(const gf_kernel_call *call, const gf_conv_param
   if (g.inputs == 1 && g.outputs > 1 && g.outputs * sizeof(float) <= NARROW_BLOCK) {
     GF_TRY(repeat_channels(call, conv->window.channels_first, &g, &image));
   }
-  gf_window_walk walk = {&conv->window,
-                         transposed,
-                         g.groups * g.inputs * g.outputs / 2,
-                         source->dtype == GF_FLOAT    ? convolve_floats
-                         : source->dtype == GF_DOUBLE ? convolve_doubles
-                                                      : convolve_integers,
+  gf_window_walk walk = {.window = &conv->window,
+                         .transposed = transposed,
+                         .work = g.groups * g.inputs * g.outputs / 2,
+                         .visit = source->dtype == GF_FLOAT    ? convolve_floats
+                                  : source->dtype == GF_DOUBLE ? convolve_doubles
+                                                               : convolve_integers,
                          .params = &g,
                          .filter = filter.data};
   return gf_walk_windows(call, walk, &image, call->outputs);

@@ -9,13 +9,13 @@ enum { BLOCK_PIXELS = 48, MOST_TAPS = 4096, MOST_PHASES = 64, FEWEST_MACS = 1 <<
 // A transposed convolution is one plain convolution for each phase of its stride, with the taps
 // that reach that phase; a plain one has a single phase. Along one axis, position i of a phase is
 // first + i * step in the result, and its tap t reads i * source_step + offsets[t] of the source.
-typedef struct phase_axis {
+typedef struct GF_NAMED_FIELDS phase_axis {
   int64_t count, first, step, result_size;
   int64_t source_step, source_size;
   int64_t taps, *indices, *offsets;
 } phase_axis;
 
-typedef struct product {
+typedef struct GF_NAMED_FIELDS product {
   const gf_microkernels *simd;
   bool transposed;
   int64_t groups, inputs, outputs;  // The last two are channels of a group.
@@ -45,14 +45,18 @@ bool gf_convolution_suits_product(const gf_conv_params *conv, bool transposed) {
 
 static gf_status plan_axis(gf_arena *arena, const gf_window_axis *window, bool transposed,
                            int64_t phase, phase_axis *axis) {
-  *axis = transposed
-              ? (phase_axis){gf_ceil_div(window->input - phase, window->stride),
-                             phase,
-                             window->stride,
-                             window->input,
-                             1,
-                             window->output}
-              : (phase_axis){window->output, 0, 1, window->output, window->stride, window->input};
+  *axis = transposed ? (phase_axis){.count = gf_ceil_div(window->input - phase, window->stride),
+                                    .first = phase,
+                                    .step = window->stride,
+                                    .result_size = window->input,
+                                    .source_step = 1,
+                                    .source_size = window->output}
+                     : (phase_axis){.count = window->output,
+                                    .first = 0,
+                                    .step = 1,
+                                    .result_size = window->output,
+                                    .source_step = window->stride,
+                                    .source_size = window->input};
   GF_NEW(axis->indices, arena, window->size);
   GF_NEW(axis->offsets, arena, window->size);
   for (int64_t tap = 0; tap < window->size; tap++) {
@@ -142,10 +146,16 @@ static void multiply_pixels(void *argument, int64_t begin, int64_t end, int thre
       memset(block, 0, rows * channels * sizeof *block);
     }
     for (int64_t group = 0; p->taps > 0 && group < p->groups; group++) {
-      p->simd->gemm(&(gf_gemm_job){
-          rows, p->outputs, p->taps, p->inputs, .a_table = table, .a_offset = group * p->inputs,
-          .b = p->packed + group * p->group_floats, .panel_columns = p->panel_columns,
-          .c = block + group * p->outputs, .c_stride = channels});
+      p->simd->gemm(&(gf_gemm_job){.rows = rows,
+                                   .columns = p->outputs,
+                                   .segments = p->taps,
+                                   .depth = p->inputs,
+                                   .a_table = table,
+                                   .a_offset = group * p->inputs,
+                                   .b = p->packed + group * p->group_floats,
+                                   .panel_columns = p->panel_columns,
+                                   .c = block + group * p->outputs,
+                                   .c_stride = channels});
     }
     for (int64_t r = 0; p->transposed && r < rows; r++) {
       memcpy(targets[r], block + r * channels, channels * sizeof *block);

@@ -9,7 +9,7 @@
 #include "executors/cpu/threads/team.h"
 
 // y = (x - mean) * factor + offset, with the vectors in the type of x.
-typedef struct normalizer {
+typedef struct GF_NAMED_FIELDS normalizer {
   const gf_batch_norm_params *params;
   const void *x;
   void *y;
@@ -43,7 +43,7 @@ static gf_status normalize(const gf_kernel_call *call, const gf_tensor *mean,
                            const gf_tensor *offset) {
   const gf_batch_norm_params *params = call->params;
   gf_dtype dtype = call->inputs->dtype;
-  normalizer n = {params, call->inputs->data, call->outputs->data};
+  normalizer n = {.params = params, .x = call->inputs->data, .y = call->outputs->data};
   gf_tensor variances, scales, factors;
   GF_TRY(gf_operand_as(call, variance, GF_DOUBLE, &variances));
   GF_TRY(gf_operand_as(call, scale, GF_DOUBLE, &scales));

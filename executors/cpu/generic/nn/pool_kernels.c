@@ -9,7 +9,7 @@
 
 static gf_window_walk walk_of(const gf_kernel_call *call) {
   const gf_window *window = &((const gf_pool_params *)call->params)->window;
-  return (gf_window_walk){window, .work = window->channels};
+  return (gf_window_walk){.window = window, .work = window->channels};
 }
 
 // Walks with the visitor for the input's type, from the identity of `op`.
@@ -27,12 +27,15 @@ static gf_status max_pool(const gf_kernel_call *call) {
   int64_t run = ((const gf_pool_params *)call->params)->channel_window;
   gf_window_walk walk = walk_of(call);
   // Pooling channels is pooling along one long row of pixels that have a single channel.
-  gf_window_axis one = {1, 1, 1, 1, 1};
-  gf_window_axis runs = {gf_tensor_elements(call->inputs), gf_tensor_elements(call->outputs), run,
-                         run, 1};
+  gf_window_axis one = {.input = 1, .output = 1, .size = 1, .stride = 1, .dilation = 1};
+  gf_window_axis runs = {.input = gf_tensor_elements(call->inputs),
+                         .output = gf_tensor_elements(call->outputs),
+                         .size = run,
+                         .stride = run,
+                         .dilation = 1};
   gf_window row = {.rank = 1, .batch = 1, .channels = 1, .axes = {one, one, runs}};
   if (run > 1) {
-    walk = (gf_window_walk){&row, .work = 1};
+    walk = (gf_window_walk){.window = &row, .work = 1};
   }
   return reduce_windows(call, walk, visitors, GF_BINARY_MAXIMUM);
 }

@@ -25,9 +25,9 @@ static gf_status pack_weights(const gf_kernel_call *call, const gf_tensor *matri
                               int64_t first_row, int64_t depth, weights *packed) {
   GF_TRY(gf_machine_choose_microkernels(&packed->simd));
   const int64_t columns = matrix->shape.dims[1];
-  packed->pack = (gf_pack_job){(const float *)matrix->data + first_row * columns,
-                               (size_t)columns,
-                               1,
+  packed->pack = (gf_pack_job){.from = (const float *)matrix->data + first_row * columns,
+                               .row_stride = (size_t)columns,
+                               .column_stride = 1,
                                .depth = (size_t)depth,
                                .columns = (size_t)columns,
                                .panel_columns = packed->simd->widest_panel * packed->simd->lanes};
@@ -39,7 +39,7 @@ static gf_status pack_weights(const gf_kernel_call *call, const gf_tensor *matri
 
 enum { ROW_BLOCK = 96 };
 
-typedef struct product {
+typedef struct GF_NAMED_FIELDS product {
   const weights *matrix;
   const float *in;
   float *sums;
@@ -54,11 +54,18 @@ static void add_blocks(void *argument, int64_t begin, int64_t end,
     size_t row = block / job->panels * ROW_BLOCK,
            column = block % job->panels * pack->panel_columns;
     float *sums = job->sums + row * pack->columns + column;
-    job->matrix->simd->gemm(&(gf_gemm_job){
-        GF_MIN(ROW_BLOCK, job->rows - row), GF_MIN(pack->panel_columns, pack->columns - column), 1,
-        pack->depth, job->in + row * pack->depth, pack->depth, .b = pack->to + column * pack->depth,
-        .panel_columns = pack->panel_columns, .c = sums, .c_stride = pack->columns,
-        .epilogue = {.residual = sums, .residual_stride = pack->columns}});
+    job->matrix->simd->gemm(
+        &(gf_gemm_job){.rows = GF_MIN(ROW_BLOCK, job->rows - row),
+                       .columns = GF_MIN(pack->panel_columns, pack->columns - column),
+                       .segments = 1,
+                       .depth = pack->depth,
+                       .a = job->in + row * pack->depth,
+                       .a_stride = pack->depth,
+                       .b = pack->to + column * pack->depth,
+                       .panel_columns = pack->panel_columns,
+                       .c = sums,
+                       .c_stride = pack->columns,
+                       .epilogue = {.residual = sums, .residual_stride = pack->columns}});
   }
 }
 
@@ -71,7 +78,8 @@ static gf_status add_product(const gf_kernel_call *call, const weights *matrix, 
   if (work == 0) {
     return GF_OK;
   }
-  product job = {matrix, in, sums, (size_t)rows, (size_t)panels};
+  product job = {
+      .matrix = matrix, .in = in, .sums = sums, .rows = (size_t)rows, .panels = (size_t)panels};
   return gf_parallel_for(call->context, gf_ceil_div(rows, ROW_BLOCK) * panels,
                          gf_ceil_div(8 * GF_CHEAP_GRAIN, work), add_blocks, &job);
 }
@@ -97,15 +105,15 @@ static gf_status start_layer(const gf_kernel_call *call, const gf_tensor *x, int
 }
 
 static void activate(const layer *owner, gf_map_op op, const float *in, float *out, int64_t count) {
-  owner->recurrent.simd->map(
-      &(gf_map_job){{op}, {in}, .out = out, .rows = 1, .columns = (size_t)count});
+  owner->recurrent.simd->map(&(gf_map_job){
+      .function = {.op = op}, .x = {.data = in}, .out = out, .rows = 1, .columns = (size_t)count});
 }
 
 // The inputs of an LSTM op from x on, and its outputs.
 enum { X, CS_PREV, H_PREV, W, WCI, WCF, WCO, B };
 enum { INPUT_GATE, CS, FORGET_GATE, OUTPUT_GATE, CI, CO, H, LSTM_OUTPUTS };
 
-typedef struct lstm_step {
+typedef struct GF_NAMED_FIELDS lstm_step {
   const gf_kernel_call *call;
   const gf_tensor *inputs;
   layer gates;
@@ -166,7 +174,7 @@ static gf_status run_lstm(const gf_kernel_call *call) {
   GF_REQUIRE(steps >= 0 && steps <= params->steps,
              "seq_len_max is %" PRId64 ", but must be in [0, %" PRId64 "]", steps, params->steps);
   const gf_tensor *inputs = call->inputs + sequence;
-  lstm_step step = {call, inputs, .previous = inputs[CS_PREV].data};
+  lstm_step step = {.call = call, .inputs = inputs, .previous = inputs[CS_PREV].data};
   GF_TRY(start_layer(call, &inputs[X], steps, &inputs[W], &inputs[B], &step.gates));
   const float *hidden = inputs[H_PREV].data;
   for (int64_t turn = 0; turn < steps; turn++) {

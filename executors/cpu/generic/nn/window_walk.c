@@ -4,26 +4,29 @@
 #include "executors/cpu/generic/operands.h"
 #include "executors/cpu/threads/team.h"
 
-typedef struct walk_state {
+typedef struct GF_NAMED_FIELDS walk_state {
   const gf_window_walk *walk;
   int64_t result_sizes[GF_WINDOW_AXES], source_sizes[GF_WINDOW_AXES];
   gf_thread_scratch taps;
 } walk_state;
 
 // Along one axis: tap index + i * index_step meets source position first + i * step.
-typedef struct tap_run {
+typedef struct GF_NAMED_FIELDS tap_run {
   int64_t count, first, step, index, index_step;
 } tap_run;
 
 static tap_run forward_run(const gf_window_axis *axis, int64_t position) {
   int64_t begin, end;
   gf_window_inside(axis, position, &begin, &end);
-  return (tap_run){end - begin, position * axis->stride - axis->before + begin * axis->dilation,
-                   axis->dilation, begin, 1};
+  return (tap_run){.count = end - begin,
+                   .first = position * axis->stride - axis->before + begin * axis->dilation,
+                   .step = axis->dilation,
+                   .index = begin,
+                   .index_step = 1};
 }
 
 static tap_run transposed_run(const gf_window_axis *axis, int64_t position) {
-  tap_run run = {0};
+  tap_run run = {};
   for (int64_t tap = 0; tap < axis->size; tap++) {
     int64_t scaled = position + axis->before - tap * axis->dilation, source = scaled / axis->stride;
     if (scaled < 0 || scaled % axis->stride != 0 || source >= axis->output) {
@@ -51,7 +54,8 @@ static int64_t list_taps(const walk_state *state, int64_t image, const tap_run *
       int64_t row = (image * sizes[0] + z.first + k * z.step) * sizes[1] + y.first + j * y.step;
       int64_t window_row =
           (z.index + k * z.index_step) * window->height.size + y.index + j * y.index_step;
-      gf_tap tap = {row * sizes[2] + x.first, window_row * window->width.size + x.index};
+      gf_tap tap = {.pixel = row * sizes[2] + x.first,
+                    .index = window_row * window->width.size + x.index};
       for (int64_t i = 0; i < x.count; i++, tap.pixel += x.step, tap.index += x.index_step) {
         *next++ = tap;
       }
@@ -104,7 +108,7 @@ gf_status gf_walk_windows(const gf_kernel_call *call, gf_window_walk walk, const
   GF_TRY(gf_result_channels_last(call, result, window->channels_first, &to));
   walk.source = from.data;
   walk.result = to.data;
-  walk_state state = {&walk};
+  walk_state state = {.walk = &walk};
   int64_t pixels = window->batch, most_taps = 1;
   for (int i = 0; i < GF_WINDOW_AXES; i++) {
     const gf_window_axis *axis = &window->axes[i];

@@ -6,7 +6,7 @@
 #include "core/ops/nn/window.h"
 #include "executors/cpu/generic/kernel.h"
 
-typedef struct gf_tap {
+typedef struct GF_NAMED_FIELDS gf_tap {
   int64_t pixel;  // Of the source.
   int64_t index;  // Within the window, row-major.
 } gf_tap;
@@ -15,7 +15,7 @@ typedef struct gf_window_walk gf_window_walk;
 typedef void gf_window_visitor(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps,
                                int64_t count);
 
-struct gf_window_walk {
+struct GF_NAMED_FIELDS gf_window_walk {
   const gf_window *window;
   bool transposed;  // The result has the window's input sizes, and the source its output sizes.
   int64_t work;     // For one tap of one pixel, in simple operations.

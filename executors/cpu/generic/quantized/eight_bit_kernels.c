@@ -190,7 +190,7 @@ static gf_status pool(const gf_kernel_call *call) {
 
 static gf_status resize(const gf_kernel_call *call) {
   const gf_tensor *images[2] = {call->inputs, call->outputs};
-  gf_qtensor tensors[2] = {{GF_Q_U8}, {GF_Q_U8}};
+  gf_qtensor tensors[2] = {{.type = GF_Q_U8}, {.type = GF_Q_U8}};
   pass_range_on(call);
   for (int i = 0; i < 2; i++) {
     if (gf_tensor_elements(images[i]) == 0) {
@@ -201,8 +201,9 @@ static gf_status resize(const gf_kernel_call *call) {
     }
     gf_convert(GF_INT32, tensors[i].dims, GF_INT64, images[i]->shape.dims, GF_Q_RANK);
   }
-  const gf_qop op = {GF_Q_RESIZE, .output = 1, .function = 1};
-  gf_qcall step = {&op, tensors, {call->inputs->data}, call->outputs->data};
+  const gf_qop op = {.kind = GF_Q_RESIZE, .output = 1, .function = 1};
+  gf_qcall step = {
+      .op = &op, .tensors = tensors, .inputs = {call->inputs->data}, .output = call->outputs->data};
   for (int axis = GF_Q_H; axis <= GF_Q_W; axis++) {
     gf_qsample *samples;
     GF_NEW(samples, call->scratch, tensors[1].dims[axis]);

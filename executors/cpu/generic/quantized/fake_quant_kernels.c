@@ -6,7 +6,7 @@
 #include "executors/cpu/threads/team.h"
 
 // One grid a channel, as a vector for each field.
-typedef struct fake_quant {
+typedef struct GF_NAMED_FIELDS fake_quant {
   const float *x;
   float *y;
   int64_t channels, inner;
@@ -52,8 +52,11 @@ static double bound_of(const gf_kernel_call *call, int input, const char *attr, 
 static gf_status snap_to_grid(const gf_kernel_call *call) {
   int64_t count = gf_tensor_elements(call->inputs);
   int64_t channels = call->input_count > 1 ? gf_tensor_elements(&call->inputs[1]) : 1;
-  fake_quant q = {call->inputs->data, call->outputs->data, channels, channels > 1 ? 1 : count,
-                  gf_node_is(call->node, "FakeQuantWithMinMaxVars")};
+  fake_quant q = {.x = call->inputs->data,
+                  .y = call->outputs->data,
+                  .channels = channels,
+                  .inner = channels > 1 ? 1 : count,
+                  .divides = gf_node_is(call->node, "FakeQuantWithMinMaxVars")};
   float **fields[] = {&q.min, &q.max, &q.scale, &q.factor, &q.zero};
   for (size_t i = 0; i < GF_COUNT_OF(fields); i++) {
     GF_NEW(*fields[i], call->scratch, channels);
@@ -75,7 +78,7 @@ static gf_status snap_to_grid(const gf_kernel_call *call) {
 }
 
 // The vectors have one element a channel, of the type of x.
-typedef struct round_trip {
+typedef struct GF_NAMED_FIELDS round_trip {
   const gf_round_trip_params *params;
   const void *x;
   void *y, *min, *max, *scale, *inverse;
@@ -87,7 +90,7 @@ typedef struct round_trip {
 #include "executors/cpu/generic/each_type.h"
 
 static gf_status quantize_and_dequantize(const gf_kernel_call *call) {
-  round_trip trip = {call->params, call->inputs->data, call->outputs->data};
+  round_trip trip = {.params = call->params, .x = call->inputs->data, .y = call->outputs->data};
   void **fields[] = {&trip.min, &trip.max, &trip.scale, &trip.inverse};
   for (size_t i = 0; i < GF_COUNT_OF(fields); i++) {
     GF_TRY_ALLOC(*fields[i] =

@@ -11,7 +11,7 @@
 #include "executors/cpu/threads/team.h"
 
 // One channel's conversion.
-typedef struct conversion {
+typedef struct GF_NAMED_FIELDS conversion {
   const gf_quantize_params *params;
   gf_dtype dtype;  // Of the codes.
   double lowest, highest;
@@ -22,12 +22,12 @@ typedef struct conversion {
 static conversion conversion_of(const gf_kernel_call *call, gf_dtype dtype, int64_t channel) {
   double count = ldexp(1, 8 * (int)gf_dtype_size(dtype));
   double lowest = dtype == GF_QUINT8 || dtype == GF_QUINT16 ? 0 : -count / 2;
-  return (conversion){call->params,
-                      dtype,
-                      lowest,
-                      lowest + count - 1,
-                      {((const float *)call->inputs[1].data)[channel],
-                       ((const float *)call->inputs[2].data)[channel]}};
+  return (conversion){.params = call->params,
+                      .dtype = dtype,
+                      .lowest = lowest,
+                      .highest = lowest + count - 1,
+                      .range = {((const float *)call->inputs[1].data)[channel],
+                                ((const float *)call->inputs[2].data)[channel]}};
 }
 
 static void widen_range(conversion *c, float least_share) {
@@ -48,14 +48,14 @@ enum { BLOCK = 1024 };
 
 // Every mode is (x - shift) * scale + offset. To quantize, x is first held to [min, max], and the
 // result is rounded and counted from `origin`. Each vector has one element a channel.
-typedef struct formula {
+typedef struct GF_NAMED_FIELDS formula {
   const gf_kernel_call *call;
   conversion common;  // Any channel's: only the range and the scale differ.
   float *min, *max, *shift, *scale, *offset, *origin;
 } formula;
 
 static gf_status create_formula(const gf_kernel_call *call, formula *f) {
-  *f = (formula){call};
+  *f = (formula){.call = call};
   float **fields[] = {&f->min, &f->max, &f->shift, &f->scale, &f->offset, &f->origin};
   for (size_t i = 0; i < GF_COUNT_OF(fields); i++) {
     GF_NEW(*fields[i], call->scratch, ((const gf_quantize_params *)call->params)->channels);

@@ -5,7 +5,7 @@
 #include "executors/cpu/generic/rows.h"
 #include "executors/cpu/threads/team.h"
 
-typedef struct wav {
+typedef struct GF_NAMED_FIELDS wav {
   int64_t channels, sample_rate;
   gf_bytes samples;
 } wav;
@@ -55,7 +55,7 @@ static gf_status parse_wav(gf_bytes bytes, wav *file) {
 
 // Missing samples are silent, and missing channels repeat the last one.
 static gf_status run_decode_wav(const gf_kernel_call *call) {
-  wav file = {0};
+  wav file = {};
   GF_TRY(parse_wav(*(const gf_bytes *)call->inputs->data, &file));
   const int64_t stored = (int64_t)file.samples.size / (2 * file.channels);
   int64_t samples = gf_attr_int(call->node, "desired_samples");
@@ -86,7 +86,7 @@ static gf_status run_decode_wav(const gf_kernel_call *call) {
 
 // Triangular filters, evenly spaced in mels. Band b peaks at edge b + 1, so a frequency between
 // edges e and e + 1 is shared by bands e - 1 and e.
-typedef struct cepstrum {
+typedef struct GF_NAMED_FIELDS cepstrum {
   const gf_kernel_call *call;
   int64_t first_bin, end_bin;
   int64_t *edges;    // For each bin, the one below it.
@@ -159,8 +159,9 @@ static gf_status run_mfcc(const gf_kernel_call *call) {
     memset(call->outputs->data, 0, gf_tensor_bytes(call->outputs));
     return GF_OK;
   }
-  cepstrum job = {call, (int64_t)(1.5 + params->lowest_frequency / bin_width),
-                  (int64_t)(params->highest_frequency / bin_width) + 1};
+  cepstrum job = {.call = call,
+                  .first_bin = (int64_t)(1.5 + params->lowest_frequency / bin_width),
+                  .end_bin = (int64_t)(params->highest_frequency / bin_width) + 1};
   GF_TRY(plan_cepstrum(call, bin_width, &job));
   int64_t work = job.end_bin + params->bands * params->coefficients;
   return gf_parallel_for(call->context, gf_shape_product(&call->inputs->shape, 0, 2),

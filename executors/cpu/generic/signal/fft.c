@@ -118,12 +118,12 @@ INLINE void pass(const gf_fft *fft, int radix, int64_t done, const float *restri
 }
 
 // Two buffers, of which the first holds the lines.
-typedef struct pair {
+typedef struct GF_NAMED_FIELDS pair {
   float *lines, *spare;
 } pair;
 
 INLINE pair swapped(pair buffers) {
-  return (pair){buffers.spare, buffers.lines};
+  return (pair){.lines = buffers.spare, .spare = buffers.lines};
 }
 
 INLINE pair all_passes(const gf_fft *fft, pair at, int lanes) {
@@ -243,7 +243,7 @@ GF_FUSED_VECTORS static float *run(const gf_fft *fft, pair at) {
 
 float *gf_fft_run(const gf_fft *fft, int thread) {
   float *lines = gf_fft_input(fft, thread);
-  return run(fft, (pair){lines, lines + buffer_floats(fft)});
+  return run(fft, (pair){.lines = lines, .spare = lines + buffer_floats(fft)});
 }
 
 static bool has_small_factors(int64_t size) {
@@ -279,7 +279,8 @@ static gf_status plan_chirp(const gf_kernel_call *call, gf_fft *fft) {
     fft->chirp[i] = turns[i * i % (2 * fft->size)];
     kernel[i] = kernel[i ? fft->padded - i : 0] = conjf(fft->chirp[i]) / (float)fft->padded;
   }
-  fft->filter = transform_padded(fft, (pair){(float *)kernel, (float *)spare}, 1).lines;
+  fft->filter =
+      transform_padded(fft, (pair){.lines = (float *)kernel, .spare = (float *)spare}, 1).lines;
   conjugate_all(fft->filter, fft->padded, 1, 1);
   return GF_OK;
 }

@@ -9,7 +9,7 @@
 enum { GF_FFT_LANES = 8 };  // Or one, for few lines.
 
 // A real signal's spectrum has only its first length / 2 + 1 frequencies. An inverse is scaled.
-typedef struct gf_fft {
+typedef struct GF_NAMED_FIELDS gf_fft {
   int64_t length;
   bool real, inverse;
   // The rest is set by planning.

@@ -8,7 +8,7 @@
 
 // Either tensor may be real, in which case the other has only the non-negative frequencies. The
 // input may be longer than the transform reads.
-typedef struct axis_pass {
+typedef struct GF_NAMED_FIELDS axis_pass {
   gf_tensor input, output;
   int axis;
   gf_fft fft;
@@ -24,8 +24,11 @@ static gf_move group_move(const axis_pass *job, const gf_tensor *tensor, int64_t
   const int64_t count = job->fft.real && parts == 2 ? job->fft.length / 2 + 1 : job->fft.length;
   const int64_t plane = view.length * view.inner * parts, first = task % job->groups * lanes;
   const int64_t pitch = job->across ? parts : plane, other = job->across ? plane : parts;
-  gf_move move = {sizeof(float), lines, tensor->data, 0,
-                  task / job->groups * other + first * pitch};
+  gf_move move = {.width = sizeof(float),
+                  .to = lines,
+                  .from = tensor->data,
+                  .to_offset = 0,
+                  .from_offset = task / job->groups * other + first * pitch};
   gf_move_along(&move, count, parts * lanes, view.inner * parts);
   gf_move_along(&move, parts, lanes, 1);
   gf_move_along(&move, GF_MIN(lanes, job->abreast - first), 1, pitch);
@@ -73,10 +76,11 @@ static gf_status transform_axis(const gf_kernel_call *call, int index, bool is_f
                                 gf_tensor *current) {
   const gf_fft_params *params = call->params;
   const int axis = current->shape.rank - (call->variant & GF_FFT_AXES_MASK) + index;
-  axis_pass job = {*current,
-                   *call->outputs,
-                   axis,
-                   {params->lengths[index], .inverse = call->variant & GF_FFT_INVERSE}};
+  axis_pass job = {
+      .input = *current,
+      .output = *call->outputs,
+      .axis = axis,
+      .fft = {.length = params->lengths[index], .inverse = call->variant & GF_FFT_INVERSE}};
   if (!is_final) {
     current->shape.dims[axis] = call->outputs->shape.dims[axis];
     GF_TRY(gf_tensor_in_arena(call->scratch, GF_COMPLEX64, &current->shape, &job.output));

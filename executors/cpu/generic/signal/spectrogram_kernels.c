@@ -7,7 +7,7 @@
 #include "executors/cpu/generic/signal/fft.h"
 #include "executors/cpu/threads/team.h"
 
-typedef struct spectrogram {
+typedef struct GF_NAMED_FIELDS spectrogram {
   const gf_kernel_call *call;
   gf_fft fft;
   int64_t frames, groups;  // Of one channel.
@@ -48,7 +48,11 @@ GF_WIDE_VECTORS static void transform_frames(void *argument, int64_t begin, int6
     const int64_t channel = task / job->groups, first = task % job->groups * lanes;
     const int64_t count = GF_MIN(lanes, job->frames - first), hop = params->stride * channels;
     float *lines = gf_fft_input(&job->fft, thread);
-    gf_move in = {sizeof(float), lines, job->call->inputs->data, 0, first * hop + channel};
+    gf_move in = {.width = sizeof(float),
+                  .to = lines,
+                  .from = job->call->inputs->data,
+                  .to_offset = 0,
+                  .from_offset = first * hop + channel};
     gf_move_along(&in, params->window_size, lanes, channels);
     gf_move_along(&in, count, 1, hop);
     gf_move_here(&in);
@@ -59,8 +63,10 @@ GF_WIDE_VECTORS static void transform_frames(void *argument, int64_t begin, int6
     lines = gf_fft_run(&job->fft, thread);
     lanes == GF_FFT_LANES ? take_powers(lines, bins, params->magnitude_squared, GF_FFT_LANES)
                           : take_powers(lines, bins, params->magnitude_squared, 1);
-    gf_move out = {sizeof(float), job->call->outputs->data, lines,
-                   (channel * job->frames + first) * bins};
+    gf_move out = {.width = sizeof(float),
+                   .to = job->call->outputs->data,
+                   .from = lines,
+                   .to_offset = (channel * job->frames + first) * bins};
     gf_move_along(&out, count, bins, 1);
     gf_move_along(&out, bins, 1, 2 * lanes);
     gf_move_here(&out);
@@ -70,7 +76,7 @@ GF_WIDE_VECTORS static void transform_frames(void *argument, int64_t begin, int6
 static gf_status run_spectrogram(const gf_kernel_call *call) {
   const int64_t length = ((const gf_spectrogram_params *)call->params)->fft_length;
   const int64_t *sizes = call->outputs->shape.dims, grain = gf_grain_for(16 * length);
-  spectrogram job = {call, {length, .real = true}, sizes[1]};
+  spectrogram job = {.call = call, .fft = {.length = length, .real = true}, .frames = sizes[1]};
   GF_TRY(gf_fft_plan(call, job.frames, sizes[0] * sizes[1] <= grain, &job.fft));
   GF_TRY(make_window(call, &job));
   job.groups = gf_ceil_div(job.frames, job.fft.lanes);

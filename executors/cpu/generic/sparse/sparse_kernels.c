@@ -51,11 +51,11 @@ static gf_status run_matmul(const gf_kernel_call *call) {
     GF_TRY(gf_context_poll(call->context));
     int64_t row = coordinates[2 * i + adjoint_a], k = coordinates[2 * i + !adjoint_a];
     const void *line = element_of(b, adjoint_b ? k : k * columns);
-    times(&(gf_row){columns,
-                    scaled.data,
-                    {line, element_of(values, i)},
-                    1,
-                    {adjoint_b ? b->shape.dims[1] : 1, 0}});
+    times(&(gf_row){.count = columns,
+                    .out = scaled.data,
+                    .in = {line, element_of(values, i)},
+                    .out_step = 1,
+                    .steps = {adjoint_b ? b->shape.dims[1] : 1, 0}});
     gf_accumulate(add, element_of(output, row * columns), scaled.data, columns);
   }
   return GF_OK;

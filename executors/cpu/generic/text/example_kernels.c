@@ -17,7 +17,7 @@ typedef union value {
 } value;
 
 // One feature of all the examples.
-typedef struct column {
+typedef struct GF_NAMED_FIELDS column {
   gf_bytes key;
   gf_tensor *output;  // For its values.
   gf_bytes feature;   // In the example at hand; empty if absent.

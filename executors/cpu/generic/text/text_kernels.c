@@ -54,7 +54,8 @@ static gf_status join(const gf_kernel_call *call, const gf_bytes *parts, int64_t
 
 // An input repeated to the output's shape.
 static gf_status broadcast(const gf_kernel_call *call, int input, void *elements) {
-  gf_tensor whole = {call->inputs[input].dtype, call->outputs->shape, elements};
+  gf_tensor whole = {
+      .dtype = call->inputs[input].dtype, .shape = call->outputs->shape, .data = elements};
   return gf_broadcast(call->context, &whole, &call->inputs[input]);
 }
 
@@ -180,7 +181,7 @@ static gf_status run_strip(const gf_kernel_call *call) {
   return GF_OK;
 }
 
-typedef struct splitter {
+typedef struct GF_NAMED_FIELDS splitter {
   gf_bytes separator;  // If empty, any of `delimiters` separates.
   bool delimiters[UINT8_MAX + 1];
   bool each_byte, skips_empty;
@@ -259,7 +260,8 @@ static gf_status run_split(const gf_kernel_call *call) {
 
 // As Python's str.split: without a separator, runs of white space separate.
 static gf_status run_split_v2(const gf_kernel_call *call) {
-  splitter rule = {*strings_of(&call->inputs[1]), .most_cuts = gf_attr_int(call->node, "maxsplit")};
+  splitter rule = {.separator = *strings_of(&call->inputs[1]),
+                   .most_cuts = gf_attr_int(call->node, "maxsplit")};
   rule.skips_empty = rule.separator.size == 0 && rule.most_cuts != 0;
   for (int byte = 0; byte <= UINT8_MAX; byte++) {
     rule.delimiters[byte] = gf_is_space((uint8_t)byte);

@@ -23,13 +23,13 @@ static inline int gf_i8_lane(int channel) {
 }
 
 // A block's gf_qscaling.
-typedef struct gf_i8_scaling {
+typedef struct GF_NAMED_FIELDS gf_i8_scaling {
   int32_t bias[GF_I8_LANES], left[GF_I8_LANES], right[GF_I8_LANES];  // By gf_i8_lane.
   int16_t multiplier[GF_I8_LANES];
 } gf_i8_scaling;
 
 // How sums become codes, and where they go.
-typedef struct gf_i8_output {
+typedef struct GF_NAMED_FIELDS gf_i8_output {
   const gf_qop *op;
   const gf_i8_scaling *scaling;
   bool shifts_left;
@@ -43,7 +43,7 @@ typedef struct gf_i8_output {
 typedef enum gf_i8_format { GF_I8_PAIRS, GF_I8_QUADS } gf_i8_format;
 
 // Copies the windows of some output pixels into rows. Pairs are codes less `zero`; quads are codes.
-typedef struct gf_i8_gather_job {
+typedef struct GF_NAMED_FIELDS gf_i8_gather_job {
   gf_i8_format format;
   const gf_qwindow *window;  // Null if the rows are the input's own pixels, end to end.
   const int32_t *input_dims, *output_dims;
@@ -55,7 +55,7 @@ typedef struct gf_i8_gather_job {
 } gf_i8_gather_job;
 
 // Multiplies rows by one panel of weights, [words, GF_I8_LANES] words.
-typedef struct gf_i8_product_job {
+typedef struct GF_NAMED_FIELDS gf_i8_product_job {
   gf_i8_format format;
   const uint8_t *rows;
   ptrdiff_t row_bytes;
@@ -65,7 +65,7 @@ typedef struct gf_i8_product_job {
 } gf_i8_product_job;
 
 // Winograd's method along one axis of the image. The other axis's taps count as channels.
-typedef struct gf_i8_line {
+typedef struct GF_NAMED_FIELDS gf_i8_line {
   int axis, points, outputs, taps;
   int16_t input[GF_I8_LINE_POINTS][GF_I8_LINE_POINTS];   // [point][input]
   int filter[GF_I8_LINE_POINTS][GF_I8_LINE_POINTS];      // [tap][point]
@@ -73,7 +73,7 @@ typedef struct gf_i8_line {
 } gf_i8_line;
 
 // A run of the tiles of a convolution, which are numbered by image, row and column.
-typedef struct gf_i8_winograd_job {
+typedef struct GF_NAMED_FIELDS gf_i8_winograd_job {
   const gf_i8_line *line;  // Null for a 3x3 filter that is transformed along both axes.
   const gf_qwindow *window;
   const int32_t *input_dims, *output_dims;
@@ -90,7 +90,7 @@ typedef struct gf_i8_winograd_job {
 } gf_i8_winograd_job;
 
 // Output pixels whose taps all move `step` bytes from one to the next.
-typedef struct gf_i8_taps_job {
+typedef struct GF_NAMED_FIELDS gf_i8_taps_job {
   const uint8_t *const *taps;
   int pairs;  // Of taps.
   int pixels;
@@ -103,14 +103,14 @@ typedef struct gf_i8_taps_job {
 } gf_i8_taps_job;
 
 // GF_Q_ADD or GF_Q_MULTIPLY on rows of `output.channels` codes. A stride of zero repeats a row.
-typedef struct gf_i8_binary_job {
+typedef struct GF_NAMED_FIELDS gf_i8_binary_job {
   const uint8_t *operands[2];
   ptrdiff_t strides[2];
   int rows;
   gf_i8_output output;
 } gf_i8_binary_job;
 
-typedef struct gf_i8_kernels {
+typedef struct GF_NAMED_FIELDS gf_i8_kernels {
   const char *name;
   int quad_limit;     // The largest magnitude of weights that quads take without saturating.
   int quad_speed_up;  // Over pairs.

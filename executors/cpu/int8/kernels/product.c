@@ -106,7 +106,8 @@ GF_I8_INLINE void codes_tile(int rows, int first, gf_i8_format format, const til
 }
 
 GF_I8_INLINE void product_as(const gf_i8_product_job *job, gf_i8_format format) {
-  const tile_source source = {job->rows, job->row_bytes, job->panel, job->words};
+  const tile_source source = {
+      .rows = job->rows, .row_bytes = job->row_bytes, .panel = job->panel, .words = job->words};
   const gf_i8_output output = job->output;
   const int count = job->row_count;
   if (output.op->kind == GF_Q_CONV_SUMS) {

@@ -11,7 +11,7 @@ typedef struct tile {
 
 // Where a tile reads. Weights come from memory once a run, so each tile prefetches a share of the
 // next panel: one cache line for every UNROLLED_WORDS words.
-typedef struct tile_source {
+typedef struct GF_NAMED_FIELDS tile_source {
   const uint8_t *rows;
   ptrdiff_t row_bytes;
   const int32_t *panel;
@@ -20,7 +20,7 @@ typedef struct tile_source {
 } tile_source;
 
 // There are too few registers for a pointer a row.
-typedef struct cursor {
+typedef struct GF_NAMED_FIELDS cursor {
   const uint8_t *rows[(TILE_ROWS + ROWS_A_POINTER - 1) / ROWS_A_POINTER];
   ptrdiff_t row_bytes;
   const sum_part *weights;

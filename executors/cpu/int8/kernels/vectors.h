@@ -197,7 +197,7 @@ GF_I8_INLINE words half_of(const sum_part *sums, int half) {
 enum { TILE_ROWS = 12 / SUM_PARTS };
 
 // An op's last steps, ready for a loop.
-typedef struct rounding {
+typedef struct GF_NAMED_FIELDS rounding {
   halves factor, residual_factor;
   codes low, high;
   bool shifts_left;
@@ -205,9 +205,11 @@ typedef struct rounding {
 
 GF_I8_INLINE rounding rounding_of(const gf_i8_output *output) {
   const gf_qop *op = output->op;
-  return (rounding){splat(1 << (15 - op->fraction)), splat(op->multiplier[0]),
-                    (codes){0} + (uint8_t)op->low, (codes){0} + (uint8_t)op->high,
-                    output->shifts_left};
+  return (rounding){.factor = splat(1 << (15 - op->fraction)),
+                    .residual_factor = splat(op->multiplier[0]),
+                    .low = (codes){0} + (uint8_t)op->low,
+                    .high = (codes){0} + (uint8_t)op->high,
+                    .shifts_left = output->shifts_left};
 }
 
 // gf_q_scale, for sums that hold their bias.

@@ -15,7 +15,7 @@ enum {
   LOST_BITS = 6,
 };
 
-typedef struct tile_place {
+typedef struct GF_NAMED_FIELDS tile_place {
   ptrdiff_t image, y, x;  // Of its first output.
 } tile_place;
 
@@ -25,8 +25,9 @@ static tile_place place_of(const gf_i8_winograd_job *job, int32_t index) {
   const int32_t width = !line ? OUT : line->outputs / height;
   const int32_t rows = (job->output_dims[GF_Q_H] + height - 1) / height;
   const int32_t columns = (job->output_dims[GF_Q_W] + width - 1) / width;
-  return (tile_place){index / columns / rows, (ptrdiff_t)(index / columns % rows) * height,
-                      (ptrdiff_t)(index % columns) * width};
+  return (tile_place){.image = index / columns / rows,
+                      .y = (ptrdiff_t)(index / columns % rows) * height,
+                      .x = (ptrdiff_t)(index % columns) * width};
 }
 
 GF_I8_INLINE void transform_input(const halves d[IN], halves *to, ptrdiff_t byte_step) {
@@ -203,8 +204,10 @@ GF_I8_INLINE void finish_line(const words *sums, const gf_i8_line *line, const g
 
 static void multiply_points(const gf_i8_winograd_job *job, ptrdiff_t points) {
   const int count = job->count;
-  tile_source source = {(const uint8_t *)job->points, job->depth * (ptrdiff_t)sizeof(int16_t),
-                        job->panels, job->words};
+  tile_source source = {.rows = (const uint8_t *)job->points,
+                        .row_bytes = job->depth * (ptrdiff_t)sizeof(int16_t),
+                        .panel = job->panels,
+                        .words = job->words};
   for (ptrdiff_t point = 0; point < points; point++) {
     FOR_EACH_TILE(count, point_tile, &source, (sum_part *)job->sums + SUM_PARTS * point, points);
     source.rows += count * source.row_bytes;

@@ -63,8 +63,8 @@ TEST(sums_take_each_element_once) {
       count += mask >> axis & 1;
     }
     gf_tensor a = test_random_tensor(&arena, &seed, GF_DOUBLE, shape, 1, 2);
-    gf_tensor got =
-        run(&arena, "Sum(a, b) keep_dims=true", a, (gf_tensor){GF_INT64, GF_SHAPE(count), listed});
+    gf_tensor got = run(&arena, "Sum(a, b) keep_dims=true", a,
+                        (gf_tensor){.dtype = GF_INT64, .shape = GF_SHAPE(count), .data = listed});
     gf_tensor expected = zeros(&arena, GF_DOUBLE, with_ones(shape, mask));
     for (int64_t i = 0, elements = gf_shape_elements(&shape); i < elements; i++) {
       ((double *)expected.data)[index_in(&expected.shape, &shape, i)] += ((double *)a.data)[i];
@@ -151,14 +151,16 @@ TEST(fourier_transforms_take_columns_in_groups) {
     const int batch = sizes[trial][0], rows = sizes[trial][1], columns = sizes[trial][2];
     gf_tensor parts =
         test_random_tensor(&arena, &seed, GF_FLOAT, GF_SHAPE(2 * batch, rows, columns), -1, 1);
-    const gf_tensor signal = {GF_COMPLEX64, GF_SHAPE(batch, rows, columns), parts.data};
+    const gf_tensor signal = {
+        .dtype = GF_COMPLEX64, .shape = GF_SHAPE(batch, rows, columns), .data = parts.data};
     gf_tensor spectrum = run(&arena, "FFT2D(a)", signal, signal);
     for (int i = 0; i < rows * columns; i += 5) {
       assert_true(cabs(frequency_of(&signal, rows, columns, i / columns, i % columns) -
                        element_of(&spectrum, (batch - 1) * rows * columns + i)) < 1e-4);
     }
     gf_tensor restored = run(&arena, "IFFT2D(a)", spectrum, spectrum);
-    const gf_tensor restored_parts = {GF_FLOAT, parts.shape, restored.data};
+    const gf_tensor restored_parts = {
+        .dtype = GF_FLOAT, .shape = parts.shape, .data = restored.data};
     assert_tensors_close(&restored_parts, &parts, 1e-5);
   }
 }

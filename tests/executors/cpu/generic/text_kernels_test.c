@@ -5,11 +5,12 @@
 #include "tests/support/tiny_images.h"
 
 #define BYTES(literal) ((gf_bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
-#define STRING_OF(bytes) ((gf_tensor){GF_STRING, .data = (gf_bytes[]){bytes}})
+#define STRING_OF(bytes) ((gf_tensor){.dtype = GF_STRING, .data = (gf_bytes[]){bytes}})
 #define SCALAR(literal) STRING_OF(BYTES(literal))
-#define STRINGS(...)                                                          \
-  ((gf_tensor){GF_STRING, GF_SHAPE(GF_COUNT_OF(((gf_bytes[]){__VA_ARGS__}))), \
-               (gf_bytes[]){__VA_ARGS__}})
+#define STRINGS(...)                                                        \
+  ((gf_tensor){.dtype = GF_STRING,                                          \
+               .shape = GF_SHAPE(GF_COUNT_OF(((gf_bytes[]){__VA_ARGS__}))), \
+               .data = (gf_bytes[]){__VA_ARGS__}})
 #define PAIR(first, second) STRINGS(BYTES(first), BYTES(second))
 #define INPUTS(...) (gf_tensor[]){__VA_ARGS__}, (int)GF_COUNT_OF(((gf_tensor[]){__VA_ARGS__}))
 #define NUMBERS(dtype, shape, ...) TEST_TENSOR(&arena, GF_##dtype, shape, __VA_ARGS__)

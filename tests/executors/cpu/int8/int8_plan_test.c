@@ -20,12 +20,13 @@ static const char *check_program(gf_arena *arena, const gf_qprogram *code, gf_by
     end += gf_qtensor_bytes(&tensors[gf_qprogram_outputs(code)[i]]);
   }
   const gf_i8_kernels *sets[GF_I8_MOST_INSTRUCTION_SETS];
-  gf_i8_plan plan = {0};
+  gf_i8_plan plan = {};
   for (int set = 0, count = gf_i8_instruction_sets(sets); set < count; set++) {
     gf_workspaces workspaces = GF_WORKSPACES(arena->budget);
     memset(got, 0xa5, expected.size);
     assert_ok(gf_i8_plan_build(&context, arena, sets[set], code, &plan));
-    assert_ok(gf_i8_plan_run(&plan, &workspaces, &context, (gf_i8_run){operands, results}));
+    assert_ok(gf_i8_plan_run(&plan, &workspaces, &context,
+                             (gf_i8_run){.inputs = operands, .outputs = results}));
     gf_workspaces_free(&workspaces);
     test_check_program_outputs(code, got, expected);
   }
@@ -41,7 +42,7 @@ TEST(random_programs_equal_the_reference_bit_for_bit) {
   }
 }
 
-typedef struct layer {
+typedef struct GF_NAMED_FIELDS layer {
   int32_t images, height, width, inputs, outputs, size, pad, zero;
   int weight_limit;
   bool is_extreme;  // Every weight is at its limit, and every code 255.
@@ -52,7 +53,8 @@ typedef struct layer {
 static const char *check_layer(layer l, uint64_t seed) {
   GF_SCRATCH(arena, test_context());
   gf_qbuilder builder = {.arena = &arena};
-  gf_qwindow window = {{l.size, l.size}, {1, 1}, {1, 1}, {l.pad, l.pad}};
+  gf_qwindow window = {
+      .size = {l.size, l.size}, .stride = {1, 1}, .dilation = {1, 1}, .pad = {l.pad, l.pad}};
   if (l.narrow_axis) {
     window.size[l.narrow_axis - 1] = 1;
     window.pad[l.narrow_axis - 1] = 0;
@@ -70,15 +72,19 @@ static const char *check_layer(layer l, uint64_t seed) {
   }
   gf_qscaling *scalings = gf_arena_zeroed(&arena, l.outputs, sizeof *scalings);
   for (int32_t c = 0; c < l.outputs; c++) {
-    scalings[c] = (gf_qscaling){8192 << l.shift, l.shift, 20000 + c};
+    scalings[c] = (gf_qscaling){.bias = 8192 << l.shift, .shift = l.shift, .multiplier = 20000 + c};
   }
   int32_t x =
       gf_qbuilder_input(&builder, GF_QTENSOR(GF_Q_U8, l.images, l.height, l.width, l.inputs));
   int32_t residual = gf_qbuilder_input(&builder, output);
   int32_t w = gf_qbuilder_constant(&builder, filter, weights);
   int32_t s = gf_qbuilder_constant(&builder, GF_QTENSOR(GF_Q_I32, 1, 1, l.outputs, 3), scalings);
-  gf_qop op = {GF_Q_CONV,        GF_QINPUTS(x, w, s, residual), .window = window,
-               .zero = {l.zero}, .multiplier = {2000},          .fraction = 6,
+  gf_qop op = {.kind = GF_Q_CONV,
+               GF_QINPUTS(x, w, s, residual),
+               .window = window,
+               .zero = {l.zero},
+               .multiplier = {2000},
+               .fraction = 6,
                .high = 255};
   gf_qbuilder_output(&builder, gf_qbuilder_op(&builder, op, output));
   GF_AUTO_BLOB(blob);
@@ -92,9 +98,39 @@ static const char *check_layer(layer l, uint64_t seed) {
 }
 
 TEST(winograd_is_exact_at_the_edges_of_images_and_blocks) {
-  const layer layers[] = {{1, 14, 14, 64, 32, 3, 1, 0, 127, false, 7},
-                          {3, 19, 23, 35, 21, 3, 1, 131, 127, false, 6},
-                          {2, 30, 17, 32, 40, 3, 0, 255, 127, false, 7}};
+  const layer layers[] = {{.images = 1,
+                           .height = 14,
+                           .width = 14,
+                           .inputs = 64,
+                           .outputs = 32,
+                           .size = 3,
+                           .pad = 1,
+                           .zero = 0,
+                           .weight_limit = 127,
+                           .is_extreme = false,
+                           .shift = 7},
+                          {.images = 3,
+                           .height = 19,
+                           .width = 23,
+                           .inputs = 35,
+                           .outputs = 21,
+                           .size = 3,
+                           .pad = 1,
+                           .zero = 131,
+                           .weight_limit = 127,
+                           .is_extreme = false,
+                           .shift = 6},
+                          {.images = 2,
+                           .height = 30,
+                           .width = 17,
+                           .inputs = 32,
+                           .outputs = 40,
+                           .size = 3,
+                           .pad = 0,
+                           .zero = 255,
+                           .weight_limit = 127,
+                           .is_extreme = false,
+                           .shift = 7}};
   for (size_t i = 0; i < GF_COUNT_OF(layers); i++) {
     assert_string_equal(check_layer(layers[i], i), "int8 winograd");
   }
@@ -103,8 +139,30 @@ TEST(winograd_is_exact_at_the_edges_of_images_and_blocks) {
 TEST(winograd_along_one_axis_is_exact_for_every_filter_length) {
   for (int32_t size = 2; size <= 7; size++) {
     for (int32_t narrow = size == 3; narrow <= 2; narrow++) {
-      const layer usual = {2, 7 + size, 17, 83, 70, size, size / 2, 131, 127, false, 7, narrow};
-      const layer extreme = {1, 12, 12, 160, 64, size, 0, 0, 127, true, 15, narrow};
+      const layer usual = {.images = 2,
+                           .height = 7 + size,
+                           .width = 17,
+                           .inputs = 83,
+                           .outputs = 70,
+                           .size = size,
+                           .pad = size / 2,
+                           .zero = 131,
+                           .weight_limit = 127,
+                           .is_extreme = false,
+                           .shift = 7,
+                           .narrow_axis = narrow};
+      const layer extreme = {.images = 1,
+                             .height = 12,
+                             .width = 12,
+                             .inputs = 160,
+                             .outputs = 64,
+                             .size = size,
+                             .pad = 0,
+                             .zero = 0,
+                             .weight_limit = 127,
+                             .is_extreme = true,
+                             .shift = 15,
+                             .narrow_axis = narrow};
       assert_string_equal(check_layer(usual, size), "int8 winograd lines");
       assert_string_equal(check_layer(extreme, 0), "int8 winograd lines");
     }
@@ -113,18 +171,84 @@ TEST(winograd_along_one_axis_is_exact_for_every_filter_length) {
 
 // 115 channels is the most whose sums Winograd can hold along both axes.
 TEST(the_largest_sums_neither_saturate_nor_wrap) {
-  check_layer((layer){1, 12, 12, 115, 16, 3, 1, 0, 127, true, 13}, 0);
-  assert_string_equal(check_layer((layer){1, 12, 12, 116, 16, 3, 1, 0, 127, true, 13}, 0),
+  check_layer((layer){.images = 1,
+                      .height = 12,
+                      .width = 12,
+                      .inputs = 115,
+                      .outputs = 16,
+                      .size = 3,
+                      .pad = 1,
+                      .zero = 0,
+                      .weight_limit = 127,
+                      .is_extreme = true,
+                      .shift = 13},
+              0);
+  assert_string_equal(check_layer((layer){.images = 1,
+                                          .height = 12,
+                                          .width = 12,
+                                          .inputs = 116,
+                                          .outputs = 16,
+                                          .size = 3,
+                                          .pad = 1,
+                                          .zero = 0,
+                                          .weight_limit = 127,
+                                          .is_extreme = true,
+                                          .shift = 13},
+                                  0),
                       "int8 winograd lines");
   for (int limit = 63; limit <= 66; limit++) {
-    check_layer((layer){1, 5, 5, 64, 16, 1, 0, 0, limit, true, 8}, 0);
+    check_layer((layer){.images = 1,
+                        .height = 5,
+                        .width = 5,
+                        .inputs = 64,
+                        .outputs = 16,
+                        .size = 1,
+                        .pad = 0,
+                        .zero = 0,
+                        .weight_limit = limit,
+                        .is_extreme = true,
+                        .shift = 8},
+                0);
   }
 }
 
 TEST(threads_share_bands_and_blocks) {
-  check_layer((layer){2, 31, 29, 48, 72, 1, 0, 7, 127, false, 5}, 1);
-  check_layer((layer){1, 7, 7, 256, 200, 1, 0, 99, 63, false, 5}, 2);
-  check_layer((layer){1, 24, 24, 7, 24, 5, 2, 200, 63, false, 5}, 3);
+  check_layer((layer){.images = 2,
+                      .height = 31,
+                      .width = 29,
+                      .inputs = 48,
+                      .outputs = 72,
+                      .size = 1,
+                      .pad = 0,
+                      .zero = 7,
+                      .weight_limit = 127,
+                      .is_extreme = false,
+                      .shift = 5},
+              1);
+  check_layer((layer){.images = 1,
+                      .height = 7,
+                      .width = 7,
+                      .inputs = 256,
+                      .outputs = 200,
+                      .size = 1,
+                      .pad = 0,
+                      .zero = 99,
+                      .weight_limit = 63,
+                      .is_extreme = false,
+                      .shift = 5},
+              2);
+  check_layer((layer){.images = 1,
+                      .height = 24,
+                      .width = 24,
+                      .inputs = 7,
+                      .outputs = 24,
+                      .size = 5,
+                      .pad = 2,
+                      .zero = 200,
+                      .weight_limit = 63,
+                      .is_extreme = false,
+                      .shift = 5},
+              3);
 }
 
 RUN_TESTS(cmocka_unit_test(random_programs_equal_the_reference_bit_for_bit),
