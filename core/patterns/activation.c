@@ -19,7 +19,9 @@ static linear linear_of(const gf_view *view, gf_edge edge) {
 }
 
 static bool affine_behind(gf_view *view, gf_edge edge, gf_channel_affine *affine) {
-  return edge.port == 0 && gf_recognise_channel_affine(view, view->graph->nodes[edge.node], affine);
+  const gf_node *node = view->graph->nodes[edge.node];
+  return edge.port == 0 && gf_view_is(view, node, GF_AFFINE_ARITHMETIC_OPS) &&
+         gf_recognise_channel_affine(view, node, affine);
 }
 
 // Moves one node with a scalar operand from the tensor into the numbers.
@@ -29,9 +31,15 @@ static bool peel(gf_view *view, linear *form, bool shifts_too) {
       (affine.shifts && !shifts_too)) {
     return false;
   }
-  *form = (linear){.tensor = gf_view_source(view, affine.input),
-                   .scale = form->scale * affine.scale[0],
-                   .shift = form->shift + form->scale * affine.shift[0]};
+  const gf_line inner = {.scale = affine.scale[0], .shift = affine.shift[0]};
+  const gf_line outer = {.scale = form->scale, .shift = form->shift};
+  const gf_line both = gf_line_then(inner, outer);
+  // The gates and ramps that these lines feed are about one wide.
+  if (!gf_lines_compose_harmlessly(inner, outer, 1)) {
+    return false;
+  }
+  *form = (linear){
+      .tensor = gf_view_source(view, affine.input), .scale = both.scale, .shift = both.shift};
   return true;
 }
 
@@ -97,6 +105,9 @@ static bool match_ramp(gf_view *view, linear outer, gf_edge stop, gf_activation 
     return false;
   }
   linear inner = peel_to(view, ramp->input, stop, true);
+  if (!gf_cancels_harmlessly(inner.shift, ramp->high - ramp->low)) {
+    return false;
+  }
   *ramp = (gf_activation){.kind = GF_ACTIVATION_HARD_SIGMOID,
                           .input = inner.tensor,
                           .alpha = inner.scale * outer.scale,

@@ -111,15 +111,20 @@ static bool recognise_batch_norm(gf_view *view, const gf_node *node, gf_channel_
   double *beta = read_values(view, node->inputs[old ? 3 : 2], affine->channels);
   const double *mean = read_values(view, node->inputs[old ? 1 : 3], affine->channels);
   const double *variance = read_values(view, node->inputs[old ? 2 : 4], affine->channels);
-  if (!gamma || !beta || !mean || !variance) {
+  double *spread = variance ? new_values(view, affine->channels, 0) : NULL;
+  if (!gamma || !beta || !mean || !spread) {
     return false;
   }
   double epsilon = gf_attr_float(node, old ? "variance_epsilon" : "epsilon");
   bool has_gamma = !old || gf_attr_bool(node, "scale_after_normalization");
   for (int64_t i = 0; i < affine->channels; i++) {
-    gamma[i] = (has_gamma ? gamma[i] : 1) / sqrt(variance[i] + epsilon);
-    beta[i] -= mean[i] * gamma[i];
+    gamma[i] = has_gamma ? gamma[i] : 1;
+    // The graph rounds its results in proportion to beta too.
+    spread[i] = gf_spread_in(gf_attr_type(node, "T"), fmax(fabs(gamma[i]), fabs(beta[i])));
+    gamma[i] /= sqrt(variance[i] + epsilon);
   }
+  affine->mean = mean;
+  affine->spread = spread;
   affine->scale = gamma;
   affine->shift = beta;
   affine->scales = affine->shifts = true;
@@ -158,7 +163,21 @@ bool gf_recognise_channel_affine(gf_view *view, const gf_node *node, gf_channel_
   affine->axis = affine->channels == 1 ? GF_NO_AXIS : affine->axis;
   bool finite = affine->scale && affine->shift;
   for (int64_t i = 0; finite && i < affine->channels; i++) {
-    finite = isfinite(affine->scale[i]) && isfinite(affine->shift[i]);
+    finite = isfinite(affine->scale[i]) && isfinite(affine->shift[i]) &&
+             (!affine->mean || isfinite(affine->mean[i]));
   }
   return finite;
+}
+
+bool gf_affine_compose(const gf_channel_affine *affine, int64_t channel, double spread,
+                       gf_line *line) {
+  const int64_t at = affine->axis == GF_NO_AXIS ? 0 : channel;
+  const gf_line own = {.scale = affine->scale[at], .shift = affine->shift[at]};
+  if (affine->mean) {
+    line->shift -= affine->mean[at];
+    spread = fmax(spread, affine->spread[at]);
+  }
+  const bool harmless = gf_lines_compose_harmlessly(*line, own, spread);
+  *line = gf_line_then(*line, own);
+  return harmless;
 }

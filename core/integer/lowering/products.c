@@ -11,11 +11,10 @@ static gf_quant_value *start_sums(gf_integer_lowering *l, gf_quant_sums sums,
   int64_t channels = sums.weights.channels;
   gf_quant_value *value = gf_value_new(l);
   gf_quant_sums *kept = gf_lowering_allocate(l, 1, sizeof *kept);
-  sums.scales = gf_lowering_allocate(l, channels, sizeof *sums.scales);
-  sums.shifts = gf_lowering_allocate(l, channels, sizeof *sums.shifts);
-  if (kept && sums.scales && sums.shifts) {
+  sums.lines = gf_lowering_allocate(l, channels, sizeof *sums.lines);
+  if (kept && sums.lines) {
     for (int64_t c = 0; c < channels; c++) {
-      sums.scales[c] = input_grid->scale * sums.weights.steps[c];
+      sums.lines[c].scale = input_grid->scale * sums.weights.steps[c];
     }
     sums.input_zero = input_grid->zero;
     *kept = sums;
@@ -102,9 +101,8 @@ gf_quant_value *gf_lower_affine(gf_integer_lowering *l, const gf_node *node) {
   value = value->sums ? value : sums_of_codes(l, affine->input);
   gf_quant_sums *sums = value->sums;
   for (int64_t c = 0; sums && c < sums->weights.channels; c++) {
-    int64_t at = c % affine->channels;
-    sums->scales[c] *= affine->scale[at];
-    sums->shifts[c] = sums->shifts[c] * affine->scale[at] + affine->shift[at];
+    // Nothing cancels, since large shifts are taken off the sums before they are scaled.
+    gf_affine_compose(affine, c % affine->channels, INFINITY, &sums->lines[c]);
   }
   return value;
 }
@@ -133,13 +131,13 @@ static int32_t emit_scaling(gf_integer_lowering *l, gf_quant_sums *sums, const g
   int32_t channels = (int32_t)sums->weights.channels;
   gf_qscaling *scalings = gf_lowering_allocate(l, channels, sizeof *scalings);
   for (int32_t c = 0; scalings && c < channels; c++) {
-    double factor = sums->scales[c] / grid->scale;
-    double offset = sums->shifts[c] / grid->scale + zero;
+    double factor = sums->lines[c].scale / grid->scale;
+    double offset = sums->lines[c].shift / grid->scale + zero;
     double least = gf_scaling_least_factor(offset);
     if (fabs(factor) < least) {
       gf_integer_weights_coarsen(&sums->weights, c, least / fabs(factor));
       factor = copysign(least, factor);
-      sums->scales[c] = factor * grid->scale;
+      sums->lines[c].scale = factor * grid->scale;
     }
     scalings[c] = gf_scaling_of(factor, offset, fraction);
   }
@@ -175,12 +173,61 @@ bool gf_sums_round(gf_integer_lowering *l, gf_quant_sums *sums, const gf_grid *g
   return true;
 }
 
-static int32_t emit_channel_floats(gf_integer_lowering *l, const double *values, int32_t channels) {
-  float *floats = gf_lowering_allocate(l, channels, sizeof *floats);
-  for (int32_t c = 0; floats && c < channels; c++) {
-    floats[c] = (float)values[c];
+// (sum - centre) * scale + shift, for each channel.
+typedef struct GF_NAMED_FIELDS float_scaling {
+  float *negated_centres, *ones, *scales, *shifts;
+  bool is_centred;
+} float_scaling;
+
+static bool find_float_scaling(gf_integer_lowering *l, const gf_line *lines, int32_t channels,
+                               float_scaling *scaling) {
+  float *floats = gf_lowering_allocate(l, 4 * (int64_t)channels, sizeof *floats);
+  if (!floats) {
+    return false;
   }
-  return gf_qbuilder_kept_constant(&l->builder, GF_QVECTOR(GF_Q_F32, channels), floats);
+  *scaling = (float_scaling){.negated_centres = floats,
+                             .ones = floats + channels,
+                             .scales = floats + 2 * (int64_t)channels,
+                             .shifts = floats + 3 * (int64_t)channels};
+  for (int32_t c = 0; c < channels; c++) {
+    const double steps = lines[c].shift / lines[c].scale;
+    if (!gf_cancels_harmlessly(lines[c].shift, 1) && fabs(steps) <= INT32_MAX) {
+      scaling->negated_centres[c] = (float)round(steps);
+      scaling->is_centred = true;
+    }
+    scaling->ones[c] = 1;
+    scaling->scales[c] = (float)lines[c].scale;
+    scaling->shifts[c] = (float)(lines[c].shift - scaling->negated_centres[c] * lines[c].scale);
+  }
+  return true;
+}
+
+static int32_t emit_floats(gf_integer_lowering *l, const float *values, int32_t channels) {
+  return gf_qbuilder_kept_constant(&l->builder, GF_QVECTOR(GF_Q_F32, channels), values);
+}
+
+static int32_t emit_sums_as_floats(gf_integer_lowering *l, int32_t raw, const gf_line *lines) {
+  const gf_qtensor output = gf_tensor_as(l, raw, GF_Q_F32);
+  const int32_t channels = output.dims[GF_Q_C];
+  float_scaling scaling;
+  if (l->view->failure || !find_float_scaling(l, lines, channels, &scaling)) {
+    return GF_NO_TENSOR;
+  }
+  const int32_t scales = emit_floats(l, scaling.scales, channels);
+  const int32_t shifts = emit_floats(l, scaling.shifts, channels);
+  if (!scaling.is_centred) {
+    return gf_emit(l, (gf_qop){.kind = GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(raw, scales, shifts)},
+                   output);
+  }
+  const int32_t ones = emit_floats(l, scaling.ones, channels);
+  const int32_t centres = emit_floats(l, scaling.negated_centres, channels);
+  const int32_t centred =
+      gf_emit(l, (gf_qop){.kind = GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(raw, ones, centres)}, output);
+  const int32_t scaled = gf_emit(
+      l, (gf_qop){.kind = GF_Q_BINARY, GF_QINPUTS(centred, scales), .function = GF_Q_PRODUCT},
+      output);
+  return gf_emit(l, (gf_qop){.kind = GF_Q_BINARY, GF_QINPUTS(scaled, shifts), .function = GF_Q_SUM},
+                 output);
 }
 
 int32_t gf_sums_to_float(gf_integer_lowering *l, const gf_quant_sums *sums) {
@@ -196,11 +243,7 @@ int32_t gf_sums_to_float(gf_integer_lowering *l, const gf_quant_sums *sums) {
   op.inputs[3] = gf_qbuilder_constant(&l->builder, scalar, &sums->weights.zero);
   gf_qtensor output = sums->output;
   output.type = GF_Q_I32;
-  int32_t raw = gf_emit(l, op, output);
-  int32_t scales = emit_channel_floats(l, sums->scales, output.dims[GF_Q_C]);
-  int32_t shifts = emit_channel_floats(l, sums->shifts, output.dims[GF_Q_C]);
-  output.type = GF_Q_F32;
-  return gf_emit(l, (gf_qop){.kind = GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(raw, scales, shifts)}, output);
+  return emit_sums_as_floats(l, gf_emit(l, op, output), sums->lines);
 }
 
 gf_quant_value *gf_lower_residual(gf_integer_lowering *l, const gf_node *node) {

@@ -13,13 +13,13 @@
 
 enum { GF_NO_TENSOR = -1, GF_CODE_COUNT = 256 };
 
-// A product whose real result, by channel, is its integer sum * scales + shifts.
+// A product whose real result, by channel, is a line of its integer sum.
 typedef struct GF_NAMED_FIELDS gf_quant_sums {
   gf_qkind kind;  // GF_Q_CONV or GF_Q_DEPTHWISE.
   int32_t input, input_zero;
   gf_qwindow window;
   gf_integer_weights weights;
-  double *scales, *shifts;
+  gf_line *lines;
   gf_qtensor output;
 } gf_quant_sums;
 

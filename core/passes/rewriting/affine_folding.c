@@ -8,7 +8,8 @@
 typedef struct GF_NAMED_FIELDS absorber {
   int axis;
   int affine_count;  // Upstream, and the node itself.
-  bool scales, has_batch_norm, folded;
+  bool scales, has_batch_norm;
+  bool settled;  // Folded, or found to be better left as it is.
   enum { LAYER, AFFINE, PASSAGE, JOIN_OF_CHANNELS, JOIN_OF_OTHERS } kind;
   gf_channel_affine affine;
   gf_layer_weights weights;
@@ -18,13 +19,14 @@ typedef struct GF_NAMED_FIELDS absorber {
 typedef struct GF_NAMED_FIELDS segment {
   gf_node_id node;
   int64_t first;
+  size_t reader;  // The segment that it was reached from.
 } segment;
 
 typedef struct GF_NAMED_FIELDS folding {
   gf_rewriter rewriter;
   gf_affine_runs runs;
   absorber **absorbers;
-  GF_LIST(segment) pending;
+  GF_LIST(segment) run;
   GF_LIST(gf_weight_scaling) scalings;
 } folding;
 
@@ -159,32 +161,52 @@ static gf_status find_absorbers(folding *f) {
   return GF_OK;
 }
 
-// Takes one node of a run into the scale and shift, and queues the nodes that it reads.
-static gf_status absorb(folding *f, segment at, double *scale, double *shift) {
+// Lists a run's nodes, each before those that it reads.
+static gf_status list_run(folding *f, const gf_node *root) {
   gf_arena *arena = f->rewriter.call->scratch;
-  gf_node *node = f->rewriter.graph->nodes[at.node];
-  absorber *own = f->absorbers[at.node];
-  own->folded = true;
-  if (own->kind == LAYER) {
-    GF_PUSH(arena, f->scalings,
-            (gf_weight_scaling){.node = node, .weights = own->weights, .scale = scale + at.first});
-  } else if (own->kind == PASSAGE) {
-    GF_PUSH(arena, f->pending, (segment){.node = node->inputs[0].node, .first = at.first});
-  } else if (own->kind == AFFINE) {
-    for (int64_t c = 0; c < channels_of(f, at.node, own->axis); c++) {
-      int64_t index = own->affine.axis == GF_NO_AXIS ? 0 : c;
-      shift[at.first + c] += scale[at.first + c] * own->affine.shift[index];
-      scale[at.first + c] *= own->affine.scale[index];
-    }
-    GF_PUSH(arena, f->pending, (segment){.node = own->affine.input.node, .first = at.first});
-  } else {
-    for (int i = 0; i < node->input_count - 1; i++) {
-      gf_node_id part = node->inputs[first_joined(node) + i].node;
-      GF_PUSH(arena, f->pending, (segment){.node = part, .first = at.first});
-      at.first += own->kind == JOIN_OF_CHANNELS ? channels_of(f, part, own->axis) : 0;
+  f->run.count = 0;
+  GF_PUSH(arena, f->run, (segment){.node = root->id});
+  for (size_t i = 0; i < f->run.count; i++) {
+    GF_TRY(gf_context_poll_every(f->rewriter.call->context, (int64_t)i));
+    const gf_node *node = f->rewriter.graph->nodes[f->run.items[i].node];
+    const absorber *own = f->absorbers[node->id];
+    segment next = {.first = f->run.items[i].first, .reader = i};
+    if (own->kind == PASSAGE || own->kind == AFFINE) {
+      next.node = own->kind == AFFINE ? own->affine.input.node : node->inputs[0].node;
+      GF_PUSH(arena, f->run, next);
+    } else if (own->kind != LAYER) {
+      for (int part = 0; part < node->input_count - 1; part++) {
+        next.node = node->inputs[first_joined(node) + part].node;
+        GF_PUSH(arena, f->run, next);
+        next.first += own->kind == JOIN_OF_CHANNELS ? channels_of(f, next.node, own->axis) : 0;
+      }
     }
   }
   return GF_OK;
+}
+
+// Composes the run's lines. If a node would add a cancellation, it and all after it are to stay.
+static bool compose_run(folding *f, gf_line *lines) {
+  for (size_t i = f->run.count; i-- > 0;) {
+    const segment at = f->run.items[i];
+    const absorber *own = f->absorbers[at.node];
+    if (own->kind != AFFINE) {
+      continue;
+    }
+    const double spread = gf_assumed_spread(f->rewriter.view, own->affine.input);
+    const int64_t channels = channels_of(f, at.node, own->axis);
+    bool harmless = true;
+    for (int64_t c = 0; c < channels; c++) {
+      harmless &= gf_affine_compose(&own->affine, c, spread, &lines[at.first + c]);
+    }
+    if (!harmless) {
+      for (size_t later = i; later > 0; later = f->run.items[later].reader) {
+        f->absorbers[f->run.items[later].node]->settled = true;
+      }
+      return false;
+    }
+  }
+  return true;
 }
 
 static gf_status make_bias(folding *f, gf_node *root, const double *shift, int64_t channels) {
@@ -220,21 +242,36 @@ static gf_status make_bias(folding *f, gf_node *root, const double *shift, int64
 static gf_status fold_run(folding *f, gf_node *root) {
   gf_arena *arena = f->rewriter.call->scratch;
   int64_t channels = channels_of(f, root->id, f->absorbers[root->id]->axis);
+  gf_line *lines;
+  GF_NEW(lines, arena, channels);
+  for (int64_t c = 0; c < channels; c++) {
+    lines[c] = GF_IDENTITY_LINE;
+  }
+  GF_TRY(list_run(f, root));
+  if (!compose_run(f, lines)) {
+    return GF_OK;
+  }
   double *scale, *shift;
   GF_NEW(scale, arena, channels);
   GF_NEW(shift, arena, channels);
   for (int64_t c = 0; c < channels; c++) {
-    scale[c] = 1;
+    scale[c] = lines[c].scale;
+    shift[c] = lines[c].shift;
   }
-  f->pending.count = 0;
-  GF_PUSH(arena, f->pending, (segment){.node = root->id, .first = 0});
-  for (size_t next = 0; next < f->pending.count; next++) {
-    GF_TRY(gf_context_poll_every(f->rewriter.call->context, (int64_t)next));
-    GF_TRY(absorb(f, f->pending.items[next], scale, shift));
+  for (size_t i = 0; i < f->run.count; i++) {
+    const segment at = f->run.items[i];
+    absorber *own = f->absorbers[at.node];
+    own->settled = true;
+    if (own->kind == LAYER) {
+      GF_PUSH(arena, f->scalings,
+              (gf_weight_scaling){.node = f->rewriter.graph->nodes[at.node],
+                                  .weights = own->weights,
+                                  .scale = scale + at.first});
+    }
   }
   GF_TRY(make_bias(f, root, shift, channels));
-  for (size_t i = 1; i < f->pending.count; i++) {
-    gf_node *node = f->rewriter.graph->nodes[f->pending.items[i].node];
+  for (size_t i = 1; i < f->run.count; i++) {
+    gf_node *node = f->rewriter.graph->nodes[f->run.items[i].node];
     if (f->absorbers[node->id]->kind == AFFINE) {
       GF_TRY(gf_rewriter_alias(&f->rewriter, node, f->absorbers[node->id]->affine.input));
     }
@@ -245,15 +282,15 @@ static gf_status fold_run(folding *f, gf_node *root) {
 static bool ends_a_run(const folding *f, const gf_node *node) {
   const absorber *own = f->absorbers[node->id];
   int rank = gf_rewriter_fact(&f->rewriter, node)->shape.rank;
-  return own && own->kind == AFFINE && !own->folded && !node->removed &&
+  return own && own->kind == AFFINE && !own->settled && !node->removed &&
          (own->scales || own->affine_count > 1) &&
          (own->has_batch_norm || f->runs != GF_RUNS_WITH_BATCH_NORM) && rank >= 2 &&
          (own->axis == rank - 1 || (own->axis == 1 && rank <= 5));
 }
 
 gf_status gf_fold_affine_runs(gf_pass_call *call, gf_affine_runs runs) {
-  const char *arithmetic = "Mul|RealDiv|Div|Sub|Neg|Add|AddV2|BiasAdd|BiasAddV1";
-  if (!(runs != GF_RUNS_WITH_BATCH_NORM && gf_graph_has_op(call->graph, arithmetic)) &&
+  if (!(runs != GF_RUNS_WITH_BATCH_NORM &&
+        gf_graph_has_op(call->graph, GF_AFFINE_ARITHMETIC_OPS)) &&
       !(runs != GF_RUNS_OF_ARITHMETIC && gf_graph_has_op(call->graph, GF_BATCH_NORM_OPS))) {
     return GF_OK;
   }

@@ -2,7 +2,8 @@
 //
 // A run may reach its layer through reshaping, transposing, BatchToSpace and concatenation, as long
 // as nothing else reads the tensors on the way. Its last node becomes a BiasAdd. Weights that are
-// shared are copied, and quantized ones are left alone.
+// shared are copied, and quantized ones are left alone. A run ends before a node that would add a
+// cancellation (core/patterns/line.h).
 #pragma once
 
 #include "core/passes/pass.h"

@@ -1,21 +1,15 @@
 #include "core/passes/rewriting/weights.h"
 
+#include "core/patterns/line.h"
 #include "core/tensor/convert.h"
 
 enum { MAX_EXPANDED_ELEMENTS = 1 << 18, MAX_REARRANGEMENTS = 4, BLOCK = 1024 };
 
-static const struct {
-  const char *ops;
-  int slot;
-  const char *transposed_if;  // The attribute that swaps the last two axes; "" for always.
-} layers[] = {
-    {"Conv2D|Conv3D|DepthwiseConv2dNative", 1, NULL},
-    {"MatMul", 1, "transpose_b"},
-    {"BatchMatMul|BatchMatMulV2", 1, "adj_y"},
-    {"Conv2DBackpropInput|Conv3DBackpropInputV2", 1, ""},
-    {"FusedPadConv2D", 2, NULL},
-    {"FusedResizeAndPadConv2D", 3, NULL},
-};
+// Whether the weights have their output channels on the last axis but one.
+static bool is_transposed(const gf_node *node) {
+  return gf_op_is_among(node->op, "Conv2DBackpropInput|Conv3DBackpropInputV2") ||
+         gf_attr_bool(node, gf_node_is(node, "MatMul") ? "transpose_b" : "adj_y");
+}
 
 bool gf_constant_is_cheap_to_expand(const gf_constant *constant) {
   return gf_shape_elements(&constant->shape) / 2 <= GF_MAX(constant->stored, MAX_EXPANDED_ELEMENTS);
@@ -36,27 +30,24 @@ static bool is_quantized(const gf_view *view, gf_edge weights) {
 }
 
 bool gf_find_layer_weights(gf_view *view, const gf_node *node, gf_layer_weights *weights) {
-  size_t row = 0;
-  while (row < GF_COUNT_OF(layers) && !gf_view_is(view, node, layers[row].ops)) {
-    row++;
-  }
-  if (row == GF_COUNT_OF(layers) || is_quantized(view, node->inputs[layers[row].slot])) {
+  const int slot = gf_weights_slot(view, node);
+  if (slot < 0 || is_quantized(view, node->inputs[slot])) {
     return false;
   }
-  const gf_constant *value = gf_view_constant(view, node->inputs[layers[row].slot]);
+  const gf_constant *value = gf_view_constant(view, node->inputs[slot]);
   const gf_shape *output = gf_view_shape(view, (gf_edge){node->id, 0});
   if (!value || !gf_dtype_in(value->dtype, GF_FLOAT_TYPES) || value->shape.rank < 2 ||
       output->rank < 2 || gf_shape_elements(&value->shape) == 0 ||
-      !gf_constant_is_cheap_to_expand(value)) {
+      !gf_constant_is_cheap_to_expand(value) ||
+      value->dtype != gf_facts_at(view->facts, (gf_edge){node->id, 0})->dtype) {
     return false;
   }
-  const char *flag = layers[row].transposed_if;
   int rank = value->shape.rank;
-  int axis = flag && (!*flag || gf_attr_bool(node, flag)) ? rank - 2 : rank - 1;
+  int axis = is_transposed(node) ? rank - 2 : rank - 1;
   int first = gf_node_is(node, "DepthwiseConv2dNative") ? rank - 2 : axis;
   bool channels_first = strncmp(gf_attr_string(node, "data_format"), "NC", 2) == 0;
   *weights = (gf_layer_weights){
-      .slot = layers[row].slot,
+      .slot = slot,
       .value = value,
       .channels = gf_shape_product(&value->shape, first, axis + 1),
       .inner = gf_shape_product(&value->shape, axis + 1, rank),

@@ -121,6 +121,7 @@ static gf_status combine(gf_lowering *lowering, const gf_node *node, gf_map_op o
     GF_TRY_ALLOC(map->y = gf_channel_vector(lowering->arena, covers[y].channels, 0));
     memcpy(map->y, terms[y].value->data, terms[y].value->bytes);
     map->y_is_scalar = covers[y].channels == 1;
+    map->spread = gf_assumed_spread(lowering->view, gf_output_of(node));
   } else {
     step->inputs[step->input_count++] = term_operand(&terms[y], &covers[y], &output);
   }
@@ -233,6 +234,18 @@ gf_status gf_sum_rule(gf_lowering *lowering, const gf_node *node) {
   return GF_OK;
 }
 
+// Combines a term with one of an affine's vectors, into the node's output or else a new value.
+static gf_status combine_channels(gf_lowering *lowering, const gf_node *node, gf_map_op op,
+                                  const gf_channel_affine *affine, const double *values,
+                                  bool is_last, term *tensor) {
+  term terms[2] = {*tensor};
+  GF_TRY(
+      constant_term(lowering, &tensor->shape, affine->axis, affine->channels, values, &terms[1]));
+  GF_TRY(is_last ? edge_term(lowering, gf_output_of(node), tensor)
+                 : gf_value_create(lowering->arena, GF_FLOAT, &tensor->shape, &tensor->value));
+  return combine(lowering, node, op, terms, tensor);
+}
+
 gf_status gf_batch_norm_rule(gf_lowering *lowering, const gf_node *node) {
   gf_channel_affine affine;
   for (int port = 1; port < lowering->facts->nodes[node->id].output_count; port++) {
@@ -243,19 +256,23 @@ gf_status gf_batch_norm_rule(gf_lowering *lowering, const gf_node *node) {
   if (!gf_recognise_channel_affine(lowering->view, node, &affine)) {
     return GF_OK;
   }
-  term product[2];
-  term sum[2];
-  term result;
-  GF_TRY(edge_term(lowering, affine.input, &product[0]));
-  GF_TRY(edge_term(lowering, gf_output_of(node), &result));
-  GF_TRY(constant_term(lowering, &result.shape, affine.axis, affine.channels, affine.scale,
-                       &product[1]));
-  GF_TRY(
-      constant_term(lowering, &result.shape, affine.axis, affine.channels, affine.shift, &sum[1]));
-  sum[0].shape = result.shape;
-  GF_TRY(gf_value_create(lowering->arena, GF_FLOAT, &result.shape, &sum[0].value));
-  GF_TRY(combine(lowering, node, GF_MAP_MULTIPLY, product, &sum[0]));
-  return combine(lowering, node, GF_MAP_ADD, sum, &result);
+  const double spread = gf_assumed_spread(lowering->view, affine.input);
+  double *shifts;
+  bool mean_folds = true;
+  GF_NEW(shifts, lowering->scratch, affine.channels);
+  for (int64_t c = 0; c < affine.channels; c++) {
+    gf_line line = GF_IDENTITY_LINE;
+    mean_folds &= gf_affine_compose(&affine, c, spread, &line);
+    shifts[c] = line.shift;
+  }
+  term tensor;
+  GF_TRY(edge_term(lowering, affine.input, &tensor));
+  if (!mean_folds) {
+    GF_TRY(combine_channels(lowering, node, GF_MAP_SUBTRACT, &affine, affine.mean, false, &tensor));
+  }
+  GF_TRY(combine_channels(lowering, node, GF_MAP_MULTIPLY, &affine, affine.scale, false, &tensor));
+  return combine_channels(lowering, node, GF_MAP_ADD, &affine, mean_folds ? shifts : affine.shift,
+                          true, &tensor);
 }
 
 gf_status gf_activation_rule(gf_lowering *lowering, const gf_node *node) {

@@ -1,32 +1,34 @@
 // Merges elementwise steps into the steps that they follow.
 #include <math.h>
 
+#include "core/patterns/line.h"
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/steps/map.h"
 
-typedef struct line {
-  float scale, shift;
-} line;
-
 // What a map with constant operands does to one channel; NaN if that is not x * scale + shift.
-static line line_of(const gf_map *map, int64_t channel) {
+static gf_line line_of(const gf_map *map, int64_t channel) {
   const float y = map->y[map->y_is_scalar ? 0 : channel];
   switch (map->function.op) {
     case GF_MAP_ADD:
-      return (line){1, y};
+      return (gf_line){.scale = 1, .shift = y};
     case GF_MAP_SUBTRACT:
-      return (line){1, -y};
+      return (gf_line){.scale = 1, .shift = -y};
     case GF_MAP_SUBTRACT_FROM:
-      return (line){-1, y};
+      return (gf_line){.scale = -1, .shift = y};
     case GF_MAP_MULTIPLY:
-      return (line){y, 0};
+      return (gf_line){.scale = y};
     case GF_MAP_DIVIDE:
-      return (line){1 / y, 0};
+      return (gf_line){.scale = 1 / y};
     case GF_MAP_AFFINE:
-      return (line){y, map->z[channel]};
+      return (gf_line){.scale = y, .shift = map->z[channel]};
     default:
-      return (line){NAN, NAN};
+      return (gf_line){.scale = NAN, .shift = NAN};
   }
+}
+
+// One channel of x * scale + bias, where either may be null.
+static gf_line line_at(const float *scale, const float *bias, int64_t channel) {
+  return (gf_line){.scale = scale ? scale[channel] : 1, .shift = bias ? bias[channel] : 0};
 }
 
 // Which of GF_FOLDS_SCALE and GF_FOLDS_BIAS a step amounts to; neither unless it is affine.
@@ -39,7 +41,7 @@ static unsigned affine_parts(const gf_step *step) {
   }
   unsigned parts = 0;
   for (int64_t c = 0; c < (map->y_is_scalar ? 1 : step->outputs[0].channels); c++) {
-    const line at = line_of(map, c);
+    const gf_line at = line_of(map, c);
     if (!isfinite(at.scale) || !isfinite(at.shift)) {
       return 0;
     }
@@ -59,12 +61,12 @@ static gf_status compose(gf_arena *arena, const gf_map *map, unsigned parts, int
     GF_TRY_ALLOC(*bias = gf_channel_vector(arena, channels, 0));
   }
   for (int64_t c = 0; c < channels; c++) {
-    const line at = line_of(map, c);
+    const gf_line both = gf_line_then(line_at(*scale, *bias, c), line_of(map, c));
     if (*scale) {
-      (*scale)[c] *= at.scale;
+      (*scale)[c] = (float)both.scale;
     }
     if (*bias) {
-      (*bias)[c] = (float)((double)(*bias)[c] * at.scale + at.shift);
+      (*bias)[c] = (float)both.shift;
     }
   }
   return GF_OK;
@@ -81,6 +83,28 @@ static bool is_unary(const gf_map *map) {
   return map->function.op > GF_MAP_COPY && map->function.op < GF_MAP_ADD;
 }
 
+// A large shift is also kept from a fused multiply-add, so that it cancels the rounded product, as
+// it does in the graph.
+static bool maps_merge_harmlessly(const gf_map *first, const gf_map *second, int64_t channels) {
+  bool harmless = true;
+  for (int64_t c = 0; harmless && c < channels; c++) {
+    const gf_line before = line_of(first, c), after = line_of(second, c);
+    harmless = gf_lines_compose_harmlessly(before, after, second->spread) &&
+               gf_cancels_harmlessly(after.shift, 1);
+  }
+  return harmless;
+}
+
+static bool folds_harmlessly(const gf_step_epilogue *epilogue, const gf_map *map,
+                             int64_t channels) {
+  bool harmless = true;
+  for (int64_t c = 0; harmless && epilogue->bias && c < channels; c++) {
+    harmless = gf_lines_compose_harmlessly(line_at(epilogue->scale, epilogue->bias, c),
+                                           line_of(map, c), map->spread);
+  }
+  return harmless;
+}
+
 // Arithmetic on scalars alone is left as it is written, since a Floor or a comparison may follow.
 static gf_status merge_maps(gf_arena *arena, gf_step *producer, gf_step *step) {
   gf_map *first = gf_step_map(producer);
@@ -89,7 +113,7 @@ static gf_status merge_maps(gf_arena *arena, gf_step *producer, gf_step *step) {
   const bool clamps = second->function.op == GF_MAP_CLAMP;
   const bool per_channel = (first->y && !first->y_is_scalar) || (second->y && !second->y_is_scalar);
   if (!per_channel || step->outputs[0].channels != channels || !(clamps || affine_parts(step)) ||
-      !affine_parts(producer)) {
+      !affine_parts(producer) || !(clamps || maps_merge_harmlessly(first, second, channels))) {
     return GF_OK;
   }
   gf_map merged = {.function = {.op = GF_MAP_AFFINE, .low = -INFINITY, .high = INFINITY},
@@ -122,7 +146,8 @@ static gf_status fold_into(gf_arena *arena, gf_step *producer, gf_step *step) {
   const unsigned folds = producer->type->folds & ~(epilogue->has_residual ? GF_FOLDS_SCALE : 0U);
   const bool same_channels =
       gf_operand_is_whole(result) && result->channels == step->outputs[0].channels;
-  if (parts && !(parts & ~folds) && (map->y_is_scalar || same_channels)) {
+  if (parts && !(parts & ~folds) && (map->y_is_scalar || same_channels) &&
+      folds_harmlessly(epilogue, map, result->channels)) {
     GF_TRY(compose(arena, map, parts, result->channels, &epilogue->scale, &epilogue->bias));
     absorb(producer, step);
   }

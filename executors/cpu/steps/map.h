@@ -11,6 +11,7 @@ typedef struct GF_NAMED_FIELDS gf_map {
   // Constants, from gf_channel_vector, in place of the operands after the last input.
   float *y, *z;
   bool y_is_scalar;
+  double spread;  // What folding may assume of the results; see core/patterns/line.h.
 } gf_map;
 
 // Its state is a gf_map.

@@ -165,7 +165,9 @@ TEST(affine_maps_are_described_as_they_compute) {
     const gf_tensor *y = test_run(&arena, module, NULL, "x", &x, "y");
     for (int64_t e = 0; e < gf_tensor_elements(&x); e++) {
       int64_t c = (affine.axis == 1 ? e / 9 : e) % affine.channels;
-      gf_tensor_set_real(&x, e, gf_tensor_real(&x, e) * affine.scale[c] + affine.shift[c]);
+      gf_line line = GF_IDENTITY_LINE;
+      assert_true(gf_affine_compose(&affine, c, 0, &line));
+      gf_tensor_set_real(&x, e, gf_tensor_real(&x, e) * line.scale + line.shift);
     }
     assert_tensors_close(&x, y, 1e-5);
   }
