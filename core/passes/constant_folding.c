@@ -11,17 +11,24 @@ enum {
   FREE_EXPANSION = 1 << 20,  // Bytes by which an operand's repeats may be written out.
 };
 
+typedef struct GF_NAMED_FIELDS constant_state {
+  // How many of its bytes have paid for results already, so that one that many nodes read does not
+  // multiply.
+  int64_t spent;
+  bool is_inferred;  // Its value is the one that inference gave `origin`.
+  bool was_operand;  // A later fold computed with it.
+  gf_edge origin;
+} constant_state;
+
 typedef struct GF_NAMED_FIELDS folder {
   const gf_context *context;
   gf_editor *editor;
   gf_graph *graph;
   const gf_folding_options *options;
   gf_arena *arena;
-  gf_arena *scratch;  // For one node.
-  // By node id: how many of a constant's bytes have paid for results already, so that one that
-  // many nodes read does not multiply.
-  GF_LIST(int64_t) spent;
-  bool *checked;  // Whether an Assert lies upstream.
+  gf_arena *scratch;                  // For one node.
+  GF_LIST(constant_state) constants;  // By node id.
+  bool *checked;                      // Whether an Assert lies upstream.
   gf_regions regions;
   GF_LIST(gf_node_id) controls;  // What the node's constants will wait for.
   int folded;
@@ -54,7 +61,7 @@ static const gf_constant *operand(const folder *f, const gf_node *node, int slot
 static bool afford(folder *f, const gf_node *node, int64_t bytes, bool pay) {
   bytes -= GF_MIN(bytes, f->options->allowed_growth);
   for (int i = 0; i < node->input_count && bytes > 0; i++) {
-    int64_t *spent = &f->spent.items[node->inputs[i].node];
+    int64_t *spent = &f->constants.items[node->inputs[i].node].spent;
     int64_t share = GF_MIN(bytes, stored_bytes(operand(f, node, i)) - *spent);
     *spent += pay ? share : 0;
     bytes -= share;
@@ -127,12 +134,15 @@ static gf_status replace_by_constants(folder *f, gf_node *node, const gf_constan
     GF_TRY_ALLOC(name);
     gf_node *constant;
     GF_TRY(gf_editor_add(f->editor, name, "Const", NULL, 0, &constant));
-    GF_PUSH(f->arena, f->spent, 0);
+    constant_state state = f->constants.items[node->id];
+    state.origin.port = port;
+    GF_PUSH(f->arena, f->constants, state);
     constant->device = node->device;
     GF_TRY(make_constant(f, constant, &values[port]));
     edges[port] = (gf_edge){constant->id, 0};
     types[port] = values[port].dtype;
   }
+  f->constants.items[node->id].is_inferred = false;
   GF_TRY(gf_editor_set_controls(f->editor, node, NULL, 0));
   GF_TRY(gf_editor_replace(f->editor, node, edges, types, count));
   for (int port = 0; port < count; port++) {
@@ -235,9 +245,9 @@ static gf_status fold_operands(folder *f, gf_node *node, gf_constant *values, in
 }
 
 static bool is_inferred(const folder *f, const gf_node *node, int count) {
-  bool known = f->options->facts != NULL;
+  bool known = f->options->baking != NULL;
   for (int port = 0; known && port < count; port++) {
-    const gf_fact *fact = gf_facts_at(f->options->facts, (gf_edge){node->id, port});
+    const gf_fact *fact = gf_facts_at(f->options->baking->facts, (gf_edge){node->id, port});
     known = fact->value && !fact->partial &&
             dense_bytes(fact->dtype, &fact->shape) <= GF_MAX(f->options->allowed_growth, 1024);
   }
@@ -278,10 +288,14 @@ static gf_status fold_node(folder *f, gf_node *node) {
   gf_constant *values;
   GF_NEW(values, f->scratch, count);
   if (!inferred) {
+    for (int i = 0; i < node->input_count; i++) {
+      f->constants.items[node->inputs[i].node].was_operand = true;
+    }
     return fold_operands(f, node, values, count);
   }
+  f->constants.items[node->id] = (constant_state){.is_inferred = true, .origin = {node->id, 0}};
   for (int port = 0; port < count; port++) {
-    const gf_fact *fact = gf_facts_at(f->options->facts, (gf_edge){node->id, port});
+    const gf_fact *fact = gf_facts_at(f->options->baking->facts, (gf_edge){node->id, port});
     GF_TRY(keep_in_graph(f, fact->value, &values[port]));
   }
   return replace_by_constants(f, node, values, count);
@@ -291,7 +305,7 @@ static gf_status fold_node(folder *f, gf_node *node) {
 static gf_status analyse(folder *f, const gf_order *order) {
   bool has_control_flow = false;
   GF_NEW(f->checked, f->arena, f->graph->node_count);
-  for (gf_node_id i = 0; f->options->facts && i < order->count; i++) {
+  for (gf_node_id i = 0; f->options->baking && i < order->count; i++) {
     const gf_node *node = f->graph->nodes[order->ids[i]];
     bool checked = gf_node_is(node, "Assert");
     for (int j = 0; j < node->input_count + node->control_count; j++) {
@@ -302,6 +316,17 @@ static gf_status analyse(folder *f, const gf_order *order) {
   }
   return has_control_flow ? gf_graph_regions(f->context, f->arena, f->graph, NULL, &f->regions)
                           : GF_OK;
+}
+
+// A shape that went only into other inferred values, such as one of its sizes, does not count.
+static gf_status note_inferred_values(const folder *f) {
+  for (size_t id = 0; id < f->constants.count; id++) {
+    const constant_state *state = &f->constants.items[id];
+    if (state->is_inferred && (state->was_operand || !f->graph->nodes[id]->removed)) {
+      GF_TRY(gf_rely_on_value(f->options->baking, state->origin));
+    }
+  }
+  return GF_OK;
 }
 
 gf_status gf_fold_constants(const gf_context *context, gf_editor *editor,
@@ -317,8 +342,8 @@ gf_status gf_fold_constants(const gf_context *context, gf_editor *editor,
   gf_order order;
   GF_TRY(gf_graph_order(context, &arena, f.graph, &order));
   GF_TRY(analyse(&f, &order));
-  f.spent.count = f.spent.capacity = (size_t)f.graph->node_count;
-  GF_NEW(f.spent.items, &arena, f.spent.count);
+  f.constants.count = f.constants.capacity = (size_t)f.graph->node_count;
+  GF_NEW(f.constants.items, &arena, f.constants.count);
   for (gf_node_id i = 0; i < order.count; i++) {
     gf_node *node = f.graph->nodes[order.ids[i]];
     if (!node->removed && is_candidate(&f, node)) {
@@ -330,5 +355,5 @@ gf_status gf_fold_constants(const gf_context *context, gf_editor *editor,
   if (folded_count) {
     *folded_count = f.folded;
   }
-  return GF_OK;
+  return note_inferred_values(&f);
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "core/graph/editor.h"
-#include "core/ops/inference.h"
+#include "core/passes/baked_sizes.h"
 
 typedef struct GF_NAMED_FIELDS gf_folding_options {
-  // If given, tensors whose values inference knows, such as a Shape's, are folded too.
-  const gf_facts *facts;
+  // If given, tensors whose values inference knows, such as a Shape's, are folded too, and
+  // noted there.
+  gf_baking *baking;
   // A result may be this many bytes larger than the constants that it is made from.
   int64_t allowed_growth;
   // Nodes to leave as they are; may be null.

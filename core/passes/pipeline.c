@@ -1,6 +1,7 @@
 #include "core/passes/pipeline.h"
 
 #include "core/base/suggest.h"
+#include "core/passes/baked_sizes.h"
 
 static bool name_covers(const char *known, const char *name) {
   size_t length = strlen(known);
@@ -95,6 +96,17 @@ static gf_status start_step(const gf_pipeline_step *planned, gf_pass_call call,
   return call.pass->init ? settle(step, call.pass->init(&step->call), &step->init_error) : GF_OK;
 }
 
+static gf_status check_input_specs(const gf_pass_call *call) {
+  gf_shape *baked;
+  GF_TRY(gf_find_baked_shapes(call->context, call->arena, call->module->graph, call->interface,
+                              &baked));
+  for (size_t i = 0; i < call->interface->inputs.count; i++) {
+    const gf_feed *feed = &call->interface->inputs.items[i];
+    GF_TRY(gf_check_baked_shape(feed->name, &baked[i], &feed->shape));
+  }
+  return GF_OK;
+}
+
 gf_status gf_pipeline_run(const gf_context *context, const gf_pass_environment *environment,
                           const gf_pipeline *pipeline, gf_module *module,
                           const gf_interface *interface, cJSON *report) {
@@ -114,6 +126,7 @@ gf_status gf_pipeline_run(const gf_context *context, const gf_pass_environment *
   call.warnings = call.warnings ? call.warnings : cJSON_AddArrayToObject(report, "warnings");
   GF_TRY_ALLOC(call.warnings);
 
+  GF_TRY(check_input_specs(&call));
   running_step *steps;
   GF_NEW(steps, &arena, pipeline->steps.count);
   for (size_t i = 0; i < pipeline->steps.count; i++) {

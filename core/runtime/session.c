@@ -1,13 +1,15 @@
 #include "core/runtime/session.h"
 
 #include "core/graph/edge_map.h"
+#include "core/passes/baked_sizes.h"
 #include "core/runtime/routine.h"
 
 struct GF_NAMED_FIELDS gf_session {
   gf_arena arena;
   gf_session_options options;
   gf_interface interface;
-  size_t *first_feed;  // For each input, the first that feeds the same tensor.
+  size_t *first_feed;      // For each input, the first that feeds the same tensor.
+  gf_shape *baked_shapes;  // For each input.
   const gf_routine *routine;
   const char *host_name;
   const char **executors;
@@ -61,6 +63,8 @@ static gf_status compile(const gf_context *context, gf_module *module,
   gf_graph *graph;
   GF_TRY(gf_arena_hold_module(&session->arena, module));
   GF_TRY(generalize(session, module->graph, interface, &general));
+  GF_TRY(gf_find_baked_shapes(context, &session->arena, module->graph, &general,
+                              &session->baked_shapes));
   GF_TRY(gf_flatten(&compiler, module->graph, &general, &graph, &session->interface));
   GF_TRY(gf_check_runnable(&compiler, graph, (int)general.inputs.count));
   GF_TRY(gf_compile_routine(&compiler, graph, &session->interface, &session->routine));
@@ -114,7 +118,8 @@ static gf_status check_input(const gf_session *session, const gf_tensor *inputs,
   GF_REQUIRE(first == index || gf_tensor_equal(&inputs[first], &inputs[index]),
              "inputs '%s' and '%s' feed one tensor, but their values differ", feeds[first].name,
              feeds[index].name);
-  return GF_OK;
+  return gf_check_baked_shape(feeds[index].name, &session->baked_shapes[index],
+                              &inputs[index].shape);
 }
 
 static gf_status deliver(const gf_session *session, gf_budget *budget, const char *name,

@@ -1,5 +1,5 @@
 // A graph compiled for one choice of feeds, fetches and targets, to be run any number of times,
-// from any threads, on inputs of any shapes.
+// from any threads, on inputs of any shapes that a rewrite has not ruled out.
 #pragma once
 
 #include "core/executor/registry.h"

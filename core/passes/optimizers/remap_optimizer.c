@@ -10,15 +10,15 @@
 
 static gf_status fold_padding(gf_rewriter *rewriter, gf_node *node) {
   const gf_conv_params *params = rewriter->facts.nodes[node->id].params;
+  const gf_node *pad = gf_view_producer(rewriter->view, node->inputs[0]);
   gf_zero_padding padding;
   if (!params || params->window.padding != GF_PADDING_VALID || params->window.channels_first ||
       (params->groups > 1 && gf_node_is(node, "Conv2D")) ||
-      !gf_recognise_zero_padding(rewriter->view, gf_view_producer(rewriter->view, node->inputs[0]),
-                                 &padding) ||
-      padding.rank != 4 || padding.before[0] || padding.after[0] || padding.before[3] ||
-      padding.after[3]) {
+      !gf_recognise_zero_padding(rewriter->view, pad, &padding) || padding.rank != 4 ||
+      padding.before[0] || padding.after[0] || padding.before[3] || padding.after[3]) {
     return GF_OK;
   }
+  GF_TRY(gf_rely_on_value(&rewriter->baking, pad->inputs[1]));
   const int64_t amounts[] = {
       0, 0, padding.before[1], padding.after[1], padding.before[2], padding.after[2], 0, 0};
   gf_attr attrs[] = {*gf_node_attr(node, "T"), *gf_node_attr(node, "strides"),

@@ -239,6 +239,19 @@ static gf_status make_bias(folding *f, gf_node *root, const double *shift, int64
   return gf_rewriter_become(rewriter, root, form);
 }
 
+// The node's channels must stay where they are, and a reshape must keep what follows them.
+static gf_status rely_on_channels(folding *f, gf_node_id id) {
+  gf_baking *baking = &f->rewriter.baking;
+  const gf_node *node = f->rewriter.graph->nodes[id];
+  const int axis = f->absorbers[id]->axis;
+  if (!gf_op_is_among(node->op, "Reshape|Squeeze|ExpandDims")) {
+    return gf_rely_on_shape(baking, (gf_edge){id, 0}, 1U << axis);
+  }
+  const int input_axis = f->absorbers[node->inputs[0].node]->axis;
+  GF_TRY(gf_rely_on_shape(baking, node->inputs[0], GF_ALL_AXES << input_axis));
+  return gf_rely_on_shape(baking, (gf_edge){id, 0}, GF_ALL_AXES << axis);
+}
+
 static gf_status fold_run(folding *f, gf_node *root) {
   gf_arena *arena = f->rewriter.call->scratch;
   int64_t channels = channels_of(f, root->id, f->absorbers[root->id]->axis);
@@ -262,6 +275,7 @@ static gf_status fold_run(folding *f, gf_node *root) {
     const segment at = f->run.items[i];
     absorber *own = f->absorbers[at.node];
     own->settled = true;
+    GF_TRY(rely_on_channels(f, at.node));
     if (own->kind == LAYER) {
       GF_PUSH(arena, f->scalings,
               (gf_weight_scaling){.node = f->rewriter.graph->nodes[at.node],

@@ -24,6 +24,7 @@ static gf_status fold_open_reshape(gf_rewriter *rewriter, gf_node *node) {
     }
     sizes[i] = GF_MAX(sizes[i], -1);
   }
+  GF_TRY(gf_rely_on_value(&rewriter->baking, node->inputs[1]));
   gf_node_form form = {.op = "Reshape",
                        .input_count = 2,
                        .attr_count = node->attr_count,
@@ -51,7 +52,7 @@ gf_status gf_fold_known_values(gf_pass_call *call, gf_folding_options options) {
       GF_TRY(fold_open_reshape(&rewriter, node));
     }
   }
-  options.facts = &rewriter.facts;
+  options.baking = &rewriter.baking;
   options.allowed_growth = ALLOWED_GROWTH;
   GF_TRY(gf_fold_constants(call->context, &rewriter.editor, &options, &folded));
   return gf_rewriter_close(&rewriter);

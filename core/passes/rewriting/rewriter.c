@@ -30,11 +30,14 @@ gf_status gf_rewriter_open(gf_pass_call *call, gf_rewriter *rewriter) {
                         &rewriter->facts));
   GF_TRY(gf_view_open(context, call->scratch, graph, call->interface, &rewriter->facts,
                       &rewriter->view));
+  GF_TRY(gf_baking_open(context, call->scratch, graph, call->interface, &rewriter->facts,
+                        &rewriter->baking));
   return gf_editor_open(context, call->scratch, graph, call->interface, &rewriter->editor);
 }
 
 gf_status gf_rewriter_close(gf_rewriter *rewriter) {
   GF_TRY(gf_view_status(rewriter->view));
+  GF_TRY(gf_baking_close(&rewriter->baking, rewriter->graph));
   bool *chosen;
   GF_NEW(chosen, rewriter->call->scratch, rewriter->graph->node_count);
   for (size_t i = 0; i < rewriter->aliases.count; i++) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/graph/editor.h"
+#include "core/passes/baked_sizes.h"
 #include "core/passes/rewriting/usage.h"
 #include "core/patterns/match.h"
 
@@ -14,6 +15,7 @@ typedef struct GF_NAMED_FIELDS gf_rewriter {
   gf_editor editor;
   gf_facts facts;
   gf_view *view;
+  gf_baking baking;       // A rewrite that holds only for the inferred shapes says so here.
   const gf_usage *usage;  // As it was at the start.
   gf_regions regions;
   GF_LIST(gf_node_id) aliases;
@@ -28,7 +30,8 @@ typedef struct gf_rule {
 // Offers every node to each rule for its op, until one has changed it.
 gf_status gf_apply_rules(gf_pass_call *call, const gf_rule *rules, size_t count);
 
-// For rewrites with a walk of their own. Closing reports the view's failure, and bypasses aliases.
+// For rewrites with a walk of their own. Closing reports the view's failure, records the baked
+// sizes, and bypasses aliases.
 gf_status gf_rewriter_open(gf_pass_call *call, gf_rewriter *rewriter);
 gf_status gf_rewriter_close(gf_rewriter *rewriter);
 

@@ -99,6 +99,9 @@ static gf_status flatten(gf_rewriter *rewriter, gf_node *node) {
                         "paddings that the input spec makes known",
                         a.conv->name);
   }
+  for (const char *letter = "rpbk"; *letter; letter++) {
+    GF_TRY(gf_rely_on_value(&rewriter->baking, gf_matched_edge(&m, *letter)));
+  }
   bool none = true, same = true;
   for (int i = 0; i < SPATIAL_AXES; i++) {
     const int64_t *padding = a.padding[i + 1];

@@ -31,10 +31,13 @@ static gf_status fuse(gf_rewriter *rewriter, gf_node *conv, const gf_node *resiz
     return GF_OK;
   }
   if (gf_shape_dim(&gf_rewriter_fact(rewriter, conv)->shape, 0) != 1) {
-    GF_TRY(gf_pass_warn(rewriter->call,
-                        "TensorFlow's own kernels for the fused op are right only for the first "
-                        "image of a batch; graphfuse's are right for all"));
+    return gf_pass_warn(
+        rewriter->call,
+        "'%s' stays, since its batch size is not known to be 1: TensorFlow computes "
+        "the fused op wrongly for all images but the first",
+        conv->name);
   }
+  GF_TRY(gf_rely_on_shape(&rewriter->baking, (gf_edge){conv->id, 0}, 1U << 0));
   gf_attr attrs[] = {
       *gf_node_attr(conv, "T"),
       *gf_node_attr(conv, "strides"),

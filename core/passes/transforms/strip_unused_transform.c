@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "core/graph/prune.h"
-#include "core/ops/inference.h"
+#include "core/passes/baked_sizes.h"
 #include "core/passes/rewriting/usage.h"
 
 typedef struct declaration {
@@ -179,11 +179,18 @@ static gf_status strip_unused_nodes(gf_pass_call *call) {
   }
   GF_TRY(read_parameters(&s));
   GF_TRY(choose_cuts(&s, cuts, &count));
+  gf_shape *baked;
+  GF_TRY(gf_find_baked_shapes(call->context, call->scratch, call->graph, call->interface, &baked));
   for (size_t first = 0, end = 0; first < count; first = end) {
     while (end < count && inputs[cuts[end]].edge.node == inputs[cuts[first]].edge.node) {
       end++;
     }
     GF_TRY(cut_at(&s, cuts + first, end - first));
+  }
+  for (size_t i = 0; i < count; i++) {
+    const gf_feed *feed = &inputs[cuts[i]];
+    GF_TRY(gf_check_baked_shape(feed->name, &baked[cuts[i]], &s.named[cuts[i]].shape));
+    GF_TRY(gf_set_baked_shape(call->graph, feed->edge, &baked[cuts[i]]));
   }
   return gf_prune_with_library(call);
 }

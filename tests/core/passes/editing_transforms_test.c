@@ -81,8 +81,9 @@ TEST(padding_and_resizing_join_convolutions) {
   };
   for (size_t i = 0; i < GF_COUNT_OF(cases); i++) {
     TEST_REWRITING(t, "x", "y",
-                   test_module(X W "p = Const() int32[4,2] 0 0 1 2 2 1 0 0;"
-                                   "s = Const() int32[2] 9 5; %s; y = Conv2D(m, w)" VALID,
+                   test_module("x = Placeholder() dtype=float shape:shape=[1,6,6,2];" W
+                               "p = Const() int32[4,2] 0 0 1 2 2 1 0 0;"
+                               "s = Const() int32[2] 9 5; %s; y = Conv2D(m, w)" VALID,
                                cases[i][0]));
     test_passes(&t, cases[i][1]);
     assert_string_equal(test_result_node(&t, "y")->op, cases[i][2]);

@@ -17,7 +17,6 @@ from tests.oracle.rewriting import judge
 tf.disable_eager_execution()
 tf.disable_control_flow_v2()
 random = np.random.default_rng(0)
-# One image, as TensorFlow's FusedPadConv2D kernels get all later ones wrong.
 FEEDS = {"x": random.normal(size=(1, 9, 10, 3)).astype("f4")}
 
 
@@ -110,6 +109,8 @@ def transform(binary, folder, graph, transforms):
     (folder / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
     files = [f"--in_graph={folder}/in.pb", f"--out_graph={folder}/out.pb"]
     names = ["--inputs=x", "--outputs=y", f"--transforms={transforms}"]
+    if transforms.startswith("fuse_"):
+        names.append("--input_shape=x=1,9,10,3")
     subprocess.run([binary, "transform", *files, *names], check=True)
     return (folder / "out.pb").read_bytes()
 
