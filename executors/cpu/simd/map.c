@@ -13,6 +13,16 @@ typedef struct GF_NAMED_FIELDS parameters {
   gf_vec alpha, beta, low, high;
 } parameters;
 
+GF_INLINE gf_vec keeping_nan(gf_vec x, gf_vec otherwise) {
+  return gf_select(x != x, x, otherwise);  // NOLINT(misc-redundant-expression)
+}
+
+// To the nearest bf16, ties to even, in the high half; the low half is not cleared.
+GF_INLINE gf_uvec round_to_bf16(gf_vec x) {
+  const gf_uvec bits = (gf_uvec)x;
+  return (gf_uvec)keeping_nan(x, (gf_vec)(bits + 0x7fff + (bits >> 16 & 1)));
+}
+
 GF_INLINE gf_vec unary(gf_map_op op, const parameters *p, gf_vec x) {
   switch (op) {
     case GF_MAP_CLAMP:
@@ -53,21 +63,13 @@ GF_INLINE gf_vec unary(gf_map_op op, const parameters *p, gf_vec x) {
       return x * x;
     case GF_MAP_NEGATE:
       return -x;
+    case GF_MAP_ROUND_BF16:
+      return (gf_vec)(round_to_bf16(x) & 0xffff0000);
     case GF_MAP_ABS:
       return gf_abs(x);
     default:
       return x;
   }
-}
-
-GF_INLINE gf_vec keeping_nan(gf_vec x, gf_vec otherwise) {
-  return gf_select(x != x, x, otherwise);  // NOLINT(misc-redundant-expression)
-}
-
-// To the nearest bf16, ties to even, in the high half; the low half is not cleared.
-GF_INLINE gf_uvec round_to_bf16(gf_vec x) {
-  const gf_uvec bits = (gf_uvec)x;
-  return (gf_uvec)keeping_nan(x, (gf_vec)(bits + 0x7fff + (bits >> 16 & 1)));
 }
 
 GF_INLINE gf_vec binary(gf_map_op op, gf_vec x, gf_vec y) {
@@ -163,7 +165,7 @@ GF_INLINE void map_rows(gf_map_op op, bool splat, const gf_map_job *shared) {
 #define PLAIN_OPS(X) \
   X(CLAMP) X(LEAKY) X(ELU) X(HARD_SIGMOID) X(HARD_SWISH) X(SIGMOID) X(SWISH) X(TANH) X(GELU) \
   X(GELU_TANH) X(SOFTPLUS) X(EXP) X(ERF) X(SQRT) X(RSQRT) X(RECIPROCAL) X(SQUARE) X(NEGATE) \
-  X(MISH) X(ABS) X(PAIR_BF16) X(AFFINE)
+  X(MISH) X(ABS) X(ROUND_BF16) X(PAIR_BF16) X(AFFINE)
 #define SPLAT_OPS(X) \
   X(COPY) X(ADD) X(SUBTRACT) X(SUBTRACT_FROM) X(MULTIPLY) X(DIVIDE) X(DIVIDE_INTO) X(MAXIMUM) \
   X(MINIMUM) X(SQUARED_DIFFERENCE) X(PRELU)

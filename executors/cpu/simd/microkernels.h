@@ -46,6 +46,7 @@ typedef enum gf_map_op {
   GF_MAP_SQUARE,
   GF_MAP_NEGATE,
   GF_MAP_ABS,
+  GF_MAP_ROUND_BF16,  // to the nearest float that is a bf16
   // Of x and y:
   GF_MAP_ADD,
   GF_MAP_SUBTRACT,

@@ -45,26 +45,42 @@ void gf_pack_bf16_pairs(const gf_packing *packing, const gf_microkernels *simd, 
   }
 }
 
-static void compute_pairs(const gf_step *step, const gf_tile *tile) {
-  const int64_t pairs = step->outputs[0].channels;
+void gf_pack_bf16_floats(const gf_packing *packing, const gf_microkernels *simd, void *to,
+                         int64_t first_row, int64_t end_row) {
+  gf_pack_panels(packing, simd, to, first_row, end_row);
+  for (int64_t column = 0; column < packing->columns; column += packing->panel_columns) {
+    const int64_t columns = GF_MIN(packing->panel_columns, packing->columns - column);
+    const int64_t width = gf_round_up(columns, (int64_t)simd->lanes);
+    float *band = (float *)to + column * packing->rows + first_row * width;
+    simd->map(&(gf_map_job){.function = {.op = GF_MAP_ROUND_BF16},
+                            .x = {.data = band},
+                            .out = band,
+                            .rows = 1,
+                            .columns = (end_row - first_row) * width});
+  }
+}
+
+static void compute_rounding(const gf_step *step, const gf_tile *tile) {
+  const int64_t channels = step->outputs[0].channels;
   const float *in = gf_matrix_at(&tile->inputs[0], tile->rect.pixel, 0);
   const size_t stride = tile->inputs[0].stride;
-  tile->simd->map(&(gf_map_job){.function = {.op = GF_MAP_PAIR_BF16},
+  const bool pairs = channels < step->inputs[0].channels;
+  tile->simd->map(&(gf_map_job){.function = {.op = pairs ? GF_MAP_PAIR_BF16 : GF_MAP_ROUND_BF16},
                                 .x = {.data = in, .stride = stride},
-                                .y = {.data = in + pairs, .stride = stride},
+                                .y = {.data = pairs ? in + channels : NULL, .stride = stride},
                                 .out = gf_matrix_at(&tile->output, tile->rect.pixel, 0),
                                 .out_stride = tile->output.stride,
                                 .rows = tile->rect.end_pixel - tile->rect.pixel,
-                                .columns = pairs});
+                                .columns = channels});
 }
 
-static double pairs_cycles(__attribute__((unused)) const gf_step *step, const gf_machine *machine,
-                           int64_t pixels, int64_t channels) {
+static double rounding_cycles(__attribute__((unused)) const gf_step *step,
+                              const gf_machine *machine, int64_t pixels, int64_t channels) {
   return (double)pixels * (3 + 4 * (double)gf_ceil_div(channels, (int64_t)machine->simd->lanes));
 }
 
-static const gf_step_type pairs_step = {
-    .name = "bf16", .cycles = pairs_cycles, .compute = compute_pairs};
+static const gf_step_type rounding_step = {
+    .name = "bf16", .cycles = rounding_cycles, .compute = compute_rounding};
 
 // Winograd's method in floats saves more than bf16 does on many filters, and is more accurate.
 static bool gains(const gf_step *step, const gf_preparation *preparation) {
@@ -85,35 +101,39 @@ static bool gains(const gf_step *step, const gf_preparation *preparation) {
         gf_gemm_cycles(machine, output->pixels, output->channels, depth, panel), fetching);
   }
   const double winograd = gf_winograd_cycles(step, preparation);
-  return cycles[1] + 1.5 * pairs_cycles(step, machine, input->pixels, input->channels / 2) <
+  return cycles[1] + 1.5 * rounding_cycles(step, machine, input->pixels, input->channels / 2) <
          0.95 * GF_MIN(cycles[0], winograd);
 }
 
-static gf_status narrow_input(gf_arena *arena, gf_step *step, gf_step **pairs) {
+static gf_status narrow_input(const gf_preparation *preparation, gf_step *step,
+                              gf_step **rounding) {
+  gf_arena *arena = preparation->arena;
+  gf_filter *filter = step->state;
+  filter->in_bf16_pairs = preparation->machine->multiplies_bf16;
+  filter->is_rounded = !filter->in_bf16_pairs;
   gf_operand *input = &step->inputs[0];
-  GF_TRY(gf_step_create(arena, &pairs_step, step->node, 1, 1, pairs));
-  (*pairs)->inputs[0] =
+  GF_TRY(gf_step_create(arena, &rounding_step, step->node, 1, 1, rounding));
+  (*rounding)->inputs[0] =
       gf_matrix_operand(input->value, GF_ACCESS_SAME, false, input->pixels, input->channels);
-  input->pitch = input->channels /= 2;
+  input->pitch = input->channels /= filter->in_bf16_pairs ? 2 : 1;
   GF_TRY(
       gf_value_create(arena, GF_FLOAT, &GF_SHAPE(input->pixels, input->channels), &input->value));
-  (*pairs)->outputs[0] =
+  (*rounding)->outputs[0] =
       gf_matrix_operand(input->value, GF_ACCESS_SAME, true, input->pixels, input->channels);
-  (*pairs)->channel_granule = input->channels;
-  ((gf_filter *)step->state)->in_bf16_pairs = true;
+  (*rounding)->channel_granule = input->channels;
   return GF_OK;
 }
 
 gf_status gf_narrow_to_bf16(const gf_preparation *preparation, gf_steps *steps) {
-  if (preparation->precision != GF_PRECISION_BF16 || !preparation->machine->multiplies_bf16) {
+  if (preparation->precision != GF_PRECISION_BF16) {
     return GF_OK;
   }
   gf_steps rebuilt = {0};
   for (size_t i = 0; i < steps->count; i++) {
     if (gains(steps->items[i], preparation)) {
-      gf_step *pairs;
-      GF_TRY(narrow_input(preparation->arena, steps->items[i], &pairs));
-      GF_PUSH(preparation->arena, rebuilt, pairs);
+      gf_step *rounding;
+      GF_TRY(narrow_input(preparation, steps->items[i], &rounding));
+      GF_PUSH(preparation->arena, rebuilt, rounding);
     }
     GF_PUSH(preparation->arena, rebuilt, steps->items[i]);
   }

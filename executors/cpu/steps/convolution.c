@@ -205,6 +205,8 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
     c->gemm = machine->simd->gemm_bf16;
     packing.pack = gf_pack_bf16_pairs;
     packing.variant[0] = c->depth;
+  } else if (filter->is_rounded) {
+    packing.pack = gf_pack_bf16_floats;
   }
   step->weight_bytes = packing.bytes;
   c->block_rows = choose_block_rows(step, machine, packing.rows);

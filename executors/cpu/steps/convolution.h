@@ -10,6 +10,7 @@ typedef struct GF_NAMED_FIELDS gf_filter {
   int64_t row_stride, column_stride;
   int64_t groups;
   bool in_bf16_pairs;  // The input is; see bf16.h.
+  bool is_rounded;     // To bf16, but multiplied as floats.
 } gf_filter;
 
 // Its state starts as a gf_filter. Its input's access is a window, unless it is pointwise.

@@ -324,9 +324,9 @@ static bool suits(const gf_window_axis *axis) {
 static double choose_tiles(const gf_step *step, const gf_preparation *preparation, winograd *best) {
   const gf_filter *filter = step->state;
   double best_cycles = INFINITY;
-  if (filter->groups > 1 || filter->in_bf16_pairs || filter->column_stride != 1 ||
-      step->y.size * step->x.size == 1 || step->inputs[0].channels < LEAST_CHANNELS ||
-      !suits(&step->y) || !suits(&step->x)) {
+  if (filter->groups > 1 || filter->in_bf16_pairs || filter->is_rounded ||
+      filter->column_stride != 1 || step->y.size * step->x.size == 1 ||
+      step->inputs[0].channels < LEAST_CHANNELS || !suits(&step->y) || !suits(&step->x)) {
     return best_cycles;
   }
   const gf_operand *output = &step->outputs[0];
