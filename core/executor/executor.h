@@ -40,6 +40,7 @@ typedef struct GF_NAMED_FIELDS gf_program_source {
   gf_bytes parameters;  // From the fused node.
   // Charge all that the program keeps to this, now or in later runs, never to a run's budget.
   gf_budget *budget;
+  bool runs_once;  // Nothing is worth keeping for a later run, and no two runs overlap.
 } gf_program_source;
 
 typedef struct gf_executor gf_executor;

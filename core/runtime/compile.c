@@ -55,7 +55,8 @@ static gf_status cluster_graph(gf_compiler *compiler, const gf_node *node, gf_pr
                           &program->interface);
 }
 
-static gf_status compile_cluster(gf_compiler *compiler, gf_instruction *instruction) {
+static gf_status compile_cluster(gf_compiler *compiler, bool may_repeat,
+                                 gf_instruction *instruction) {
   const gf_fused *fused = gf_node_fused(instruction->node);
   gf_program *program;
   GF_NEW(program, compiler->arena, 1);
@@ -70,7 +71,8 @@ static gf_status compile_cluster(gf_compiler *compiler, gf_instruction *instruct
                                 .interface = &program->interface,
                                 .precision = compiler->options->precision,
                                 .parameters = fused->parameters,
-                                .budget = compiler->context->budget};
+                                .budget = compiler->context->budget,
+                                .runs_once = compiler->options->runs_once && !may_repeat};
   GF_TRY(cluster_graph(compiler, instruction->node, program, &source->graph));
   GF_TRY(program->executor->type->prepare(program->executor, compiler->context, source,
                                           &program->prepared));
@@ -184,7 +186,7 @@ static gf_action action_of(const gf_node *node) {
 }
 
 static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, const gf_node *node,
-                              gf_instruction *instruction) {
+                              bool may_repeat, gf_instruction *instruction) {
   if (!node->def) {
     return gf_unimplemented("there is no such op");
   }
@@ -199,7 +201,7 @@ static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, cons
       instruction->constant = constant;
       return gf_constant_in_arena(compiler->arena, gf_node_constant(node), constant);
     case GF_DO_PROGRAM:
-      return compile_cluster(compiler, instruction);
+      return compile_cluster(compiler, may_repeat, instruction);
     case GF_DO_BRANCH:
     case GF_DO_WHILE:
       return compile_callees(compiler, graph, instruction);
@@ -228,8 +230,10 @@ gf_status gf_compile_routine(gf_compiler *compiler, gf_graph *graph, const gf_in
   GF_NEW(built->instructions, compiler->arena, (size_t)graph->node_count + regions.frames.count);
   GF_FOR_EACH_NODE(node, graph) {
     GF_TRY(gf_context_poll(compiler->context));
-    GF_TRY(blame_visible(compile_node(compiler, graph, node, &built->instructions[node->id]), node,
-                         first_subgraph));
+    const bool may_repeat = compiler->depth > 0 || regions.nodes[node->id].frame != GF_ROOT_FRAME;
+    GF_TRY(blame_visible(
+        compile_node(compiler, graph, node, may_repeat, &built->instructions[node->id]), node,
+        first_subgraph));
   }
   *routine = built;
   return gf_schedule(compiler, graph, interface, &regions, built);

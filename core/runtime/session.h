@@ -12,6 +12,7 @@ typedef struct GF_NAMED_FIELDS gf_session_options {
   gf_precision precision;
   // What the session keeps is charged to this, in later runs too; null for the context's budget.
   gf_budget *budget;
+  bool runs_once;  // The caller will run it once, so it keeps nothing for later runs.
 } gf_session_options;
 
 typedef struct gf_session gf_session;

@@ -79,6 +79,7 @@ static gf_status prepare(gf_executor *executor, __attribute__((unused)) const gf
                                      .machine = ((cpu_executor *)executor)->machine,
                                      .precision = source->precision},
                            .workspaces = GF_WORKSPACES(source->budget)};
+  program->parts.runs_once = source->runs_once;
   gf_status status = open_program(source, program);
   if (status) {
     release(program);

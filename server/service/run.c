@@ -82,6 +82,7 @@ static gf_status compile(const gf_context *context, gf_arena *arena, void *argum
     GF_TRY(fuse_copy(context, job, &interface, &module));
   }
   job->options.budget = context->budget;
+  job->options.runs_once = !job->run->source.cache_name;
   GF_TRY(gf_session_create(&call->context, module, &interface, &job->options, &result->session));
   return gf_arena_defer(arena, destroy_session, result->session);
 }

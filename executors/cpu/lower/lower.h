@@ -11,6 +11,7 @@ typedef struct GF_NAMED_FIELDS gf_program_parts {
   const gf_graph *graph;
   gf_machine machine;
   gf_precision precision;
+  bool runs_once;
   gf_weight_store *weights;
   const void **constants;  // By node: aligned and dense, once some step has needed that.
 } gf_program_parts;

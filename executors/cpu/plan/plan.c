@@ -32,6 +32,15 @@ static bool wants_team(const gf_machine *machine, const gf_stages *stages) {
   return shared > barriers_to_wake * machine->barrier_cycles;
 }
 
+static gf_status stream_weights(gf_weights *weights, gf_stages *stages) {
+  for (gf_stage *stage = stages->items; stage < stages->items + stages->count; stage++) {
+    for (int m = 0; m < stage->count; m++) {
+      GF_TRY(gf_weights_stream(weights, stage->members[m].step, &stage->streamed_weights));
+    }
+  }
+  return GF_OK;
+}
+
 static gf_status build(const gf_context *context, gf_program_parts *program,
                        const gf_interface *interface, gf_plan *plan) {
   GF_SCRATCH(scratch, context);
@@ -55,6 +64,7 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
     GF_TRY(gf_context_poll_every(context, (int64_t)i));
     if (step->type->prepare) {
       GF_TRY(gf_blame(step->type->prepare(step, &preparation), step->node));
+      gf_weights_assign(preparation.weights, step);
     }
   }
 
@@ -63,6 +73,7 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
   GF_TRY(gf_form_stages(context, &preparation, gf_team_size(context), &steps, &plan->stages));
   plan->wants_team = wants_team(&program->machine, &plan->stages);
   GF_TRY(gf_plan_memory(context, plan));
+  GF_TRY(program->runs_once ? stream_weights(preparation.weights, &plan->stages) : GF_OK);
   return gf_weights_pack(preparation.weights, context, plan->simd);
 }
 

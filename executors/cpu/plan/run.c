@@ -72,6 +72,8 @@ static void compute_tile(void *argument, int64_t tile, __attribute__((unused)) i
 
 static gf_status run_stage(const run *r, const gf_stage *stage) {
   const gf_member *first = stage->members;
+  GF_TRY(stage->streamed_weights ? gf_packing_list_run(stage->streamed_weights, r->context)
+                                 : GF_OK);
   if (first->step->type->compute) {
     return gf_parallel_for(&r->tiling, stage->pixel_tiles * stage->channel_tiles, 1, compute_tile,
                            &r->stages[stage - r->plan->stages.items]);

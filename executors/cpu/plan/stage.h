@@ -4,7 +4,7 @@
 // slides along, so that a window's overlap is computed once.
 #pragma once
 
-#include "executors/cpu/steps/step.h"
+#include "executors/cpu/steps/weights.h"
 
 enum { GF_MAX_MEMBERS = 10, GF_NOT_IN_STAGE = -1 };
 
@@ -37,6 +37,7 @@ typedef struct GF_NAMED_FIELDS gf_stage {
   int64_t pixel_tiles, channel_tiles;    // Tiles are numbered along the pixels first.
   size_t scratch_offset, scratch_bytes;  // The steps' own scratch follows the buffers.
   double cycles;                         // Estimated, for the whole team.
+  gf_packing_list *streamed_weights;     // To pack before its tiles; or null.
 } gf_stage;
 
 typedef GF_LIST(gf_stage) gf_stages;

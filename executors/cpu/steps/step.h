@@ -165,8 +165,9 @@ struct GF_NAMED_FIELDS gf_step {
   // A rectangle starts at a multiple of `pixel_granule` within a run of `image_pixels`, and at a
   // multiple of `channel_granule`. Zero means one; for `image_pixels`, all.
   int64_t image_pixels, pixel_granule, channel_granule;
-  size_t scratch_bytes;  // For each thread.
-  size_t weight_bytes;   // Read for every rectangle, in proportion to its channels.
+  size_t scratch_bytes;               // For each thread.
+  size_t weight_bytes;                // Read for every rectangle, in proportion to its channels.
+  struct gf_weight_request *weights;  // See steps/weights.h.
 
   int position;  // The planner's.
   bool removed;

@@ -1,5 +1,8 @@
 // Packed weights. Steps ask for them while a plan is built; then all that are new are folded and
 // packed in one parallel pass, into one block. Plans of one program share what they have in common.
+//
+// A plan that runs once *streams* its weights instead: each stage's are packed just before it runs,
+// into one buffer that all stages use in turn. That touches far fewer fresh pages.
 #pragma once
 
 #include "executors/cpu/steps/step.h"
@@ -37,5 +40,17 @@ gf_status gf_weights_create(gf_arena *arena, gf_weight_store *store, gf_weights 
 gf_status gf_weights_request(gf_weights *weights, const gf_packing *packing, bool lasting,
                              const void **packed);
 
+// Notes that the requests since the last call are this step's.
+void gf_weights_assign(gf_weights *weights, gf_step *step);
+
+// Weights that are packed together.
+typedef struct gf_packing_list gf_packing_list;
+gf_status gf_packing_list_run(gf_packing_list *list, const gf_context *context);
+
+// Moves what it can of a step's weights to a list, which it creates if that is null. They are then
+// valid from the time the list has run until another does.
+gf_status gf_weights_stream(gf_weights *weights, const gf_step *step, gf_packing_list **list);
+
+// Packs all that is not streamed.
 gf_status gf_weights_pack(gf_weights *weights, const gf_context *context,
                           const gf_microkernels *simd);
