@@ -1,6 +1,7 @@
 #include "executors/cpu/plan/plan.h"
 
 #include "executors/cpu/plan/passes.h"
+#include "executors/cpu/plan/slices.h"
 #include "executors/cpu/steps/bf16.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/phases.h"
@@ -30,6 +31,26 @@ static bool wants_team(const gf_machine *machine, const gf_stages *stages) {
     shared += stage->pixel_tiles * stage->channel_tiles > 1 ? stage->cycles : 0;
   }
   return shared > barriers_to_wake * machine->barrier_cycles;
+}
+
+gf_status gf_plan_schedule(const gf_context *context, const gf_preparation *preparation,
+                           int threads, gf_steps *steps, gf_plan *plan) {
+  GF_SCRATCH(scratch, context);
+  GF_TRY(gf_place_parts(&scratch, steps));
+  GF_TRY(gf_form_stages(context, preparation, threads, steps, &plan->stages));
+  plan->wants_team = wants_team(preparation->machine, &plan->stages);
+  return gf_plan_memory(context, plan);
+}
+
+// A guess, which each step that is to be sliced must bear out.
+static int64_t batch_size(const gf_interface *interface) {
+  for (size_t i = 0; i < interface->inputs.count; i++) {
+    const gf_shape *shape = &interface->inputs.items[i].shape;
+    if (shape->rank > 1) {
+      return shape->dims[0];
+    }
+  }
+  return 1;
 }
 
 static gf_status stream_weights(gf_weights *weights, gf_stages *stages) {
@@ -69,10 +90,9 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
   }
 
   GF_TRY(gf_order_chains(&scratch, &steps));
-  GF_TRY(gf_place_parts(&scratch, &steps));
-  GF_TRY(gf_form_stages(context, &preparation, gf_team_size(context), &steps, &plan->stages));
-  plan->wants_team = wants_team(&program->machine, &plan->stages);
-  GF_TRY(gf_plan_memory(context, plan));
+  const int threads = gf_team_size(context);
+  GF_TRY(gf_slice_batch(context, &preparation, threads, batch_size(interface), &steps));
+  GF_TRY(gf_plan_schedule(context, &preparation, threads, &steps, plan));
   GF_TRY(program->runs_once ? stream_weights(preparation.weights, &plan->stages) : GF_OK);
   return gf_weights_pack(preparation.weights, context, plan->simd);
 }

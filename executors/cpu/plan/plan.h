@@ -27,3 +27,7 @@ void gf_plan_destroy(gf_plan *plan);
 
 // Lays out the arena by lifetime, and gives every operand its place.
 gf_status gf_plan_memory(const gf_context *context, gf_plan *plan);
+
+// Turns prepared steps into a plan's stages and memory, for a team of that size.
+gf_status gf_plan_schedule(const gf_context *context, const gf_preparation *preparation,
+                           int threads, gf_steps *steps, gf_plan *plan);

@@ -12,6 +12,7 @@ typedef struct GF_NAMED_FIELDS run {
   const gf_context *context;
   gf_context tiling;  // With one thread if the plan is too small for more.
   gf_profile *profile;
+  _Atomic int64_t *nanoseconds;  // In place of a profile: each stage adds its time here.
   uint8_t **bases;
   void **operands;  // Of the current whole step.
   gf_tile_history *histories;
@@ -87,16 +88,16 @@ static gf_status run_stage(const run *r, const gf_stage *stage) {
                                                 .simd = r->plan->simd,
                                                 .operands = r->operands,
                                                 .scratch = r->scratch,
-                                                .scratch_stride = r->plan->scratch_bytes});
+                                                .scratch_stride = r->plan->scratch_bytes,
+                                                .profile = r->profile});
 }
 
 // Names the steps as in "conv+bias+activation, depthwise+bias".
-static gf_status record(const run *r, const gf_stage *stage, int64_t nanoseconds) {
+gf_status gf_stage_record(const gf_plan *plan, const gf_stage *stage, int64_t nanoseconds,
+                          gf_profile *profile) {
   char kernel[GF_MAX_MEMBERS * 80];
-  gf_profile_entry entry = {.kernel = kernel,
-                            .executor = "cpu",
-                            .device = r->plan->simd->name,
-                            .nanoseconds = nanoseconds};
+  gf_profile_entry entry = {
+      .kernel = kernel, .executor = "cpu", .device = plan->simd->name, .nanoseconds = nanoseconds};
   int length = 0;
   for (int m = 0; m < stage->count; m++) {
     const gf_step *step = stage->members[m].step;
@@ -108,17 +109,19 @@ static gf_status record(const run *r, const gf_stage *stage, int64_t nanoseconds
     entry.node = step->node->name;
     entry.macs = gf_saturating_add(entry.macs, step->macs);
   }
-  return gf_profile_record(r->profile, entry);
+  return gf_profile_record(profile, entry);
 }
 
 static gf_status run_stages(void *argument) {
   run *r = argument;
   for (size_t i = 0; i < r->plan->stages.count; i++) {
     const gf_stage *stage = &r->plan->stages.items[i];
-    const int64_t start = r->profile ? gf_now() : 0;
+    const int64_t start = r->profile || r->nanoseconds ? gf_now() : 0;
     GF_TRY(run_stage(r, stage));
-    if (r->profile) {
-      GF_TRY(record(r, stage, gf_now() - start));
+    if (r->nanoseconds) {
+      r->nanoseconds[i] += gf_now() - start;
+    } else if (r->profile && !stage->members->step->type->profiles_itself) {
+      GF_TRY(gf_stage_record(r->plan, stage, gf_now() - start, r->profile));
     }
   }
   return GF_OK;
@@ -145,45 +148,66 @@ static gf_status create_outputs(const gf_plan *plan, const gf_context *context,
   return GF_OK;
 }
 
+static size_t base_count(const gf_plan *plan) {
+  return GF_BASE_INPUTS + plan->input_count + plan->output_count;
+}
+
+static size_t table_bytes(const gf_plan *plan) {
+  return (size_t)gf_round_up((int64_t)((base_count(plan) + plan->most_operands) * sizeof(void *) +
+                                       plan->stages.count * sizeof(stage_run)),
+                             _Alignof(gf_tile_history));
+}
+
+size_t gf_plan_workspace_bytes(const gf_plan *plan, int threads) {
+  return 2 * _Alignof(gf_tile_history) + table_bytes(plan) +
+         (size_t)threads * (sizeof(gf_tile_history) + plan->scratch_bytes) + plan->arena_bytes;
+}
+
+// Lays a run out in its workspace. The bases of the inputs and outputs are left to the caller.
+static void open_run(run *r, uint8_t *memory) {
+  const gf_plan *plan = r->plan;
+  const size_t threads = (size_t)GF_MAX(r->context->threads, 1);
+  memory += -(uintptr_t)memory % _Alignof(gf_tile_history);
+  r->tiling = *r->context;
+  r->tiling.threads = plan->wants_team ? r->context->threads : 1;
+  r->bases = (uint8_t **)memory;
+  r->histories = (gf_tile_history *)(memory + table_bytes(plan));
+  r->scratch = (uint8_t *)(r->histories + threads);
+  // Nothing that other threads read is written once the run is under way.
+  r->stages = (stage_run *)(r->bases + base_count(plan));
+  r->operands = (void **)(r->stages + plan->stages.count);
+  for (size_t i = 0; i < plan->stages.count; i++) {
+    r->stages[i] = (stage_run){r, &plan->stages.items[i]};
+  }
+  r->bases[GF_BASE_NULL] = NULL;
+  r->bases[GF_BASE_ARENA] = r->scratch + threads * plan->scratch_bytes;
+  for (size_t thread = 0; thread < threads; thread++) {
+    r->histories[thread].stage = NULL;
+  }
+}
+
+gf_status gf_plan_run_slice(const gf_slice_run *slice) {
+  gf_context alone = *slice->context;
+  alone.threads = 1;
+  run r = {.plan = slice->plan, .context = &alone, .nanoseconds = slice->nanoseconds};
+  open_run(&r, slice->workspace);
+  for (size_t i = 0; i < r.plan->input_count + r.plan->output_count; i++) {
+    r.bases[GF_BASE_INPUTS + i] = (uint8_t *)slice->operands[i] + slice->index * slice->strides[i];
+  }
+  return run_stages(&r);
+}
+
 gf_status gf_plan_run(const gf_plan *plan, gf_workspaces *workspaces, const gf_context *context,
                       const gf_tensor *inputs, gf_tensor *outputs, gf_profile *profile) {
   GF_TRY(create_outputs(plan, context, inputs, outputs));
-  const size_t threads = (size_t)GF_MAX(context->threads, 1);
-  const size_t bases = GF_BASE_INPUTS + plan->input_count + plan->output_count;
-  const size_t tables =
-      (size_t)gf_round_up((int64_t)((bases + plan->most_operands) * sizeof(void *) +
-                                    plan->stages.count * sizeof(stage_run)),
-                          _Alignof(gf_tile_history));
-  const size_t fixed = 2 * _Alignof(gf_tile_history) + tables +
-                       threads * (sizeof(gf_tile_history) + plan->scratch_bytes);
-  gf_workspace *workspace = gf_workspace_borrow(workspaces, context, fixed + plan->arena_bytes);
+  gf_workspace *workspace = gf_workspace_borrow(
+      workspaces, context, gf_plan_workspace_bytes(plan, GF_MAX(context->threads, 1)));
   GF_TRY_ALLOC(workspace);
-
-  uint8_t *memory = (uint8_t *)(workspace + 1);
-  memory += -(uintptr_t)memory % _Alignof(gf_tile_history);
-  _Alignas(gf_tile_history) run r = {.plan = plan,
-                                     .context = context,
-                                     .tiling = *context,
-                                     .profile = profile,
-                                     .bases = (uint8_t **)memory,
-                                     .operands = NULL,
-                                     .histories = (gf_tile_history *)(memory + tables)};
-  r.tiling.threads = plan->wants_team ? context->threads : 1;
-  r.scratch = (uint8_t *)(r.histories + threads);
-  // Nothing that other threads read is written once the run is under way.
-  r.stages = (stage_run *)(r.bases + bases);
-  r.operands = (void **)(r.stages + plan->stages.count);
-  for (size_t i = 0; i < plan->stages.count; i++) {
-    r.stages[i] = (stage_run){&r, &plan->stages.items[i]};
-  }
-  r.bases[GF_BASE_NULL] = NULL;
-  r.bases[GF_BASE_ARENA] = r.scratch + threads * plan->scratch_bytes;
+  _Alignas(gf_tile_history) run r = {.plan = plan, .context = context, .profile = profile};
+  open_run(&r, (uint8_t *)(workspace + 1));
   for (size_t i = 0; i < plan->input_count + plan->output_count; i++) {
     r.bases[GF_BASE_INPUTS + i] =
         i < plan->input_count ? inputs[i].data : outputs[i - plan->input_count].data;
-  }
-  for (size_t thread = 0; thread < threads; thread++) {
-    r.histories[thread].stage = NULL;
   }
   gf_status status = plan->wants_team ? gf_team_run(context, run_stages, &r) : run_stages(&r);
   gf_workspace_return(workspaces, workspace);

@@ -79,8 +79,10 @@ static double rounding_cycles(__attribute__((unused)) const gf_step *step,
   return (double)pixels * (3 + 4 * (double)gf_ceil_div(channels, (int64_t)machine->simd->lanes));
 }
 
-static const gf_step_type rounding_step = {
-    .name = "bf16", .cycles = rounding_cycles, .compute = compute_rounding};
+static const gf_step_type rounding_step = {.treats_samples_alike = true,
+                                           .name = "bf16",
+                                           .cycles = rounding_cycles,
+                                           .compute = compute_rounding};
 
 // Winograd's method in floats saves more than bf16 does on many filters, and is more accurate.
 static bool gains(const gf_step *step, const gf_preparation *preparation) {

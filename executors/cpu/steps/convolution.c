@@ -239,6 +239,7 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
 
 const gf_step_type gf_convolution_step = {
     .name = "conv",
+    .treats_samples_alike = true,
     .folds = GF_FOLDS_SCALE | GF_FOLDS_BIAS | GF_FOLDS_RESIDUAL | GF_FOLDS_ACTIVATION,
     .prepare = prepare_convolution,
     .cycles = convolution_cycles,

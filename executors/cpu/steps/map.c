@@ -95,5 +95,8 @@ static gf_status prepare_map(gf_step *step, const gf_preparation *preparation) {
   return GF_OK;
 }
 
-const gf_step_type gf_map_step = {
-    .name = "map", .prepare = prepare_map, .cycles = map_cycles, .compute = compute_map};
+const gf_step_type gf_map_step = {.name = "map",
+                                  .treats_samples_alike = true,
+                                  .prepare = prepare_map,
+                                  .cycles = map_cycles,
+                                  .compute = compute_map};

@@ -46,8 +46,10 @@ static double phases_cycles(const gf_step *step, const gf_machine *machine, int6
   return (double)(pixels * step->y.size * step->x.size * (3 + 2 * vectors));
 }
 
-static const gf_step_type phases_step = {
-    .name = "phases", .cycles = phases_cycles, .compute = compute_phases};
+static const gf_step_type phases_step = {.name = "phases",
+                                         .treats_samples_alike = true,
+                                         .cycles = phases_cycles,
+                                         .compute = compute_phases};
 
 static void split_axis(const gf_window_axis *original, gf_window_axis *blocks,
                        gf_window_axis *window) {

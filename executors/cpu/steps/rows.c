@@ -56,15 +56,20 @@ static gf_status prepare_layer_norm(gf_step *step, const gf_preparation *prepara
   return prepare_rows(step, preparation);
 }
 
-const gf_step_type gf_softmax_step = {
-    .name = "softmax", .prepare = prepare_rows, .cycles = rows_cycles, .compute = compute_softmax};
+const gf_step_type gf_softmax_step = {.name = "softmax",
+                                      .treats_samples_alike = true,
+                                      .prepare = prepare_rows,
+                                      .cycles = rows_cycles,
+                                      .compute = compute_softmax};
 
 const gf_step_type gf_layer_norm_step = {
     .name = "layer_norm",
+    .treats_samples_alike = true,
     .folds = GF_FOLDS_SCALE | GF_FOLDS_BIAS,
     .prepare = prepare_layer_norm,
     .cycles = rows_cycles,
     .compute = compute_layer_norm,
 };
 
-const gf_step_type gf_sum_step = {.name = "sum", .cycles = sum_cycles, .compute = compute_sum};
+const gf_step_type gf_sum_step = {
+    .name = "sum", .treats_samples_alike = true, .cycles = sum_cycles, .compute = compute_sum};

@@ -116,6 +116,7 @@ typedef struct GF_NAMED_FIELDS gf_step_call {
   void *const *operands;  // The elements of each input, then of each output.
   uint8_t *scratch;       // Thread t's starts t * scratch_stride on.
   size_t scratch_stride;
+  gf_profile *profile;  // Or null.
 } gf_step_call;
 
 // What a step may use while it gets ready.
@@ -133,6 +134,10 @@ enum { GF_FOLDS_SCALE = 1, GF_FOLDS_BIAS = 2, GF_FOLDS_RESIDUAL = 4, GF_FOLDS_AC
 typedef struct GF_NAMED_FIELDS gf_step_type {
   const char *name;
   unsigned folds;
+  // A tiled step that computes every sample of a batch in the same way, so that it still works when
+  // its operands are cut down to some of the samples; see plan/slices.h.
+  bool treats_samples_alike;
+  bool profiles_itself;  // A whole step that adds entries of its own to the profile.
   // Optional, once neighbours are merged: chooses an algorithm (it may change the type), asks for
   // packed weights, and sets the step's granules, scratch and weight size.
   gf_status (*prepare)(gf_step *step, const gf_preparation *preparation);

@@ -266,7 +266,7 @@ gf_status gf_weights_pack(gf_weights *weights, const gf_context *context,
   GF_TRY(place_streams(weights, simd));
   GF_SCRATCH(scratch, context);
   batch *fresh = weights->fresh;
-  gf_packing_list kept = {0};
+  gf_packing_list kept = {};
   for (size_t i = 0; i < weights->requests.count; i++) {
     request *wanted = weights->requests.items[i];
     if (!wanted->twin && !wanted->is_streamed) {

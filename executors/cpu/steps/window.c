@@ -136,6 +136,7 @@ static gf_status prepare_fed_depthwise(gf_step *step, const gf_preparation *prep
 
 const gf_step_type gf_fed_depthwise_step = {
     .name = "depthwise",
+    .treats_samples_alike = true,
     .folds = GF_FOLDS_SCALE | GF_FOLDS_BIAS | GF_FOLDS_ACTIVATION,
     .prepare = prepare_fed_depthwise,
     .cycles = window_cycles,
@@ -144,6 +145,7 @@ const gf_step_type gf_fed_depthwise_step = {
 
 const gf_step_type gf_depthwise_step = {
     .name = "depthwise",
+    .treats_samples_alike = true,
     .folds = GF_FOLDS_SCALE | GF_FOLDS_BIAS | GF_FOLDS_ACTIVATION,
     .prepare = prepare_depthwise,
     .cycles = window_cycles,
@@ -152,6 +154,7 @@ const gf_step_type gf_depthwise_step = {
 
 const gf_step_type gf_pool_step = {
     .name = "pool",
+    .treats_samples_alike = true,
     .folds = GF_FOLDS_BIAS | GF_FOLDS_ACTIVATION,
     .prepare = prepare_window,
     .cycles = window_cycles,

@@ -289,8 +289,10 @@ static double winograd_cycles(const gf_step *step, const gf_machine *machine, in
   return estimate(step, step->state, machine, GF_MAX(tile_row_at(step, pixels), 1), channels);
 }
 
-static const gf_step_type winograd_step = {
-    .name = "winograd", .cycles = winograd_cycles, .compute = compute_winograd};
+static const gf_step_type winograd_step = {.name = "winograd",
+                                           .treats_samples_alike = true,
+                                           .cycles = winograd_cycles,
+                                           .compute = compute_winograd};
 
 static winograd lay_tiles(const gf_step *step, const gf_machine *machine, int64_t height,
                           int64_t width) {

@@ -52,6 +52,7 @@ static gf_tensor *run_on(gf_arena *arena, const gf_machine *machine, int threads
       &context, module, interface,
       &(gf_session_options){
           .executors = &executors,
+          .runs_once = threads > 1,
           .precision = machine->multiplies_bf16 && machine->simd == &gf_microkernels_simulated
                            ? GF_PRECISION_BF16
                            : GF_PRECISION_FP32},

@@ -230,7 +230,7 @@ static void check_network(uint64_t seed, bool verbose) {
   GF_AUTO_MODULE(module);
   module = test_module("unused = NoOp()");
   network net = {.module = module, .seed = seed, .verbose = verbose};
-  net.batch = ONE_OF(&net, 1, 1, 2, 3);
+  net.batch = ONE_OF(&net, 1, 1, 2, 3, 4, 6);
   image x = {.node = 0,
              .height = 1 + below(&net, 24),
              .width = 1 + below(&net, 24),
