@@ -3,6 +3,8 @@
 #include <sys/random.h>
 #include <xxhash.h>
 
+#include "core/base/polling.h"
+
 typedef struct GF_NAMED_FIELDS gf_strmap_slot {
   gf_bytes key;
   uint64_t hash;  // Zero marks an empty slot.
@@ -34,32 +36,30 @@ static slot *probe(const gf_strmap *map, gf_bytes key, uint64_t hash) {
   }
 }
 
-static bool make_room(gf_strmap *map, size_t count) {
-  size_t capacity = GF_MAX(map->capacity, 8);
-  while (capacity / 4 * 3 < count) {
-    capacity *= 2;
+static bool has_room(size_t capacity, size_t count) {
+  return capacity > 0 && capacity / 4 * 3 >= count;
+}
+
+gf_status gf_strmap_reserve_polled(const gf_context *context, gf_strmap *map, size_t count) {
+  if (has_room(map->capacity, count)) {
+    return GF_OK;
   }
-  if (capacity == map->capacity) {
-    return true;
+  gf_strmap grown = {.arena = map->arena, .count = map->count, .capacity = 8};
+  while (!has_room(grown.capacity, count)) {
+    grown.capacity *= 2;
   }
-  gf_strmap grown = {.arena = map->arena,
-                     .slots = gf_arena_zeroed(map->arena, capacity, sizeof(slot)),
-                     .count = map->count,
-                     .capacity = capacity};
-  if (!grown.slots) {
-    return false;
-  }
-  for (size_t i = 0; i < map->capacity; i++) {
+  GF_NEW_POLLED(context, grown.slots, map->arena, grown.capacity);
+  GF_POLLED_FOR(context, i, 0, (int64_t)map->capacity) {
     if (map->slots[i].hash) {
       *probe(&grown, map->slots[i].key, map->slots[i].hash) = map->slots[i];
     }
   }
   *map = grown;
-  return true;
+  return GF_OK;
 }
 
 gf_status gf_strmap_reserve(gf_strmap *map, size_t count) {
-  return make_room(map, count) ? GF_OK : gf_no_memory();
+  return gf_strmap_reserve_polled(&(gf_context){}, map, count);
 }
 
 int64_t gf_strmap_get(const gf_strmap *map, gf_bytes key) {
@@ -68,7 +68,10 @@ int64_t gf_strmap_get(const gf_strmap *map, gf_bytes key) {
 }
 
 int64_t *gf_strmap_entry(gf_strmap *map, gf_bytes key) {
-  if (!make_room(map, map->count + 1)) {
+  gf_status refusal =
+      has_room(map->capacity, map->count + 1) ? GF_OK : gf_strmap_reserve(map, map->count + 1);
+  if (refusal) {
+    gf_status_free(refusal);
     return NULL;
   }
   uint64_t hash = hash_key(key);

@@ -96,6 +96,19 @@ static gf_status parse_shape(gf_arena *arena, char *text, gf_attr *attr) {
   return GF_OK;
 }
 
+// As in "[[2,3],[]]".
+static gf_status parse_shapes(gf_arena *arena, char *text, gf_attr *attr) {
+  gf_shape *shapes;
+  GF_NEW(shapes, arena, strlen(text) / 2);
+  attr->shapes = shapes;
+  for (char *rest = *text ? text + 1 : text; rest && (rest = strchr(rest, '['));) {
+    gf_attr one;
+    GF_TRY(parse_shape(arena, strsep(&rest, "]"), &one));
+    shapes[attr->count++] = *one.shape;
+  }
+  return GF_OK;
+}
+
 gf_status gf_attr_parse(gf_arena *arena, const char *text, gf_attr *attr, bool *has_value) {
   char *value = gf_arena_text(arena, gf_bytes_of(text));
   GF_TRY_ALLOC(value);
@@ -113,7 +126,7 @@ gf_status gf_attr_parse(gf_arena *arena, const char *text, gf_attr *attr, bool *
     return GF_OK;
   }
   if (attr->is_list) {
-    return parse_list(arena, value, attr);
+    return (attr->kind == GF_ATTR_SHAPE ? parse_shapes : parse_list)(arena, value, attr);
   }
   if (attr->kind == GF_ATTR_SHAPE) {
     return parse_shape(arena, value, attr);

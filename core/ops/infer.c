@@ -5,6 +5,8 @@
 #include "core/graph/signature.h"
 #include "core/tensor/convert.h"
 
+enum { LONGEST_LIST = 1 << 20 };
+
 static const char *input_name(const gf_inference *inference, int input) {
   int index;
   const gf_argument *argument = gf_node_input_argument(inference->node, input, &index);
@@ -46,6 +48,9 @@ gf_status gf_infer_ints(const gf_inference *inference, int input, gf_ints *ints)
     *ints = (gf_ints){.count = GF_UNKNOWN};
     return GF_OK;
   }
+  // Whoever asks goes through the list without polling.
+  GF_REQUIRE(count <= LONGEST_LIST, "input %d (%s) lists %" PRId64 " numbers, past the limit of %d",
+             input, input_name(inference, input), count, LONGEST_LIST);
   int64_t *items;
   GF_NEW(items, inference->arena, count);
   if (fact->value) {

@@ -4,6 +4,7 @@
 #include "core/graph/prune.h"
 #include "core/ops/control/control.h"
 #include "core/runtime/routine.h"
+#include "core/tensor/polled.h"
 
 static gf_status note_executor(gf_compiler *compiler, const gf_executor *executor) {
   for (size_t i = 0; i < compiler->executors_used.count; i++) {
@@ -199,7 +200,8 @@ static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, cons
     case GF_DO_CONSTANT:
       GF_NEW(constant, compiler->arena, 1);
       instruction->constant = constant;
-      return gf_constant_in_arena(compiler->arena, gf_node_constant(node), constant);
+      return gf_constant_in_arena_polled(compiler->context, compiler->arena, gf_node_constant(node),
+                                         constant);
     case GF_DO_PROGRAM:
       return compile_cluster(compiler, may_repeat, instruction);
     case GF_DO_BRANCH:

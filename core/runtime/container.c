@@ -1,12 +1,11 @@
 #include "core/runtime/container.h"
 
 #include "core/ops/array/array_infer.h"
+#include "core/tensor/polled.h"
 
 static void destroy(gf_object *object) {
   gf_container *container = (gf_container *)object;
-  for (int64_t i = 0; i < container->capacity; i++) {
-    gf_value_release(&container->items[i]);
-  }
+  gf_values_release(container->items, (size_t)container->capacity);
   gf_free(container->items);
   gf_free(container);
 }
@@ -40,10 +39,14 @@ static gf_status reserve(const gf_context *context, gf_container *container, int
     return GF_OK;
   }
   int64_t capacity = GF_MAX(needed, 2 * container->capacity);
-  gf_runtime_value *items = gf_alloc_zeroed(context->budget, capacity, sizeof *items);
+  const size_t kept = container->capacity * sizeof(gf_runtime_value);
+  const size_t bytes = (size_t)gf_saturating_mul(capacity, sizeof(gf_runtime_value));
+  gf_runtime_value *items = gf_alloc(context->budget, bytes);
   GF_TRY_ALLOC(items);
-  gf_copy(items, container->items, container->capacity * sizeof *items);
-  gf_free(container->items);
+  gf_status status = gf_copy_polled(context, items, container->items, kept);
+  status = status ? status : gf_set_polled(context, (char *)items + kept, 0, bytes - kept);
+  gf_free(status ? items : container->items);
+  GF_TRY(status);
   container->items = items;
   container->capacity = capacity;
   return GF_OK;
@@ -63,10 +66,10 @@ gf_status gf_container_unshare(const gf_context *context, gf_runtime_value *valu
   shared->object.references--;
   gf_container *copy = container_in(value);
   GF_TRY(reserve(context, copy, stored_count(shared)));
-  for (int64_t i = 0; i < stored_count(shared); i++) {
+  GF_POLLED_FOR(context, i, 0, stored_count(shared)) {
     copy->items[i] = gf_value_retain(&shared->items[i]);
   }
-  return gf_context_poll(context);
+  return GF_OK;
 }
 
 const gf_runtime_value *gf_container_item(const gf_container *container, int64_t index) {
@@ -86,8 +89,8 @@ gf_status gf_container_resize(gf_container *container, int64_t count) {
   GF_REQUIRE(count >= 0 && count <= container->limit,
              "the list cannot have %" PRId64 " elements, but from 0 to %" PRId64, count,
              container->limit);
-  for (int64_t i = count; i < stored_count(container); i++) {
-    gf_value_release(&container->items[i]);
+  if (count < stored_count(container)) {
+    gf_values_release(container->items + count, (size_t)(stored_count(container) - count));
   }
   container->count = count;
   return GF_OK;
@@ -172,8 +175,9 @@ gf_status gf_container_split(const gf_context *context, gf_container *container,
 
 // Completes a shape from the container's own and, while it is open, from the items that are set.
 // Only the axes from `first_axis` on count.
-static gf_status settle_shape(const gf_container *container, int first_axis, gf_shape *shape) {
-  for (int64_t i = -1; i < stored_count(container); i++) {
+static gf_status settle_shape(const gf_context *context, const gf_container *container,
+                              int first_axis, gf_shape *shape) {
+  GF_POLLED_FOR(context, i, -1, stored_count(container)) {
     const gf_runtime_value *item = gf_container_item(container, i);
     gf_shape other = item    ? item->tensor.shape
                      : i < 0 ? container->element_shape
@@ -202,23 +206,22 @@ gf_status gf_container_get(const gf_context *context, const gf_container *contai
     *item = gf_value_retain(stored);
     return GF_OK;
   }
-  GF_TRY(settle_shape(container, 0, &shape));
-  GF_TRY(gf_tensor_create(context->budget, container->dtype, &shape, &item->tensor));
-  memset(item->tensor.data, 0, gf_tensor_bytes(&item->tensor));
-  return GF_OK;
+  GF_TRY(settle_shape(context, container, 0, &shape));
+  GF_TRY(gf_tensor_create_polled(context, container->dtype, &shape, &item->tensor));
+  return gf_set_polled(context, item->tensor.data, 0, gf_tensor_bytes(&item->tensor));
 }
 
 // Writes an item of that shape, or zeros for an unset one, and moves on past it.
-static gf_status append_item(const gf_container *container, int64_t index, const gf_shape *shape,
-                             char **next) {
+static gf_status append_item(const gf_context *context, const gf_container *container,
+                             int64_t index, const gf_shape *shape, char **next) {
   const gf_runtime_value *item = gf_container_item(container, index);
   size_t bytes = gf_shape_elements(shape) * gf_dtype_size(container->dtype);
   if (item) {
     GF_REQUIRE(gf_shape_equal(&item->tensor.shape, shape), ELEMENT_SHAPES " differ: %s and %s",
                GF_SHAPE_TEXT(shape), GF_SHAPE_TEXT(&item->tensor.shape));
-    memcpy(*next, item->tensor.data, bytes);
+    GF_TRY(gf_copy_polled(context, *next, item->tensor.data, bytes));
   } else {
-    memset(*next, 0, bytes);
+    GF_TRY(gf_set_polled(context, *next, 0, bytes));
   }
   *next += bytes;
   return GF_OK;
@@ -232,7 +235,7 @@ static gf_status detach_strings(const gf_context *context, gf_tensor *tensor) {
   GF_AUTO_TENSOR(attached);
   attached = *tensor;
   *tensor = (gf_tensor){};
-  return gf_tensor_copy(context->budget, &attached, tensor);
+  return gf_tensor_copy_polled(context, &attached, tensor);
 }
 
 gf_status gf_container_stack(const gf_context *context, const gf_container *container,
@@ -242,17 +245,18 @@ gf_status gf_container_stack(const gf_context *context, const gf_container *cont
   // The items that are left out may have other shapes.
   for (int64_t i = 0; indices && i < count && !gf_shape_is_known(&shape); i++) {
     const gf_runtime_value *item = gf_container_item(container, gf_tensor_int(indices, i));
+    GF_TRY(gf_context_poll_every(context, i));
     GF_TRY(item ? gf_shape_unify(&shape, &item->tensor.shape, ELEMENT_SHAPES) : GF_OK);
   }
-  GF_TRY(settle_shape(container, 0, &shape));
+  GF_TRY(settle_shape(context, container, 0, &shape));
   gf_shape whole = shape;
   GF_TRY(gf_shape_insert(&whole, 0, count));
-  GF_TRY(gf_tensor_create(context->budget, container->dtype, &whole, stacked));
+  GF_TRY(gf_tensor_create_polled(context, container->dtype, &whole, stacked));
   char *next = stacked->data;
   for (int64_t i = 0; i < count; i++) {
     int64_t index = indices ? gf_tensor_int(indices, i) : i;
     GF_TRY(gf_container_check_index(container, index));
-    GF_TRY(append_item(container, index, &shape, &next));
+    GF_TRY(append_item(context, container, index, &shape, &next));
     GF_TRY(gf_context_poll_every(context, i));
   }
   return detach_strings(context, stacked);
@@ -260,19 +264,20 @@ gf_status gf_container_stack(const gf_context *context, const gf_container *cont
 
 // An unset item has its length in `unset_lengths`, else the one that `shape` gives, else the one
 // that all set items share.
-static gf_status list_lengths(const gf_container *container, const gf_shape *shape,
-                              const gf_tensor *unset_lengths, int64_t *lengths, int64_t *total) {
+static gf_status list_lengths(const gf_context *context, const gf_container *container,
+                              const gf_shape *shape, const gf_tensor *unset_lengths,
+                              int64_t *lengths, int64_t *total) {
   int64_t usual = GF_MAX(gf_shape_dim(shape, 0), gf_shape_dim(&container->element_shape, 0));
   int64_t shared = GF_UNKNOWN;
   bool all_agree = true;
-  for (int64_t i = 0; i < container->count; i++) {
+  GF_POLLED_FOR(context, i, 0, container->count) {
     const gf_runtime_value *item = gf_container_item(container, i);
     lengths[i] = item ? gf_shape_dim(&item->tensor.shape, 0) : GF_UNKNOWN;
     all_agree &= gf_dim_merge(&shared, lengths[i]);
   }
   usual = usual < 0 && all_agree ? shared : usual;
   *total = 0;
-  for (int64_t i = 0; i < container->count; i++) {
+  GF_POLLED_FOR(context, i, 0, container->count) {
     if (lengths[i] < 0) {
       bool listed = unset_lengths && i < gf_tensor_elements(unset_lengths);
       lengths[i] = listed ? gf_tensor_int(unset_lengths, i) : usual;
@@ -287,15 +292,15 @@ gf_status gf_container_concat(const gf_context *context, const gf_container *con
                               gf_shape shape, const gf_tensor *unset_lengths, gf_tensor *joined,
                               gf_tensor *lengths) {
   int64_t total;
-  GF_TRY(gf_tensor_create(context->budget, GF_INT64, &GF_SHAPE(container->count), lengths));
-  GF_TRY(list_lengths(container, &shape, unset_lengths, lengths->data, &total));
-  GF_TRY(settle_shape(container, 1, &shape));
+  GF_TRY(gf_tensor_create_polled(context, GF_INT64, &GF_SHAPE(container->count), lengths));
+  GF_TRY(list_lengths(context, container, &shape, unset_lengths, lengths->data, &total));
+  GF_TRY(settle_shape(context, container, 1, &shape));
   shape.dims[0] = total;
-  GF_TRY(gf_tensor_create(context->budget, container->dtype, &shape, joined));
+  GF_TRY(gf_tensor_create_polled(context, container->dtype, &shape, joined));
   char *next = joined->data;
   for (int64_t i = 0; i < container->count; i++) {
     shape.dims[0] = ((const int64_t *)lengths->data)[i];
-    GF_TRY(append_item(container, i, &shape, &next));
+    GF_TRY(append_item(context, container, i, &shape, &next));
     GF_TRY(gf_context_poll_every(context, i));
   }
   return detach_strings(context, joined);

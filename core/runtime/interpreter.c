@@ -19,14 +19,8 @@ typedef struct value_array {
   gf_runtime_value values[];
 } value_array;
 
-static void release_values(gf_runtime_value *values, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    gf_value_release(&values[i]);
-  }
-}
-
 static void release_array(void *array) {
-  release_values(((value_array *)array)->values, ((value_array *)array)->count);
+  gf_values_release(((value_array *)array)->values, ((value_array *)array)->count);
 }
 
 gf_status gf_values_in_arena(gf_arena *arena, size_t count, gf_runtime_value **values) {
@@ -163,7 +157,7 @@ static bool gather(activation *state, const gf_instruction *instruction) {
 }
 
 static void forget(activation *state, const gf_instruction *instruction) {
-  release_values(state->slots + instruction->first_output, (size_t)instruction->output_count);
+  gf_values_release(state->slots + instruction->first_output, (size_t)instruction->output_count);
   state->ran[instruction->node->id] = false;
 }
 
@@ -171,7 +165,7 @@ static gf_status step(activation *state, const gf_instruction *instruction) {
   const gf_node *node = instruction->node;
   bool alive = gather(state, instruction);
   gf_status status = alive ? perform(state, instruction) : GF_OK;
-  release_values(state->inputs, (size_t)node->input_count);
+  gf_values_release(state->inputs, (size_t)node->input_count);
   // An Exit keeps its value through the turns in which it is dead.
   if (alive || instruction->action != GF_DO_EXIT) {
     forget(state, instruction);

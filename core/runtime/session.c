@@ -3,6 +3,7 @@
 #include "core/graph/edge_map.h"
 #include "core/passes/baked_sizes.h"
 #include "core/runtime/routine.h"
+#include "core/tensor/polled.h"
 
 struct GF_NAMED_FIELDS gf_session {
   gf_arena arena;
@@ -122,7 +123,7 @@ static gf_status check_input(const gf_session *session, const gf_tensor *inputs,
                               &inputs[index].shape);
 }
 
-static gf_status deliver(const gf_session *session, gf_budget *budget, const char *name,
+static gf_status deliver(const gf_session *session, const gf_context *context, const char *name,
                          gf_runtime_value *result, gf_tensor *output) {
   if (session->options.allow_dead_outputs && (result->object || gf_value_is_dead(result))) {
     return GF_OK;
@@ -131,7 +132,7 @@ static gf_status deliver(const gf_session *session, gf_budget *budget, const cha
              "output '%s' has no value: it lies on a branch that was not taken", name);
   GF_REQUIRE(!result->object, "output '%s' is a list or a handle, which cannot be fetched", name);
   *output = gf_value_take(result).tensor;
-  return gf_tensor_own(budget, output);
+  return gf_tensor_own_polled(context, output);
 }
 
 gf_status gf_session_run(gf_session *session, const gf_context *context, const gf_tensor *inputs,
@@ -151,7 +152,7 @@ gf_status gf_session_run(gf_session *session, const gf_context *context, const g
   }
   GF_TRY(gf_run_routine(&run, session->routine, values, values + input_count));
   for (size_t i = 0; i < output_count; i++) {
-    GF_TRY(deliver(session, context->budget, session->interface.outputs.items[i].name,
+    GF_TRY(deliver(session, context, session->interface.outputs.items[i].name,
                    &values[input_count + i], &outputs[i]));
   }
   return GF_OK;

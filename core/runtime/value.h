@@ -36,6 +36,9 @@ static inline void gf_value_release(gf_runtime_value *value) {
   value->object = NULL;
 }
 
+// The same for many. Giving memory back is the one job that no deadline cuts short.
+void gf_values_release(gf_runtime_value *values, size_t count);
+
 // Moves the reference out, and leaves the value dead.
 static inline gf_runtime_value gf_value_take(gf_runtime_value *value) {
   gf_runtime_value taken = *value;

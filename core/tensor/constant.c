@@ -1,6 +1,7 @@
 #include "core/tensor/constant.h"
 
 #include "core/tensor/convert.h"
+#include "core/tensor/polled.h"
 
 gf_constant gf_constant_of(const gf_tensor *tensor) {
   int64_t elements = gf_tensor_elements(tensor);
@@ -37,24 +38,25 @@ static bool borrow(const gf_constant *constant, gf_tensor *tensor) {
   return true;
 }
 
-static void expand(const gf_constant *constant, gf_tensor *tensor) {
+static gf_status expand(const gf_context *context, const gf_constant *constant, gf_tensor *tensor) {
   size_t size = gf_dtype_size(constant->dtype), total = gf_tensor_bytes(tensor);
   size_t stored = (size_t)constant->stored * size;
-  gf_copy(tensor->data, constant->data, stored);
+  GF_TRY(gf_copy_polled(context, tensor->data, constant->data, stored));
   if (stored == total) {
-    return;
+    return GF_OK;
   }
   char *rest = (char *)tensor->data + stored;
   memcpy(rest, element(constant, constant->stored), size);
   for (size_t filled = size; filled < total - stored; filled *= 2) {
-    memcpy(rest + filled, rest, GF_MIN(filled, total - stored - filled));
+    GF_TRY(gf_copy_polled(context, rest + filled, rest, GF_MIN(filled, total - stored - filled)));
   }
+  return GF_OK;
 }
 
 gf_status gf_constant_tensor(gf_budget *budget, const gf_constant *constant, gf_tensor *tensor) {
   if (!borrow(constant, tensor)) {
     GF_TRY(gf_tensor_create(budget, constant->dtype, &constant->shape, tensor));
-    expand(constant, tensor);
+    GF_TRY(expand(&(gf_context){}, constant, tensor));
   }
   if (tensor->owner && constant->dtype == GF_STRING) {
     // A tensor with an owner may outlive the graph, so it needs its own strings.
@@ -65,12 +67,19 @@ gf_status gf_constant_tensor(gf_budget *budget, const gf_constant *constant, gf_
   return GF_OK;
 }
 
-gf_status gf_constant_in_arena(gf_arena *arena, const gf_constant *constant, gf_tensor *tensor) {
+gf_status gf_constant_in_arena_polled(const gf_context *context, gf_arena *arena,
+                                      const gf_constant *constant, gf_tensor *tensor) {
   if (!borrow(constant, tensor)) {
-    GF_TRY(gf_tensor_in_arena(arena, constant->dtype, &constant->shape, tensor));
-    expand(constant, tensor);
+    gf_tensor dense;
+    GF_TRY(gf_tensor_in_arena_polled(context, arena, constant->dtype, &constant->shape, &dense));
+    GF_TRY(expand(context, constant, &dense));
+    *tensor = dense;
   }
   return GF_OK;
+}
+
+gf_status gf_constant_in_arena(gf_arena *arena, const gf_constant *constant, gf_tensor *tensor) {
+  return gf_constant_in_arena_polled(&(gf_context){}, arena, constant, tensor);
 }
 
 double gf_constant_real(const gf_constant *constant, int64_t index) {

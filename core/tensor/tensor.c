@@ -1,6 +1,7 @@
 #include "core/tensor/tensor.h"
 
 #include "core/tensor/convert.h"
+#include "core/tensor/polled.h"
 
 gf_status gf_tensor_size_of(gf_dtype dtype, const gf_shape *shape, size_t *bytes) {
   int64_t element_size = (int64_t)gf_dtype_size(dtype);
@@ -22,54 +23,78 @@ gf_status gf_tensor_size_of(gf_dtype dtype, const gf_shape *shape, size_t *bytes
   return GF_OK;
 }
 
-static gf_status adopt_storage(void *data, gf_blob *owner, size_t bytes, gf_dtype dtype,
-                               const gf_shape *shape, gf_tensor *tensor) {
-  if (!data) {
-    return gf_status_prefix(gf_no_memory(), "a %s tensor of shape %s", gf_dtype_name(dtype),
-                            GF_SHAPE_TEXT(shape));
+static gf_status prepare_storage(const gf_context *context, const gf_tensor *tensor) {
+  if (!tensor->data) {
+    return gf_status_prefix(gf_no_memory(), "a %s tensor of shape %s", gf_dtype_name(tensor->dtype),
+                            GF_SHAPE_TEXT(&tensor->shape));
   }
-  if (dtype == GF_STRING) {
-    memset(data, 0, bytes);
+  return tensor->dtype == GF_STRING
+             ? gf_set_polled(context, tensor->data, 0, gf_tensor_bytes(tensor))
+             : GF_OK;
+}
+
+gf_status gf_tensor_create_polled(const gf_context *context, gf_dtype dtype, const gf_shape *shape,
+                                  gf_tensor *tensor) {
+  size_t bytes;
+  GF_TRY(gf_tensor_size_of(dtype, shape, &bytes));
+  gf_blob *blob = gf_blob_create(context->budget, bytes);
+  const gf_tensor created = {
+      .dtype = dtype, .shape = *shape, .data = blob ? blob->data : NULL, .owner = blob};
+  gf_status status = prepare_storage(context, &created);
+  if (status) {
+    gf_blob_release(blob);
+    return status;
   }
-  *tensor = (gf_tensor){.dtype = dtype, .shape = *shape, .data = data, .owner = owner};
+  *tensor = created;
   return GF_OK;
 }
 
-gf_status gf_tensor_create(gf_budget *budget, gf_dtype dtype, const gf_shape *shape,
-                           gf_tensor *tensor) {
+gf_status gf_tensor_in_arena_polled(const gf_context *context, gf_arena *arena, gf_dtype dtype,
+                                    const gf_shape *shape, gf_tensor *tensor) {
   size_t bytes;
   GF_TRY(gf_tensor_size_of(dtype, shape, &bytes));
-  gf_blob *blob = gf_blob_create(budget, bytes);
-  return adopt_storage(blob ? blob->data : NULL, blob, bytes, dtype, shape, tensor);
+  const gf_tensor created = {.dtype = dtype, .shape = *shape, .data = gf_arena_alloc(arena, bytes)};
+  GF_TRY(prepare_storage(context, &created));
+  *tensor = created;
+  return GF_OK;
 }
 
-gf_status gf_tensor_in_arena(gf_arena *arena, gf_dtype dtype, const gf_shape *shape,
-                             gf_tensor *tensor) {
-  size_t bytes;
-  GF_TRY(gf_tensor_size_of(dtype, shape, &bytes));
-  return adopt_storage(gf_arena_alloc(arena, bytes), NULL, bytes, dtype, shape, tensor);
-}
-
-gf_status gf_tensor_copy(gf_budget *budget, const gf_tensor *source, gf_tensor *copy) {
+gf_status gf_tensor_copy_polled(const gf_context *context, const gf_tensor *source,
+                                gf_tensor *copy) {
   size_t bytes = gf_tensor_bytes(source);
   int64_t string_count = source->dtype == GF_STRING ? gf_tensor_elements(source) : 0;
   int64_t total = (int64_t)bytes;
-  for (int64_t i = 0; i < string_count; i++) {
+  GF_POLLED_FOR(context, i, 0, string_count) {
     total = gf_saturating_add(total, (int64_t)((const gf_bytes *)source->data)[i].size);
   }
-  gf_blob *blob = gf_blob_create(budget, (size_t)total);
-  GF_TRY_ALLOC(blob);
-  gf_copy(blob->data, source->data, bytes);
+  GF_AUTO_BLOB(blob);
+  GF_TRY_ALLOC(blob = gf_blob_create(context->budget, (size_t)total));
+  GF_TRY(gf_copy_polled(context, blob->data, source->data, bytes));
   uint8_t *text = blob->data + bytes;
-  for (int64_t i = 0; i < string_count; i++) {
+  GF_POLLED_FOR(context, i, 0, string_count) {
     gf_bytes *string = (gf_bytes *)blob->data + i;
-    gf_copy(text, string->data, string->size);
+    GF_TRY(gf_copy_polled(context, text, string->data, string->size));
     string->data = text;
     text += string->size;
   }
   *copy = (gf_tensor){
       .dtype = source->dtype, .shape = source->shape, .data = blob->data, .owner = blob};
+  blob = NULL;
   return GF_OK;
+}
+
+gf_status gf_tensor_create(gf_budget *budget, gf_dtype dtype, const gf_shape *shape,
+                           gf_tensor *tensor) {
+  return gf_tensor_create_polled(&(gf_context){.budget = budget}, dtype, shape, tensor);
+}
+
+gf_status gf_tensor_in_arena(gf_arena *arena, gf_dtype dtype, const gf_shape *shape,
+                             gf_tensor *tensor) {
+  return gf_tensor_in_arena_polled(&(gf_context){}, arena, dtype, shape, tensor);
+}
+
+gf_status gf_tensor_copy(gf_budget *budget, const gf_tensor *source, gf_tensor *copy) {
+  return gf_tensor_copy_polled(&(gf_context){.budget = budget}, source, copy);
 }
 
 gf_status gf_tensor_own(gf_budget *budget, gf_tensor *tensor) {

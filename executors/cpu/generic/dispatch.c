@@ -46,7 +46,7 @@ const gf_kernel *gf_kernel_find(const char *op) {
 gf_status gf_kernel_allocate(const gf_kernel_call *call, int output, const gf_shape *shape) {
   gf_tensor *tensor = &call->outputs[output];
   gf_tensor_release(tensor);
-  return gf_tensor_create(call->context->budget, tensor->dtype, shape, tensor);
+  return gf_tensor_create_polled(call->context, tensor->dtype, shape, tensor);
 }
 
 static bool has_work(const gf_kernel_call *call) {
@@ -63,7 +63,7 @@ static gf_status detach_strings(const gf_kernel_call *call) {
   for (int i = 0; i < call->output_count; i++) {
     if (call->outputs[i].dtype == GF_STRING) {
       gf_tensor detached;
-      GF_TRY(gf_tensor_copy(call->context->budget, &call->outputs[i], &detached));
+      GF_TRY(gf_tensor_copy_polled(call->context, &call->outputs[i], &detached));
       gf_tensor_release(&call->outputs[i]);
       call->outputs[i] = detached;
     }
@@ -125,7 +125,7 @@ static gf_status produce_outputs(const gf_inference *inference, const gf_tensor 
     } else if (gf_node_has(node, GF_OP_DATA_DEPENDENT)) {
       outputs[i] = (gf_tensor){.dtype = fact->dtype};
     } else {
-      GF_TRY(gf_tensor_create(inference->context->budget, fact->dtype, &fact->shape, &outputs[i]));
+      GF_TRY(gf_tensor_create_polled(inference->context, fact->dtype, &fact->shape, &outputs[i]));
     }
   }
   return GF_OK;

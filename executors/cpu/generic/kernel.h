@@ -3,11 +3,12 @@
 // with GF_KERNEL_FAMILY(FAMILY, rows), and the build lists it.
 //
 // The op's `infer` has already checked attributes and shapes and left its `params`. A kernel
-// checks only elements that it uses as indices, and polls the context if its work can be much
-// larger than its tensors.
+// checks only elements that it uses as indices. Any size may be enormous, so each of its loops is
+// gf_parallel_for or one of those in core/base/polling.h.
 #pragma once
 
 #include "core/graph/graph.h"
+#include "core/tensor/polled.h"
 
 typedef struct GF_NAMED_FIELDS gf_kernel_call {
   const gf_context *context;

@@ -211,12 +211,18 @@ static int64_t cut_into_tiles(const gf_move *move, tiled_move *tiled) {
 }
 
 gf_status gf_move_run(const gf_context *context, const gf_move *move) {
+  enum { SETTING_UP = 32 };  // In simple operations.
   tiled_move tiled;
+  tiled.block = 0;
   const int64_t tiles = cut_into_tiles(move, &tiled);
   if (tiles == 0) {
-    return GF_OK;
+    return gf_poll_after(context, SETTING_UP + tiled.block / GF_BYTES_A_STEP);
   }
   const int64_t tile_bytes = tiled.tile_rows * tiled.tile_columns * tiled.block;
+  if (tiles * tile_bytes <= GF_COPY_GRAIN) {
+    copy_tiles(&tiled, 0, tiles, 0);
+    return gf_poll_after(context, SETTING_UP + tiles * tile_bytes / GF_BYTES_A_STEP);
+  }
   return gf_parallel_for(context, tiles, gf_ceil_div(GF_COPY_GRAIN, tile_bytes), copy_tiles,
                          &tiled);
 }

@@ -2,7 +2,7 @@
 // loops, outermost first, and run it: the loops are merged, tiled and shared among the threads.
 #pragma once
 
-#include "core/base/context.h"
+#include "core/base/polling.h"
 #include "core/ops/array/array_params.h"
 #include "core/tensor/tensor.h"
 
@@ -35,7 +35,7 @@ void gf_move_turn_round(gf_move *move);
 // No two turns of the loops may write one element, or write one that another reads.
 gf_status gf_move_run(const gf_context *context, const gf_move *move);
 
-// The same on this thread alone, as within a parallel loop.
+// The same on this thread alone, for a small move: it does not poll.
 void gf_move_here(const gf_move *move);
 
 // Copies all of a tensor into another of the same size in bytes.

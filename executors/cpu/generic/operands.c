@@ -7,14 +7,13 @@ gf_status gf_result_as(const gf_kernel_call *call, const gf_tensor *output, gf_d
                        gf_tensor *result) {
   *result = *output;
   return output->dtype == dtype ? GF_OK
-                                : gf_tensor_in_arena(call->scratch, dtype, &output->shape, result);
+                                : gf_tensor_in_arena_polled(call->context, call->scratch, dtype,
+                                                            &output->shape, result);
 }
 
-void gf_result_store(const gf_tensor *output, const gf_tensor *result) {
-  if (output->data != result->data) {
-    gf_convert_aligned(output->dtype, output->data, result->dtype, result->data,
-                       gf_tensor_elements(output));
-  }
+gf_status gf_result_store(const gf_kernel_call *call, const gf_tensor *output,
+                          const gf_tensor *result) {
+  return output->data == result->data ? GF_OK : gf_convert_tensor(call->context, result, output);
 }
 
 gf_status gf_operand_as(const gf_kernel_call *call, const gf_tensor *tensor, gf_dtype dtype,
@@ -57,7 +56,7 @@ gf_status gf_result_channels_last(const gf_kernel_call *call, const gf_tensor *o
   gf_shape shape = output->shape;
   memmove(&shape.dims[1], &shape.dims[2], (shape.rank - 2) * sizeof *shape.dims);
   shape.dims[shape.rank - 1] = output->shape.dims[1];
-  return gf_tensor_in_arena(call->scratch, output->dtype, &shape, result);
+  return gf_tensor_in_arena_polled(call->context, call->scratch, output->dtype, &shape, result);
 }
 
 gf_status gf_operand_channels_last(const gf_kernel_call *call, const gf_tensor *tensor,

@@ -21,7 +21,8 @@ const int64_t *gf_index_block(const gf_tensor *tensor, int64_t first, int64_t co
 // Room for a result that is computed in `dtype`, and the way back from there into the output.
 gf_status gf_result_as(const gf_kernel_call *call, const gf_tensor *output, gf_dtype dtype,
                        gf_tensor *result);
-void gf_result_store(const gf_tensor *output, const gf_tensor *result);
+gf_status gf_result_store(const gf_kernel_call *call, const gf_tensor *output,
+                          const gf_tensor *result);
 
 // The same three for the layout. They move axis 1 to the end if `channels_first` is set.
 gf_status gf_operand_channels_last(const gf_kernel_call *call, const gf_tensor *tensor,

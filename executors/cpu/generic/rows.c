@@ -139,20 +139,80 @@ gf_status gf_map_binary(const gf_context *context, gf_binary_op op, const gf_ten
   return gf_map(context, gf_binary_function(op, x->dtype), NULL, (gf_tensor[]){*x, *y}, 2, output);
 }
 
-typedef struct shared_combination {
+gf_status gf_run_row(const gf_context *context, gf_row_function *function, size_t size,
+                     const gf_row *row) {
+  if (row->count <= GF_POLL_SPAN) {
+    function(row);
+    return gf_poll_after(context, row->count + 1);
+  }
+  GF_FOR_EACH_SPAN(context, span, row->count, 1) {
+    const int64_t passed = span.first * (int64_t)size;
+    gf_row part = *row;
+    part.count = span.count;
+    part.out = (char *)row->out + passed * row->out_step;
+    for (int i = 0; i < GF_ROW_INPUTS && row->in[i]; i++) {
+      part.in[i] = (const char *)row->in[i] + passed * row->steps[i];
+    }
+    function(&part);
+  }
+  return GF_OK;
+}
+
+// Each span of a row is a job of its own.
+static gf_status combine_long_rows(const gf_context *context, gf_combining *function, size_t size,
+                                   const gf_combination *job) {
+  GF_POLLED_FOR(context, i, 0, job->count) {
+    const bool is_taken = (job->positions[i] & (job->mask | INT64_MIN)) == job->residue;
+    const int64_t source = job->sources ? job->sources[i] : i;
+    GF_FOR_EACH_SPAN(context, span, is_taken ? job->width : 0, 1) {
+      function(&(gf_combination){
+          .out = (char *)job->out + (job->positions[i] * job->width + span.first) * size,
+          .in = (const char *)job->in + (source * job->width + span.first) * size,
+          .positions = &(int64_t){0},
+          .count = 1,
+          .width = span.count});
+    }
+  }
+  return GF_OK;
+}
+
+gf_status gf_combine(const gf_context *context, gf_combining *function, size_t size,
+                     const gf_combination *job) {
+  if (job->width > GF_POLL_SPAN) {
+    return combine_long_rows(context, function, size, job);
+  }
+  GF_FOR_EACH_SPAN(context, span, job->count, job->width + 1) {
+    gf_combination part = *job;
+    part.count = span.count;
+    part.positions += span.first;
+    if (job->sources) {
+      part.sources += span.first;
+    } else {
+      part.in = (const char *)job->in + span.first * job->width * size;
+    }
+    function(&part);
+  }
+  return GF_OK;
+}
+
+typedef struct GF_NAMED_FIELDS shared_combination {
+  const gf_context *context;
   gf_combining *function;
+  size_t size;
   gf_combination job;
 } shared_combination;
 
-static void combine_share(void *argument, int64_t share, __attribute__((unused)) int64_t end,
-                          __attribute__((unused)) int thread) {
+static gf_status combine_share(void *argument, int64_t share, __attribute__((unused)) int64_t end,
+                               __attribute__((unused)) int thread) {
   shared_combination own = *(const shared_combination *)argument;
   own.job.residue = share;
-  own.function(&own.job);
+  return gf_combine(own.context, own.function, own.size, &own.job);
 }
 
-gf_status gf_combine_all(const gf_context *context, gf_combining *function, gf_combination job) {
+gf_status gf_combine_all(const gf_context *context, gf_binary_op op, gf_dtype dtype,
+                         gf_combination job) {
   enum { WIDE_ROW = 64 };  // Each thread reads all positions, and mispredicts which are its own.
+  gf_combining *function = gf_combining_function(op, dtype);
   if (!function) {
     return gf_unimplemented("there is no kernel for its type");
   }
@@ -160,8 +220,10 @@ gf_status gf_combine_all(const gf_context *context, gf_combining *function, gf_c
          2 * (job.mask + 1) <= context->threads) {
     job.mask = 2 * job.mask + 1;
   }
-  return gf_parallel_for(context, job.mask + 1, 1, combine_share,
-                         &(shared_combination){function, job});
+  return gf_parallel_try(
+      context, job.mask + 1, 1, combine_share,
+      &(shared_combination){
+          .context = context, .function = function, .size = gf_dtype_size(dtype), .job = job});
 }
 
 #define COPY_FUNCTION(size)                                                           \

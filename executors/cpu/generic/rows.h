@@ -32,7 +32,11 @@ gf_row_function *gf_binary_function(gf_binary_op op, gf_dtype dtype);
 // Copies input 0, for elements of any type.
 gf_row_function *gf_copy_function(gf_dtype dtype);
 
-// total[i] = function(total[i], next[i])
+// Calls the function on a row of any length, whose elements all have `size` bytes.
+gf_status gf_run_row(const gf_context *context, gf_row_function *function, size_t size,
+                     const gf_row *row);
+
+// total[i] = function(total[i], next[i]), for a short row.
 static inline void gf_accumulate(gf_row_function *function, void *total, const void *next,
                                  int64_t count) {
   function(
@@ -54,8 +58,13 @@ typedef void gf_combining(const gf_combination *job);
 // For sums, differences, products and extremes, of the types that gf_binary_function has them for.
 gf_combining *gf_combining_function(gf_binary_op op, gf_dtype dtype);
 
+// Calls the function on a job of any size, whose elements have `size` bytes.
+gf_status gf_combine(const gf_context *context, gf_combining *function, size_t size,
+                     const gf_combination *job);
+
 // Shares the output's rows among the threads, which leaves each one's order as it is.
-gf_status gf_combine_all(const gf_context *context, gf_combining *function, gf_combination job);
+gf_status gf_combine_all(const gf_context *context, gf_binary_op op, gf_dtype dtype,
+                         gf_combination job);
 
 // What a reduction by `op` gives for no elements, as a `computed` that stands for a `stored`.
 // The extremes of floats are infinite unless `finite`.

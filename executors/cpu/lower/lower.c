@@ -1,6 +1,7 @@
 #include "executors/cpu/lower/lower.h"
 
 #include "core/ops/array/array_params.h"
+#include "core/tensor/polled.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/map.h"
 
@@ -29,7 +30,9 @@ static gf_status aligned_constant(gf_lowering *lowering, const gf_node *node, co
   gf_program_parts *program = lowering->program;
   if (!program->constants[node->id]) {
     gf_tensor tensor;
-    GF_TRY(gf_blame(gf_constant_in_arena(program->arena, gf_node_constant(node), &tensor), node));
+    GF_TRY(gf_blame(gf_constant_in_arena_polled(lowering->view->context, program->arena,
+                                                gf_node_constant(node), &tensor),
+                    node));
     program->constants[node->id] = tensor.data;
   }
   *data = program->constants[node->id];

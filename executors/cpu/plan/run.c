@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/tensor/polled.h"
 #include "executors/cpu/threads/team.h"
 
 // A larger workspace belongs to its run alone, and counts against that run's limit.
@@ -143,7 +144,7 @@ static gf_status create_outputs(const gf_plan *plan, const gf_context *context,
                                                                       : &outputs[value->index]);
     outputs[i].dtype = output->dtype;
     outputs[i].shape = output->shape;
-    GF_TRY(gf_tensor_own(context->budget, &outputs[i]));
+    GF_TRY(gf_tensor_own_polled(context, &outputs[i]));
   }
   return GF_OK;
 }

@@ -313,6 +313,32 @@ gf_status gf_parallel_for(const gf_context *context, int64_t count, int64_t grai
   return GF_OK;
 }
 
+typedef struct GF_NAMED_FIELDS attempt {
+  gf_fallible_body *body;
+  void *argument;
+  _Atomic gf_status failure;
+} attempt;
+
+static void try_range(void *argument, int64_t begin, int64_t end, int thread) {
+  attempt *shared = argument;
+  gf_status status = shared->failure ? GF_OK : shared->body(shared->argument, begin, end, thread);
+  gf_status none = GF_OK;
+  if (status && !atomic_compare_exchange_strong(&shared->failure, &none, status)) {
+    gf_status_free(status);
+  }
+}
+
+gf_status gf_parallel_try(const gf_context *context, int64_t count, int64_t grain,
+                          gf_fallible_body *body, void *argument) {
+  attempt shared = {.body = body, .argument = argument};
+  gf_status stop = gf_parallel_for(context, count, grain, try_range, &shared);
+  if (!shared.failure) {
+    return stop;
+  }
+  gf_status_free(stop);
+  return shared.failure;
+}
+
 void gf_team_start(int threads) {
   int largest = atomic_load(&largest_team);
   while (largest < threads && !atomic_compare_exchange_weak(&largest_team, &largest, threads)) {

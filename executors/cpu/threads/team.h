@@ -18,6 +18,12 @@ typedef void gf_range_body(void *argument, int64_t begin, int64_t end, int threa
 gf_status gf_parallel_for(const gf_context *context, int64_t count, int64_t grain,
                           gf_range_body *body, void *argument);
 
+// The same for a body that may fail, as one does that polls within an item. Gives one of the
+// failures; ranges that have not begun by then are left out.
+typedef gf_status gf_fallible_body(void *argument, int64_t begin, int64_t end, int thread);
+gf_status gf_parallel_try(const gf_context *context, int64_t count, int64_t grain,
+                          gf_fallible_body *body, void *argument);
+
 // Calls `work` on this thread while the rest of the team stands by, which makes its loops cost a
 // fraction of a microsecond each.
 gf_status gf_team_run(const gf_context *context, gf_status (*work)(void *argument), void *argument);

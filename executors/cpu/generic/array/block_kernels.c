@@ -34,7 +34,6 @@ static gf_status move_batch_blocks(const gf_kernel_call *call, const gf_tensor *
       gf_move_turn_round(&move);
     }
     GF_TRY(gf_move_run(call->context, &move));
-    GF_TRY(gf_context_poll_every(call->context, place));
   }
   return GF_OK;
 }

@@ -21,7 +21,7 @@ static gf_status cast_truncating(const gf_kernel_call *call) {
   GF_TRY(gf_convert_tensor(call->context, call->inputs, &wide));
   uint64_t kept = UINT64_MAX << (mantissa_bits(GF_DOUBLE) - mantissa_bits(call->outputs->dtype));
   double *values = wide.data;
-  for (size_t i = 0, count = gf_tensor_bytes(&wide) / sizeof *values; i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, (int64_t)(gf_tensor_bytes(&wide) / sizeof *values)) {
     union {
       double value;
       uint64_t bits;
@@ -72,8 +72,7 @@ static gf_status run_complex(const gf_kernel_call *call) {
   GF_TRY(gf_result_as(call, call->outputs, single ? GF_COMPLEX64 : GF_COMPLEX128, &result));
   GF_TRY(
       gf_map(call->context, single ? join_floats : join_doubles, NULL, call->inputs, 2, &result));
-  gf_result_store(call->outputs, &result);
-  return GF_OK;
+  return gf_result_store(call, call->outputs, &result);
 }
 
 // In doubles the squares cannot overflow. Like hypot, it lets an infinite part outweigh a NaN.
@@ -108,8 +107,7 @@ static gf_status run_part(const gf_kernel_call *call) {
   gf_tensor result;
   GF_TRY(gf_result_as(call, call->outputs, dtype, &result));
   GF_TRY(gf_map(call->context, parts[call->variant][dtype], NULL, call->inputs, 1, &result));
-  gf_result_store(call->outputs, &result);
-  return GF_OK;
+  return gf_result_store(call, call->outputs, &result);
 }
 
 static const gf_kernel kernels[] = {

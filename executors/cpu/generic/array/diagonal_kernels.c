@@ -24,7 +24,6 @@ static gf_status move_diagonals(const gf_kernel_call *call, const gf_tensor *mat
       gf_move_turn_round(&move);
     }
     GF_TRY(gf_move_run(call->context, &move));
-    GF_TRY(gf_context_poll_every(call->context, slot));
   }
   return GF_OK;
 }
@@ -54,23 +53,26 @@ typedef struct GF_NAMED_FIELDS band_copy {
   char *to;
   const char *from;
   int64_t rows, columns, width;
+  const gf_context *context;
   int64_t reach[2];  // Diagonals kept below the main one, and above.
 } band_copy;
 
-static void copy_band_rows(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status copy_band_rows(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const band_copy *band = argument;
   int64_t bytes = band->columns * band->width;
-  memset(band->to + begin * bytes, 0, (end - begin) * bytes);
+  GF_TRY(gf_set_polled(band->context, band->to + begin * bytes, 0, (end - begin) * bytes));
   for (int64_t i = begin, row = begin % band->rows; i < end; i++) {
     int64_t first = GF_MAX(row - band->reach[0], 0);
     int64_t stop = GF_MIN(row + band->reach[1] + 1, band->columns);
     if (first < stop) {
       int64_t offset = i * bytes + first * band->width;
-      memcpy(band->to + offset, band->from + offset, (stop - first) * band->width);
+      GF_TRY(gf_copy_polled(band->context, band->to + offset, band->from + offset,
+                            (stop - first) * band->width));
     }
     row = row + 1 < band->rows ? row + 1 : 0;
   }
+  return GF_OK;
 }
 
 static gf_status band_part(const gf_kernel_call *call) {
@@ -79,14 +81,15 @@ static gf_status band_part(const gf_kernel_call *call) {
                     .from = call->inputs->data,
                     .rows = gf_shape_dim(shape, -2),
                     .columns = gf_shape_dim(shape, -1),
-                    .width = (int64_t)gf_dtype_size(call->inputs->dtype)};
+                    .width = (int64_t)gf_dtype_size(call->inputs->dtype),
+                    .context = call->context};
   for (int i = 0; i < 2; i++) {
     int64_t reach = gf_tensor_int(&call->inputs[1 + i], 0), most = gf_shape_dim(shape, i - 2);
     GF_REQUIRE(reach <= most, "a band of %" PRId64 " diagonals is wider than matrices of shape %s",
                reach, GF_SHAPE_TEXT(shape));
     band.reach[i] = reach < 0 ? most : reach;
   }
-  return gf_parallel_for(call->context, gf_shape_elements(shape) / band.columns,
+  return gf_parallel_try(call->context, gf_shape_elements(shape) / band.columns,
                          gf_grain_for(band.columns), copy_band_rows, &band);
 }
 

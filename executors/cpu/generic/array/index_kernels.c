@@ -16,8 +16,9 @@ static gf_status gather(const gf_kernel_call *call) {
   const gf_gather_params *params = call->params;
   const int64_t *indices;
   GF_TRY(gf_operand_indices(call, 1, &indices));
-  const int64_t count = params->batch * params->count,
-                bad = gf_first_outside(indices, count, 0, params->limit);
+  const int64_t count = params->batch * params->count;
+  int64_t bad;
+  GF_TRY(gf_find_outside(call->context, indices, count, 0, params->limit, &bad));
   if (bad < count) {
     return bad_index(bad, indices[bad], params->limit);
   }
@@ -83,7 +84,7 @@ static gf_status locate_rows(const gf_kernel_call *call, int input, const gf_sha
                  .positions = rows->positions};
   GF_TRY(gf_parallel_for(call->context, rows->count, gf_grain_for(2 * depth), locate_range, &job));
   const bool refuses = job.any_outside && !(params && params->ignore_bad_indices);
-  for (int64_t i = 0; refuses && i < rows->count * depth; i++) {
+  GF_POLLED_FOR(call->context, i, 0, refuses ? rows->count * depth : 0) {
     const int64_t index = gf_tensor_int(job.indices, i), limit = shape->dims[i % depth];
     if ((uint64_t)index >= (uint64_t)limit) {
       return bad_index(i, index, limit);
@@ -126,18 +127,17 @@ static gf_status start_scatter(const gf_kernel_call *call, indexed_rows *rows,
                      rows);
 }
 
-static void replace_rows(const gf_tensor *tensor, const indexed_rows *rows, const void *updates,
-                         int step) {
-  gf_place_rows(tensor->data, rows->positions, updates, step, rows->count,
-                rows->length * gf_dtype_size(tensor->dtype));
+static gf_status replace_rows(const gf_kernel_call *call, const indexed_rows *rows,
+                              const void *updates, int step) {
+  return gf_place_rows(call->context, call->outputs->data, rows->positions, updates, step,
+                       rows->count, rows->length * gf_dtype_size(call->outputs->dtype));
 }
 
 static gf_status scatter_update(const gf_kernel_call *call) {
   indexed_rows rows;
   const void *updates;
   GF_TRY(start_scatter(call, &rows, &updates));
-  replace_rows(call->outputs, &rows, updates, 1);
-  return GF_OK;
+  return replace_rows(call, &rows, updates, 1);
 }
 
 // The op's variant is the gf_binary_op that takes an update in.
@@ -145,7 +145,7 @@ static gf_status scatter_combine(const gf_kernel_call *call) {
   indexed_rows rows;
   const void *updates;
   GF_TRY(start_scatter(call, &rows, &updates));
-  return gf_combine_all(call->context, gf_combining_function(call->variant, call->outputs->dtype),
+  return gf_combine_all(call->context, call->variant, call->outputs->dtype,
                         (gf_combination){.out = call->outputs->data,
                                          .in = updates,
                                          .positions = rows.positions,
@@ -158,18 +158,17 @@ static gf_status sparse_to_dense(const gf_kernel_call *call) {
   indexed_rows rows = {.count = indices->rank > 0 ? indices->dims[0] : 1};
   GF_TRY(locate_rows(call, 0, shape, shape->rank, &rows));
   if (gf_attr_bool(call->node, "validate_indices")) {
-    for (int64_t i = 1; i < rows.count; i++) {
+    GF_POLLED_FOR(call->context, i, 1, rows.count) {
       GF_REQUIRE(rows.positions[i] > rows.positions[i - 1],
                  "index %" PRId64 " is repeated or out of order", i);
     }
   }
   GF_TRY(gf_fill_tensor(call->context, call->outputs, &call->inputs[3]));
-  replace_rows(call->outputs, &rows, call->inputs[2].data, call->inputs[2].shape.rank);
-  return GF_OK;
+  return replace_rows(call, &rows, call->inputs[2].data, call->inputs[2].shape.rank);
 }
 
 // Takes a range of the indices. The output is [outer, depth, inner].
-static void mark_range(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status mark_range(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const gf_kernel_call *call = argument;
   const gf_shape *shape = &call->outputs->shape;
@@ -187,15 +186,16 @@ static void mark_range(void *argument, int64_t begin, int64_t end, int thread) {
         block += depth * inner;
       }
     }
-    gf_place_rows(call->outputs->data, room, call->inputs[2].data, 0, count,
-                  gf_dtype_size(call->outputs->dtype));
+    GF_TRY(gf_place_rows(call->context, call->outputs->data, room, call->inputs[2].data, 0, count,
+                         gf_dtype_size(call->outputs->dtype)));
   }
+  return GF_OK;
 }
 
 static gf_status one_hot(const gf_kernel_call *call) {
   GF_TRY(gf_require_integers(call, 0));
   GF_TRY(gf_fill_tensor(call->context, call->outputs, &call->inputs[3]));
-  return gf_parallel_for(call->context, gf_tensor_elements(call->inputs), gf_grain_for(4),
+  return gf_parallel_try(call->context, gf_tensor_elements(call->inputs), gf_grain_for(4),
                          mark_range, (void *)call);
 }
 
@@ -205,22 +205,24 @@ static gf_status unravel_index(const gf_kernel_call *call) {
   GF_TRY(gf_operand_indices(call, 1, &sizes));
   int64_t count = gf_tensor_elements(call->inputs), rank = gf_tensor_elements(&call->inputs[1]);
   int64_t limit = 1;
-  for (int64_t axis = 0; axis < rank; axis++) {
+  GF_POLLED_FOR(call->context, axis, 0, rank) {
     GF_REQUIRE(sizes[axis] > 0, "a size of %" PRId64 " is not positive", sizes[axis]);
     limit = gf_saturating_mul(limit, sizes[axis]);
   }
   gf_tensor result;
   GF_TRY(gf_result_as(call, call->outputs, GF_INT64, &result));
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, count) {
     if ((uint64_t)indices[i] >= (uint64_t)limit) {
       return bad_index(i, indices[i], limit);
     }
-    for (int64_t axis = rank - 1, rest = indices[i]; axis >= 0; rest /= sizes[axis--]) {
-      ((int64_t *)result.data)[axis * count + i] = rest % sizes[axis];
+    int64_t rest = indices[i];
+    GF_POLLED_FOR(call->context, back, 0, rank) {
+      const int64_t axis = rank - 1 - back, size = sizes[axis];
+      ((int64_t *)result.data)[axis * count + i] = rest % size;
+      rest /= size;
     }
   }
-  gf_result_store(call->outputs, &result);
-  return GF_OK;
+  return gf_result_store(call, call->outputs, &result);
 }
 
 // Bools are widened, so that their sums come back as zero or one.

@@ -3,6 +3,7 @@
 
 #include "executors/cpu/generic/move.h"
 #include "executors/cpu/generic/operands.h"
+#include "executors/cpu/generic/rows.h"
 
 static gf_status transpose(const gf_kernel_call *call) {
   const gf_transpose_params *params = call->params;
@@ -11,21 +12,19 @@ static gf_status transpose(const gf_kernel_call *call) {
 
 static gf_status conjugate_transpose(const gf_kernel_call *call) {
   GF_TRY(transpose(call));
-  gf_tensor parts = *call->outputs;
-  if (gf_dtype_in(parts.dtype, GF_COMPLEX_TYPES)) {
-    parts.dtype = parts.dtype == GF_COMPLEX64 ? GF_FLOAT : GF_DOUBLE;
-    for (int64_t i = 0, count = gf_tensor_elements(&parts); i < count; i++) {
-      gf_tensor_set_real(&parts, 2 * i + 1, -gf_tensor_real(&parts, 2 * i + 1));
-    }
+  const gf_tensor *output = call->outputs;
+  if (!gf_dtype_in(output->dtype, GF_COMPLEX_TYPES)) {
+    return GF_OK;
   }
-  return GF_OK;
+  return gf_map(call->context, gf_unary_function(GF_UNARY_CONJ, output->dtype), NULL, output, 1,
+                output);
 }
 
 static gf_status invert_permutation(const gf_kernel_call *call) {
   const int64_t *perm = call->inputs->data;
   int64_t *inverse = call->outputs->data, count = gf_tensor_elements(call->inputs);
-  memset(inverse, -1, count * sizeof *inverse);
-  for (int64_t i = 0; i < count; i++) {
+  GF_TRY(gf_set_polled(call->context, inverse, -1, count * sizeof *inverse));
+  GF_POLLED_FOR(call->context, i, 0, count) {
     GF_REQUIRE(perm[i] >= 0 && perm[i] < count, "%" PRId64 " is outside [0, %" PRId64 ")", perm[i],
                count);
     GF_REQUIRE(inverse[perm[i]] < 0, "the permutation has %" PRId64 " twice", perm[i]);
@@ -103,7 +102,6 @@ static gf_status reverse_sequence(const gf_kernel_call *call) {
     narrow(&tail, params->sequence_axis, longest - lengths[b], lengths[b], lengths[b]);
     GF_TRY(gf_move_run(call->context, &head));
     GF_TRY(gf_move_run(call->context, &tail));
-    GF_TRY(gf_context_poll_every(call->context, b));
   }
   return GF_OK;
 }
@@ -114,7 +112,7 @@ static gf_status roll(const gf_kernel_call *call) {
   GF_TRY(gf_operand_indices(call, 1, &amounts));
   GF_TRY(gf_operand_indices(call, 2, &axes));
   int64_t shifts[GF_MAX_RANK] = {0};
-  for (int64_t i = 0, count = gf_tensor_elements(&call->inputs[1]); i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(&call->inputs[1])) {
     int axis;
     GF_TRY(gf_normalize_axis(axes[i], shape->rank, &axis));
     int64_t size = shape->dims[axis];

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "core/base/strmap.h"
 #include "executors/cpu/generic/array/indexed.h"
+#include "executors/cpu/generic/array/row_set.h"
 #include "executors/cpu/generic/conversion.h"
 #include "executors/cpu/generic/move.h"
 #include "executors/cpu/generic/operands.h"
@@ -20,14 +20,14 @@ static gf_status flag_nonzero(const gf_kernel_call *call, const uint8_t **flags)
   }
   GF_TRY(gf_operand_as(call, &parts, GF_BOOL, &truths));
   uint8_t *bytes = truths.data;
-  for (int64_t i = 0; is_complex && i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, is_complex ? count : 0) {
     bytes[i] = bytes[2 * i] | bytes[2 * i + 1];
   }
   *flags = bytes;
   return GF_OK;
 }
 
-// Lists the set flags of one row, and gives how many there are. Each position is written and only
+// Lists the set flags of a span, and gives how many there are. Each position is written and only
 // some are kept, since a branch would be mispredicted; so `positions` needs room for one more.
 static int64_t list_set_flags(const uint8_t *flags, int64_t length, int64_t *positions) {
   enum { WORD = sizeof(uint64_t) };
@@ -50,22 +50,24 @@ static gf_status where(const gf_kernel_call *call) {
   const uint8_t *flags;
   GF_TRY(flag_nonzero(call, &flags));
   int64_t count = gf_shape_elements(shape), found = 0;
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, count) {
     found += flags[i] != 0;
   }
   GF_TRY(gf_kernel_allocate(call, 0, &GF_SHAPE(found, shape->rank)));
   int rank = shape->rank;
   int64_t length = gf_shape_dim(shape, -1), at[GF_MAX_RANK] = {0}, *columns;
-  GF_NEW(columns, call->scratch, GF_MIN(GF_MAX(length, 0), found) + 1);
+  GF_NEW_UNSET(columns, call->scratch, GF_MIN(GF_POLL_SPAN, found) + 1);
   for (int64_t *next = call->outputs->data, *end = next + found * rank; next < end;
        flags += length) {
-    int64_t listed = list_set_flags(flags, length, columns);
-    for (int axis = 0; axis < rank; axis++) {
-      for (int64_t i = 0; i < listed; i++) {
-        next[i * rank + axis] = axis < rank - 1 ? at[axis] : columns[i];
+    GF_FOR_EACH_SPAN(call->context, span, length, rank) {
+      int64_t listed = list_set_flags(flags + span.first, span.count, columns);
+      for (int axis = 0; axis < rank; axis++) {
+        for (int64_t i = 0; i < listed; i++) {
+          next[i * rank + axis] = axis < rank - 1 ? at[axis] : span.first + columns[i];
+        }
       }
+      next += listed * rank;
     }
-    next += listed * rank;
     for (int axis = rank - 2; axis >= 0 && ++at[axis] == shape->dims[axis]; axis--) {
       at[axis] = 0;
     }
@@ -73,119 +75,36 @@ static gf_status where(const gf_kernel_call *call) {
   return GF_OK;
 }
 
-// Gives elements keys that are equal just where the elements compare equal.
-typedef struct key_maker {
-  gf_strmap strings;
-  int64_t nans;
-} key_maker;
-
-static gf_status key_strings(key_maker *maker, const gf_bytes *strings, int64_t count,
-                             int64_t *keys) {
-  for (int64_t i = 0; i < count; i++) {
-    int64_t *key = gf_strmap_entry(&maker->strings, strings[i]);
-    GF_TRY_ALLOC(key);
-    keys[i] = *key = *key == GF_NOT_MAPPED ? (int64_t)maker->strings.count : *key;
-  }
-  return GF_OK;
-}
-
-static gf_status make_keys(const gf_kernel_call *call, key_maker *maker, const gf_tensor *tensor,
+// Gives elements keys that are equal just where the elements compare equal. `nans` counts the NaNs
+// so far, each of which is unlike any other.
+static gf_status make_keys(const gf_kernel_call *call, const gf_tensor *tensor, int64_t *nans,
                            gf_tensor *keys) {
-  bool is_float = gf_dtype_in(tensor->dtype, GF_FLOAT_TYPES);
-  if (!is_float && tensor->dtype != GF_STRING) {
+  if (!gf_dtype_in(tensor->dtype, GF_FLOAT_TYPES)) {
     return gf_operand_as(call, tensor, GF_INT64, keys);
   }
-  int64_t count = gf_tensor_elements(tensor);
   GF_TRY(gf_tensor_in_arena(call->scratch, GF_INT64, &tensor->shape, keys));
-  if (!is_float) {
-    return key_strings(maker, tensor->data, count, keys->data);
-  }
   gf_tensor reals;
   GF_TRY(gf_operand_as(call, tensor, GF_DOUBLE, &reals));
-  for (int64_t i = 0, *key = keys->data; i < count; i++, key++) {
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(tensor)) {
+    int64_t *key = (int64_t *)keys->data + i;
     double value = ((const double *)reals.data)[i] + 0.0;  // Minus zero becomes zero.
     memcpy(key, &value, sizeof value);
-    *key = isnan(value) ? INT64_MAX - maker->nans++ : *key;  // These are the bits of NaNs too.
+    *key = isnan(value) ? INT64_MAX - (*nans)++ : *key;  // These are the bits of NaNs too.
   }
   return GF_OK;
 }
 
-// Numbers distinct rows of keys in the order in which they are first seen.
-typedef struct GF_NAMED_FIELDS row_set {
-  const int64_t *keys;
-  int64_t length;   // Of a row.
-  int64_t *firsts;  // By number: where the row was first seen.
-  int64_t count;
-  struct GF_NAMED_FIELDS slot {
-    uint64_t hash;
-    int64_t number;  // Plus one; zero if the slot is free.
-  } * slots;
-  uint64_t mask, seed;
-} row_set;
-
-// One key is mixed without loss, so that its hash stands for it.
-static inline uint64_t hash_row(const row_set *set, const int64_t *row) {
-  if (set->length != 1) {
-    return gf_hash(0, row, set->length * sizeof *row);
+// Each element as a row of its own.
+static gf_status key_rows(const gf_kernel_call *call, const gf_tensor *vector, int64_t *nans,
+                          gf_keyed_rows *rows) {
+  *rows = (gf_keyed_rows){.count = gf_tensor_elements(vector), .length = 1};
+  if (vector->dtype == GF_STRING) {
+    rows->strings = vector->data;
+    return GF_OK;
   }
-  uint64_t hash = (uint64_t)*row ^ set->seed;
-  for (int round = 0; round < 2; round++) {
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
-  }
-  return hash ^ hash >> 32;
-}
-
-// The row's slot, or the free one where it belongs.
-static inline struct slot *find_slot(const row_set *set, const int64_t *row) {
-  uint64_t hash = hash_row(set, row);
-  for (uint64_t at = hash;; at++) {
-    struct slot *slot = &set->slots[at & set->mask];
-    if (slot->number == 0) {
-      slot->hash = hash;
-      return slot;
-    }
-    if (slot->hash == hash &&
-        (set->length == 1 || memcmp(row, set->keys + set->firsts[slot->number - 1] * set->length,
-                                    set->length * sizeof *row) == 0)) {
-      return slot;
-    }
-  }
-}
-
-static gf_status resize_set(gf_arena *arena, row_set *set, int64_t capacity) {
-  GF_NEW(set->slots, arena, capacity);
-  set->mask = capacity - 1;
-  for (int64_t i = 0; i < set->count; i++) {
-    find_slot(set, set->keys + set->firsts[i] * set->length)->number = i + 1;
-  }
-  return GF_OK;
-}
-
-// `numbers` may be null.
-static gf_status number_rows(const gf_kernel_call *call, row_set *set, int64_t rows,
-                             int64_t *numbers) {
-  set->seed = gf_hash(0, "", 0);  // Secret, so that nobody can choose keys that collide.
-  GF_TRY_ALLOC(set->firsts =
-                   gf_arena_alloc(call->scratch, gf_saturating_mul(rows, sizeof(int64_t))));
-  // A nearly empty table saves mispredicted probes where few rows repeat many times.
-  GF_TRY(resize_set(call->scratch, set, rows < 1 << 15 ? 256 : 2048));
-  row_set own = *set;  // No store can change a copy.
-  for (int64_t row = 0; row < rows; row++) {
-    struct slot *slot = find_slot(&own, own.keys + row * own.length);
-    const bool is_new = slot->number == 0;
-    if (is_new) {
-      set->firsts[set->count] = row;
-      slot->number = ++set->count;
-    }
-    if (numbers) {
-      numbers[row] = slot->number - 1;
-    }
-    if (is_new && (uint64_t)set->count * 2 > set->mask) {
-      GF_TRY(resize_set(call->scratch, set, 4 * (int64_t)(set->mask + 1)));
-      own = *set;
-    }
-    GF_TRY(gf_context_poll_every(call->context, row));
-  }
+  gf_tensor keys;
+  GF_TRY(make_keys(call, vector, nans, &keys));
+  rows->keys = keys.data;
   return GF_OK;
 }
 
@@ -219,41 +138,52 @@ static gf_status unique(const gf_kernel_call *call) {
   int axis = ((const gf_axis_params *)call->params)->axis;
   int64_t outer = gf_shape_product(shape, 0, axis), rows = shape->dims[axis];
   int64_t inner = gf_shape_product(shape, axis + 1, shape->rank), *numbers, *counts;
-  gf_tensor keys;
-  GF_TRY(make_keys(call, &(key_maker){{.arena = call->scratch}}, call->inputs, &keys));
-  gf_tensor by_row = keys;
+  gf_keyed_rows keyed;
+  gf_row_set set;
+  GF_TRY(key_rows(call, call->inputs, &(int64_t){0}, &keyed));
+  if (keyed.strings && outer * inner != 1) {  // In a longer row, a string's key is its number.
+    GF_NEW_UNSET(numbers, call->scratch, keyed.count);
+    GF_TRY(gf_row_set_create(call, keyed, numbers, &set));
+    keyed = (gf_keyed_rows){.keys = numbers};
+  }
   if (outer > 1) {
-    keys.shape = GF_SHAPE(outer, rows, inner);
+    gf_tensor keys = {.dtype = GF_INT64,
+                      .shape = GF_SHAPE(outer, rows, inner),
+                      .data = (void *)keyed.keys},
+              by_row;
     GF_TRY(gf_tensor_in_arena(call->scratch, GF_INT64, &GF_SHAPE(rows, outer, inner), &by_row));
     GF_TRY(gf_transpose(call->context, &by_row, &keys, (int[]){1, 0, 2}));
+    keyed.keys = by_row.data;
   }
-  row_set set = {.keys = by_row.data, .length = outer * inner};
-  GF_TRY_ALLOC(numbers = gf_arena_alloc(call->scratch, gf_saturating_mul(rows, sizeof *numbers)));
-  GF_TRY(number_rows(call, &set, rows, numbers));
+  keyed.count = rows;
+  keyed.length = outer * inner;
+  GF_NEW_UNSET(numbers, call->scratch, rows);
+  GF_TRY(gf_row_set_create(call, keyed, numbers, &set));
   GF_TRY(output_slices(call, 0, call->inputs, axis, set.firsts, set.count));
   GF_TRY(output_numbers(call, 1, numbers, rows));
   if (call->output_count == 2) {
     return GF_OK;
   }
-  GF_NEW(counts, call->scratch, set.count);
-  for (int64_t row = 0; row < rows; row++) {
+  GF_NEW_POLLED(call->context, counts, call->scratch, set.count);
+  GF_POLLED_FOR(call->context, row, 0, rows) {
     counts[numbers[row]]++;
   }
   return output_numbers(call, 2, counts, set.count);
 }
 
 static gf_status list_diff(const gf_kernel_call *call) {
-  key_maker maker = {{.arena = call->scratch}};
-  gf_tensor keys, unwanted;
-  GF_TRY(make_keys(call, &maker, &call->inputs[0], &keys));
-  GF_TRY(make_keys(call, &maker, &call->inputs[1], &unwanted));
-  row_set set = {.keys = unwanted.data, .length = 1};
-  GF_TRY(number_rows(call, &set, unwanted.shape.dims[0], NULL));
-  int64_t *kept, count = 0;
-  GF_NEW(kept, call->scratch, keys.shape.dims[0]);
-  for (int64_t i = 0; i < keys.shape.dims[0]; i++) {
+  int64_t nans = 0, *kept, count = 0;
+  gf_keyed_rows given, unwanted;
+  gf_row_set set;
+  GF_TRY(key_rows(call, &call->inputs[0], &nans, &given));
+  GF_TRY(key_rows(call, &call->inputs[1], &nans, &unwanted));
+  GF_TRY(gf_row_set_create(call, unwanted, NULL, &set));
+  GF_NEW_UNSET(kept, call->scratch, given.count);
+  GF_TRY(gf_row_set_find(call->context, &set, given, kept));
+  GF_POLLED_FOR(call->context, i, 0, given.count) {
+    const bool is_absent = kept[i] < 0;
     kept[count] = i;
-    count += find_slot(&set, (const int64_t *)keys.data + i)->number == 0;
+    count += is_absent;
   }
   GF_TRY(output_slices(call, 0, call->inputs, 0, kept, count));
   return output_numbers(call, 1, kept, count);
@@ -288,12 +218,14 @@ static void count_parts(void *argument, int64_t begin, int64_t end, int thread) 
   }
 }
 
-static void deal_parts(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status deal_parts(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const dealing *job = argument;
   const gf_tensor *inputs = job->call->inputs;
-  gf_deal_rows(job->ends + begin / job->span * job->pitch, (const int32_t *)inputs[1].data + begin,
-               (const char *)inputs->data + begin * job->row_bytes, end - begin, job->row_bytes);
+  return gf_deal_rows(job->call->context, job->ends + begin / job->span * job->pitch,
+                      (const int32_t *)inputs[1].data + begin,
+                      (const char *)inputs->data + begin * job->row_bytes, end - begin,
+                      job->row_bytes);
 }
 
 static gf_status partition(const gf_kernel_call *call) {
@@ -305,8 +237,8 @@ static gf_status partition(const gf_kernel_call *call) {
                  .row_bytes = length * gf_dtype_size(call->inputs->dtype)};
   job.span = GF_MAX(gf_grain_for(length), 4 * job.pitch);
   const int64_t cells = gf_ceil_div(count, job.span) * job.pitch;
-  GF_NEW(job.counts, call->scratch, cells);
-  GF_NEW(job.ends, call->scratch, cells);
+  GF_NEW_POLLED(call->context, job.counts, call->scratch, cells);
+  GF_NEW_UNSET(job.ends, call->scratch, cells);
   GF_TRY(gf_parallel_for(call->context, count, job.span, count_parts, &job));
   for (int64_t i = 0; i < count;
        i += job.counts[i / job.span * job.pitch + call->output_count] ? 1 : job.span) {
@@ -314,6 +246,7 @@ static gf_status partition(const gf_kernel_call *call) {
                parts[i], call->output_count);
   }
   for (int part = 0; part < call->output_count; part++) {
+    GF_TRY(gf_poll_after(call->context, cells / job.pitch + 1));
     shape.dims[0] = 0;
     for (int64_t cell = part; cell < cells; cell += job.pitch) {
       shape.dims[0] += job.counts[cell];
@@ -325,7 +258,7 @@ static gf_status partition(const gf_kernel_call *call) {
                            : NULL;
     }
   }
-  return gf_parallel_for(call->context, length ? count : 0, job.span, deal_parts, &job);
+  return gf_parallel_try(call->context, length ? count : 0, job.span, deal_parts, &job);
 }
 
 static gf_status stitch(const gf_kernel_call *call) {
@@ -335,7 +268,7 @@ static gf_status stitch(const gf_kernel_call *call) {
   for (int part = 0; part < count; part++) {
     const int32_t *indices = call->inputs[part].data;
     int32_t least = 0, most = -1;
-    for (int64_t i = 0, rows = gf_tensor_elements(&call->inputs[part]); i < rows; i++) {
+    GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(&call->inputs[part])) {
       least = GF_MIN(least, indices[i]);
       most = GF_MAX(most, indices[i]);
     }
@@ -350,8 +283,9 @@ static gf_status stitch(const gf_kernel_call *call) {
     for (int64_t at = 0, rows = gf_tensor_elements(&call->inputs[part]); bytes && at < rows;
          at += GF_INDEX_BLOCK) {
       int64_t room[GF_INDEX_BLOCK], some = GF_MIN(GF_INDEX_BLOCK, rows - at);
-      gf_place_rows(call->outputs->data, gf_index_block(&call->inputs[part], at, some, room),
-                    data + at * bytes, 1, some, bytes);
+      GF_TRY(gf_place_rows(call->context, call->outputs->data,
+                           gf_index_block(&call->inputs[part], at, some, room), data + at * bytes,
+                           1, some, bytes));
     }
   }
   return GF_OK;

@@ -67,7 +67,8 @@ static gf_status update_slice(const gf_kernel_call *call) {
   const gf_slice_update_params *params = call->params;
   gf_tensor value = call->inputs[4];
   if (gf_tensor_elements(&value) != gf_shape_elements(&params->target)) {
-    GF_TRY(gf_tensor_in_arena(call->scratch, value.dtype, &params->target, &value));
+    GF_TRY(gf_tensor_in_arena_polled(call->context, call->scratch, value.dtype, &params->target,
+                                     &value));
     GF_TRY(gf_broadcast(call->context, &value, &call->inputs[4]));
   }
   GF_TRY(gf_move_all(call->context, call->outputs, call->inputs));

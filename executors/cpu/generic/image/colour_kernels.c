@@ -50,32 +50,34 @@ typedef struct GF_NAMED_FIELDS contrast {
   gf_thread_scratch sums, means;
 } contrast;
 
-static void scale_contrast(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status scale_contrast(void *argument, int64_t begin, int64_t end, int thread) {
   const contrast *job = argument;
+  const gf_context *context = job->call->context;
   double *restrict sums = gf_thread_scratch_of(&job->sums, thread);
   float *restrict means = gf_thread_scratch_of(&job->means, thread);
   float factor = *(const float *)job->call->inputs[1].data;
   for (int64_t image = begin; image < end; image++) {
     const float *x = (const float *)job->call->inputs->data + image * job->size;
     float *restrict y = (float *)job->call->outputs->data + image * job->size;
-    memset(sums, 0, job->row * sizeof *sums);
+    GF_TRY(gf_set_polled(context, sums, 0, job->row * sizeof *sums));
     for (int64_t first = 0; first < job->size; first += job->row) {
-      for (int64_t i = 0; i < GF_MIN(job->row, job->size - first); i++) {
+      GF_POLLED_FOR(context, i, 0, GF_MIN(job->row, job->size - first)) {
         sums[i] += x[first + i];
       }
     }
     for (int64_t i = job->row - 1; i >= job->channels; i--) {
       sums[i - job->channels] += sums[i];
     }
-    for (int64_t i = 0; i < job->row; i++) {
+    GF_POLLED_FOR(context, i, 0, job->row) {
       means[i] = (float)(sums[i % job->channels] * (double)job->channels / (double)job->size);
     }
     for (int64_t first = 0; first < job->size; first += job->row) {
-      for (int64_t i = 0; i < GF_MIN(job->row, job->size - first); i++) {
+      GF_POLLED_FOR(context, i, 0, GF_MIN(job->row, job->size - first)) {
         y[first + i] = (x[first + i] - means[i]) * factor + means[i];
       }
     }
   }
+  return GF_OK;
 }
 
 static gf_status adjust_contrast(const gf_kernel_call *call) {
@@ -86,7 +88,7 @@ static gf_status adjust_contrast(const gf_kernel_call *call) {
   job.row = GF_MIN(gf_round_up(256, job.channels), job.size);
   GF_TRY(gf_thread_scratch_create(call, job.row, sizeof(double), &job.sums));
   GF_TRY(gf_thread_scratch_create(call, job.row, sizeof(float), &job.means));
-  return gf_parallel_for(call->context, gf_shape_elements(shape) / job.size, gf_grain_for(job.size),
+  return gf_parallel_try(call->context, gf_shape_elements(shape) / job.size, gf_grain_for(job.size),
                          scale_contrast, &job);
 }
 

@@ -6,6 +6,8 @@
 #include "executors/cpu/generic/operands.h"
 #include "executors/cpu/threads/team.h"
 
+enum { SIFTING = 16 };  // What a sift through a heap is worth, between polls.
+
 typedef struct GF_NAMED_FIELDS candidate {
   float score;
   int32_t box;
@@ -41,10 +43,11 @@ static void sift_down(candidate *heap, int64_t count, int64_t at) {
   heap[at] = moving;
 }
 
-static void make_heap(candidate *heap, int64_t count) {
-  for (int64_t i = count / 2 - 1; i >= 0; i--) {
-    sift_down(heap, count, i);
+static gf_status make_heap(const gf_context *context, candidate *heap, int64_t count) {
+  GF_POLLED_FOR_ROWS(context, done, 0, count / 2, SIFTING) {
+    sift_down(heap, count, count / 2 - 1 - done);
   }
+  return GF_OK;
 }
 
 static candidate pop(candidate *heap, int64_t *count) {
@@ -68,46 +71,52 @@ static float intersection_over_union(const float *a, const float *b) {
   return area_a <= 0 || area_b <= 0 ? 0 : shared / (area_a + area_b - shared);
 }
 
-// Holds a candidate against the boxes chosen since it was last seen. False if it drops out.
-static bool survives(const suppression *s, candidate *next, const candidate *chosen,
-                     int64_t count) {
+// Holds a candidate against the boxes chosen since it was last seen.
+static gf_status hold_against(const suppression *s, candidate *next, const candidate *chosen,
+                              int64_t count, bool *survives) {
   const float *box = s->boxes + next->box * s->box_stride;
-  for (int64_t i = count - 1; i >= next->compared && next->score > s->score_threshold; i--) {
+  *survives = false;
+  GF_POLLED_FOR(s->context, done, 0, count - next->compared) {
+    const int32_t other = chosen[count - 1 - done].box;
     float similarity = s->by_overlaps
-                           ? box[chosen[i].box]
-                           : intersection_over_union(box, s->boxes + chosen[i].box * s->box_stride);
+                           ? box[other]
+                           : intersection_over_union(box, s->boxes + other * s->box_stride);
     if (s->soft_sigma > 0) {
       next->score *= similarity == 0 ? 1 : expf(-0.5f / s->soft_sigma * similarity * similarity);
-    } else if (similarity > s->similarity_threshold) {
-      return false;
+    }
+    if (s->soft_sigma > 0 ? !(next->score > s->score_threshold)
+                          : similarity > s->similarity_threshold) {
+      return GF_OK;
     }
   }
   next->compared = (int32_t)count;
-  return next->score > s->score_threshold;
+  *survives = true;
+  return GF_OK;
 }
 
-// Gives the number chosen. It gives up once the context has stopped, so poll that afterwards.
-static int64_t suppress(const suppression *s, candidate *heap, candidate *chosen) {
+static gf_status suppress(const suppression *s, candidate *heap, candidate *chosen,
+                          int64_t *chosen_count) {
   int64_t waiting = 0, count = 0;
-  for (int64_t i = 0; i < s->count; i++) {
+  GF_POLLED_FOR(s->context, i, 0, s->count) {
     heap[waiting] = (candidate){.score = s->scores[i * s->score_stride], .box = (int32_t)i};
     waiting += heap[waiting].score > s->score_threshold;
   }
-  make_heap(heap, waiting);
-  for (int64_t turn = 1; waiting > 0 && count < s->most; turn++) {
+  GF_TRY(make_heap(s->context, heap, waiting));
+  while (waiting > 0 && count < s->most) {
     float score = heap->score;
-    if (!survives(s, heap, chosen, count)) {
+    bool survives;
+    GF_TRY(hold_against(s, heap, chosen, count, &survives));
+    if (!survives) {
       pop(heap, &waiting);
     } else if (heap->score == score) {
       chosen[count++] = pop(heap, &waiting);
     } else {
       sift_down(heap, waiting, 0);
     }
-    if (turn % 64 == 0 && gf_context_stopped(s->context)) {
-      break;
-    }
+    GF_TRY(gf_poll_after(s->context, SIFTING));
   }
-  return count;
+  *chosen_count = count;
+  return GF_OK;
 }
 
 static float input_or(const gf_kernel_call *call, int input, float otherwise) {
@@ -138,17 +147,17 @@ static gf_status non_max_suppression(const gf_kernel_call *call) {
       .soft_sigma = input_or(call, 5, 0)};
   GF_TRY(check_settings(&s));
   candidate *heap, *chosen;
-  GF_NEW(heap, call->scratch, s.count);
-  GF_NEW(chosen, call->scratch, GF_MIN(s.count, s.most));
-  int64_t count = suppress(&s, heap, chosen);
-  GF_TRY(gf_context_poll(call->context));
+  GF_NEW_UNSET(heap, call->scratch, s.count);
+  GF_NEW_UNSET(chosen, call->scratch, GF_MIN(s.count, s.most));
+  int64_t count;
+  GF_TRY(suppress(&s, heap, chosen, &count));
   int lists = GF_MAX(call->output_count - 1, 1);
   for (int i = 0; i < lists; i++) {
     bool padded = gf_attr_bool(call->node, "pad_to_max_output_size");
     GF_TRY(gf_kernel_allocate(call, i, &GF_SHAPE(padded ? s.most : count)));
     GF_TRY(gf_fill_tensor(call->context, &call->outputs[i], NULL));
   }
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, count) {
     ((int32_t *)call->outputs[0].data)[i] = chosen[i].box;
     if (lists > 1) {
       ((float *)call->outputs[1].data)[i] = chosen[i].score;
@@ -178,28 +187,29 @@ static suppression suppression_of(const combined *c, int64_t image, int64_t cate
   return s;
 }
 
-static void suppress_classes(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status suppress_classes(void *argument, int64_t begin, int64_t end, int thread) {
   const combined *c = argument;
   for (int64_t task = begin; task < end; task++) {
     suppression s = suppression_of(c, task / c->classes, task % c->classes);
-    c->counts[task] =
-        suppress(&s, gf_thread_scratch_of(&c->heaps, thread), c->chosen + task * s.most);
+    GF_TRY(suppress(&s, gf_thread_scratch_of(&c->heaps, thread), c->chosen + task * s.most,
+                    &c->counts[task]));
   }
+  return GF_OK;
 }
 
-static void output_best(const gf_kernel_call *call, const combined *c, int64_t image) {
+static gf_status output_best(const gf_kernel_call *call, const combined *c, int64_t image) {
   candidate *heap = c->chosen + image * c->classes * c->first.most;
   int64_t waiting = 0, room = call->outputs[1].shape.dims[1];
-  for (int64_t category = 0; category < c->classes; category++) {
-    for (int64_t i = 0; i < c->counts[image * c->classes + category]; i++) {
+  GF_POLLED_FOR(call->context, category, 0, c->classes) {
+    GF_POLLED_FOR(call->context, i, 0, c->counts[image * c->classes + category]) {
       heap[waiting] = heap[category * c->first.most + i];
       heap[waiting++].category = (int32_t)category;
     }
   }
-  make_heap(heap, waiting);
+  GF_TRY(make_heap(call->context, heap, waiting));
   int64_t count = GF_MIN(waiting, room);
   bool clip = gf_attr_bool(call->node, "clip_boxes");
-  for (int64_t at = image * room; at < image * room + count; at++) {
+  GF_POLLED_FOR_ROWS(call->context, at, image * room, image * room + count, SIFTING) {
     candidate best = pop(heap, &waiting);
     const float *box =
         suppression_of(c, image, best.category).boxes + best.box * c->first.box_stride;
@@ -210,6 +220,7 @@ static void output_best(const gf_kernel_call *call, const combined *c, int64_t i
     ((float *)call->outputs[2].data)[at] = (float)best.category;
   }
   ((int32_t *)call->outputs[3].data)[image] = (int32_t)count;
+  return GF_OK;
 }
 
 static gf_status combined_suppression(const gf_kernel_call *call) {
@@ -234,12 +245,11 @@ static gf_status combined_suppression(const gf_kernel_call *call) {
   }
   int64_t tasks = boxes[0] * classes;
   GF_TRY(gf_thread_scratch_create(call, boxes[1], sizeof(candidate), &c.heaps));
-  GF_NEW(c.chosen, call->scratch, tasks * c.first.most);
-  GF_NEW(c.counts, call->scratch, tasks);
-  GF_TRY(gf_parallel_for(call->context, tasks, gf_grain_for(16 * boxes[1]), suppress_classes, &c));
-  GF_TRY(gf_context_poll(call->context));
+  GF_NEW_UNSET(c.chosen, call->scratch, tasks * c.first.most);
+  GF_NEW_UNSET(c.counts, call->scratch, tasks);
+  GF_TRY(gf_parallel_try(call->context, tasks, gf_grain_for(16 * boxes[1]), suppress_classes, &c));
   for (int64_t image = 0; image < boxes[0]; image++) {
-    output_best(call, &c, image);
+    GF_TRY(output_best(call, &c, image));
   }
   return GF_OK;
 }

@@ -31,7 +31,7 @@ static gf_status draw_box(const gf_context *context, const int64_t *sizes, const
       GF_TRY(gf_move_run(context, &line));
     }
   }
-  return gf_context_poll(context);
+  return GF_OK;
 }
 
 static gf_status draw_boxes(const gf_kernel_call *call) {
@@ -43,7 +43,7 @@ static gf_status draw_boxes(const gf_kernel_call *call) {
     colours = call->inputs[2];
   }
   GF_TRY(gf_move_all(call->context, call->outputs, call->inputs));
-  for (int64_t i = 0; i < sizes[0] * count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, sizes[0] * count) {
     gf_move pen = gf_move_between(call->outputs, &colours);
     pen.to_offset = i / count * sizes[1] * sizes[2] * sizes[3];
     pen.from_offset = i % count % colours.shape.dims[0] * colours.shape.dims[1];

@@ -26,7 +26,8 @@ static gf_status widen_samples(const gf_kernel_call *call, const gf_tensor *pixe
                          &(gf_tensor){.dtype = GF_FLOAT, .shape = GF_SCALAR_SHAPE, .data = &step},
                          output);
   }
-  for (int64_t i = output->dtype == pixels->dtype ? 0 : gf_tensor_elements(output); i-- > 0;) {
+  GF_POLLED_FOR(call->context, i, 0,
+                output->dtype == pixels->dtype ? 0 : gf_tensor_elements(output)) {
     ((uint16_t *)output->data)[i] *= factor;
   }
   return GF_OK;

@@ -13,6 +13,8 @@ typedef struct GF_NAMED_FIELDS jpeg_reader {
   struct jpeg_progress_mgr progress;
   const gf_kernel_call *call;
   jmp_buf escape;
+  gf_bytes unread;
+  boolean (*reach_end)(j_decompress_ptr state);  // libjpeg's own answer to the end of a file.
 } jpeg_reader;
 
 static void escape(j_common_ptr state) {
@@ -33,6 +35,22 @@ static void watch_deadline(j_common_ptr state) {
   }
 }
 
+// libjpeg skips stray bytes and comments without a report of progress, so it gets the file in
+// pieces.
+static boolean give_piece(j_decompress_ptr state) {
+  jpeg_reader *reader = (jpeg_reader *)state;
+  watch_deadline((j_common_ptr)state);
+  const size_t size = GF_MIN(reader->unread.size, GF_POLL_SPAN * GF_BYTES_A_STEP);
+  if (size == 0) {
+    return reader->reach_end(state);
+  }
+  state->src->next_input_byte = reader->unread.data;
+  state->src->bytes_in_buffer = size;
+  reader->unread =
+      (gf_bytes){.data = reader->unread.data + size, .size = reader->unread.size - size};
+  return TRUE;
+}
+
 // Adobe's programs store inks inverted.
 static void inks_to_colours(const uint8_t *inks, bool inverted, int64_t width, uint8_t *colours) {
   const int flip = inverted ? 0 : 255;
@@ -50,6 +68,10 @@ static gf_status read_pixels(jpeg_reader *reader, gf_bytes file, gf_tensor *pixe
   jpeg_create_decompress(state);
   state->progress = &reader->progress;
   jpeg_mem_src(state, file.data, file.size);
+  reader->unread = file;
+  reader->reach_end = state->src->fill_input_buffer;
+  state->src->fill_input_buffer = give_piece;
+  state->src->bytes_in_buffer = 0;
   jpeg_read_header(state, TRUE);
   const int channels = params->channels ? params->channels : GF_MIN(state->num_components, 3);
   GF_REQUIRE(channels == 1 || channels == 3, "a JPEG file gives 1 or 3 channels, not %d", channels);

@@ -5,6 +5,7 @@
 typedef struct GF_NAMED_FIELDS png_reader {
   png_structp png;
   png_infop info;
+  const gf_context *context;
   gf_bytes unread;
   gf_status failure;
 } png_reader;
@@ -19,12 +20,15 @@ static void ignore(__attribute__((unused)) png_structp png,
                    __attribute__((unused)) const char *warning) {}
 
 static void take_bytes(png_structp png, uint8_t *to, size_t count) {
-  gf_bytes *unread = png_get_io_ptr(png);
+  png_reader *reader = png_get_io_ptr(png);
+  gf_bytes *unread = &reader->unread;
   if (count > unread->size) {
     png_error(png, "it is cut short");
   }
-  memcpy(to, unread->data, count);
-  *unread = (gf_bytes){unread->data + count, unread->size - count};
+  if ((reader->failure = gf_copy_polled(reader->context, to, unread->data, count))) {
+    png_longjmp(png, 1);
+  }
+  *unread = (gf_bytes){.data = unread->data + count, .size = unread->size - count};
 }
 
 // Returns the number of channels.
@@ -60,7 +64,7 @@ static int choose_conversions(png_structp png, png_infop info, int channels, boo
 static gf_status read_pixels(const gf_kernel_call *call, png_reader *reader, gf_tensor *pixels) {
   png_structp png = reader->png;
   png_infop info = reader->info;
-  png_set_read_fn(png, &reader->unread, take_bytes);
+  png_set_read_fn(png, reader, take_bytes);
   // Text and the like could inflate to any size.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER,
                               (const uint8_t *)"zTXt\0iTXt\0tEXt\0sPLT", 4);
@@ -91,7 +95,7 @@ static gf_status try_reading(const gf_kernel_call *call, png_reader *reader, gf_
 }
 
 gf_status gf_read_png(const gf_kernel_call *call, gf_bytes file, gf_tensor *pixels) {
-  png_reader reader = {.unread = file};
+  png_reader reader = {.context = call->context, .unread = file};
   reader.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &reader, escape, ignore);
   reader.info = png_create_info_struct(reader.png);
   gf_status status = reader.info ? try_reading(call, &reader, pixels)

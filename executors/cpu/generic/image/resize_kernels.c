@@ -16,8 +16,8 @@ static gf_status pick_nearest(const gf_kernel_call *call, int axis, const gf_ten
   const gf_resize_params *params = call->params;
   int64_t input = from->shape.dims[axis], output = to->shape.dims[axis], *positions;
   float scale = gf_resize_scale(params, input, output);
-  GF_NEW(positions, call->scratch, output);
-  for (int64_t i = 0; i < output; i++) {
+  GF_NEW_UNSET(positions, call->scratch, output);
+  GF_POLLED_FOR(call->context, i, 0, output) {
     float source = ((float)i + (params->half_pixel_centers ? 0.5f : 0)) * scale;
     positions[i] =
         gf_nearest_inside((int64_t)(params->align_corners ? roundf(source) : source), input);
@@ -50,14 +50,15 @@ static float cubic(double a, double x) {
   return (float)(x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((x - 5) * x + 8) * x * a - 4 * a);
 }
 
-static void normalize_weights(float *weights, int64_t count) {
+static gf_status normalize_weights(const gf_context *context, float *weights, int64_t count) {
   float total = 0;
-  for (int64_t t = 0; t < count; t++) {
+  GF_POLLED_FOR(context, t, 0, count) {
     total += weights[t];
   }
-  for (int64_t t = 0; t < count; t++) {
+  GF_POLLED_FOR(context, t, 0, count) {
     weights[t] = fabsf(total) >= 1000 * FLT_MIN ? weights[t] / total : 0;
   }
+  return GF_OK;
 }
 
 // With half-pixel centres, what lies outside the image has no weight; otherwise the edge repeats.
@@ -68,7 +69,7 @@ static gf_status weigh_bicubic(const gf_kernel_call *call, const void *argument,
   const gf_resize_params *params = argument;
   GF_TRY(gf_axis_weights_allocate(call, 4, weights));
   float scale = gf_resize_scale(params, weights->input, weights->output);
-  for (int64_t i = 0; i < weights->output; i++) {
+  GF_POLLED_FOR(call->context, i, 0, weights->output) {
     float centre = gf_resize_source(params, scale, i), lower = floorf(centre);
     float fraction = rintf((centre - lower) * STEPS) / STEPS, *four = &weights->weights[4 * i];
     for (int t = 0; t < 4; t++) {
@@ -81,7 +82,7 @@ static gf_status weigh_bicubic(const gf_kernel_call *call, const void *argument,
                                             : 0;
     }
     if (params->half_pixel_centers) {
-      normalize_weights(four, 4);
+      GF_TRY(normalize_weights(call->context, four, 4));
     }
   }
   return GF_OK;
@@ -96,13 +97,14 @@ static gf_status weigh_area(const gf_kernel_call *call, const void *params, int 
   (void)axis;
   float scale = gf_resize_scale(params, weights->input, weights->output);
   int64_t span = 1;
-  for (int64_t i = 0; i < weights->output; i++) {
+  GF_POLLED_FOR(call->context, i, 0, weights->output) {
     span = GF_MAX(span, (int64_t)ceilf((float)(i + 1) * scale) - (int64_t)((float)i * scale));
   }
   GF_TRY(gf_axis_weights_allocate(call, span, weights));
-  for (int64_t i = 0; i < weights->output; i++) {
+  GF_POLLED_FOR(call->context, i, 0, weights->output) {
     float begin = (float)i * scale, end = (float)(i + 1) * scale;
-    for (int64_t t = 0, position = (int64_t)begin; t < span; t++, position++) {
+    GF_POLLED_FOR(call->context, t, 0, span) {
+      const int64_t position = (int64_t)begin + t;
       float covered = fminf((float)(position + 1), end) - fmaxf((float)position, begin);
       weights->positions[i * span + t] = gf_nearest_inside(position, weights->input);
       weights->weights[i * span + t] = fmaxf(covered, 0) / scale;
@@ -151,19 +153,18 @@ static gf_status weigh_scaled(const gf_kernel_call *call, const void *argument, 
   float radius = fminf(radii[params->kernel] * widening, size);
   int64_t span = GF_MIN(2 * (int64_t)ceilf(radius) + 1, weights->input);
   GF_TRY(gf_axis_weights_allocate(call, span, weights));
-  for (int64_t i = 0; i < weights->output; i++) {
+  GF_POLLED_FOR(call->context, i, 0, weights->output) {
     float centre = ((float)i + 0.5f) * step + origin, *row = &weights->weights[i * span];
     if (!(centre >= 0 && centre <= size)) {
       continue;
     }
     int64_t first = gf_nearest_inside((int64_t)ceilf(centre - radius - 0.5f), weights->input);
-    for (int64_t t = 0; t < span; t++) {
+    GF_POLLED_FOR(call->context, t, 0, span) {
       float distance = fabsf(((float)(first + t) + 0.5f - centre) * (1 / widening));
       weights->positions[i * span + t] = gf_nearest_inside(first + t, weights->input);
       row[t] = first + t < weights->input ? sampling_weight(params->kernel, distance) : 0;
-      GF_TRY(gf_context_poll_every(call->context, i * span + t));
     }
-    normalize_weights(row, span);
+    GF_TRY(normalize_weights(call->context, row, span));
   }
   return GF_OK;
 }

@@ -8,7 +8,7 @@
 #include "executors/cpu/generic/operands.h"
 #include "executors/cpu/threads/team.h"
 
-enum { RUN = 64 };
+enum { RUN = 64, MOST_CHANNELS = 1024 };  // What is computed between polls.
 
 // Where the pixels of one output row, from some column on, lie in an image.
 typedef struct GF_NAMED_FIELDS sample_run {
@@ -22,6 +22,9 @@ typedef struct GF_NAMED_FIELDS warp {
   gf_tensor image, result;
   gf_tensor outside;  // One pixel of the fill value.
   size_t pixel_bytes;
+  // The channels at hand, at the first of which the tensors point.
+  int64_t part_channels;
+  size_t part_bytes;
 } warp;
 
 static inline const void *pixel_at(const warp *w, int64_t image, int64_t y, int64_t x) {
@@ -42,11 +45,11 @@ static inline __attribute__((always_inline)) void sample(const warp *w, int64_t 
                                                          void *result) {
   const gf_warp_params *params = w->call->params;
   if (!(fabsf(at_y) < 0x1p40f && fabsf(at_x) < 0x1p40f)) {
-    memcpy(result, w->outside.data, w->pixel_bytes);
+    memcpy(result, w->outside.data, w->part_bytes);
     return;
   }
   if (params->nearest) {
-    memcpy(result, pixel_at(w, image, llroundf(at_y), llroundf(at_x)), w->pixel_bytes);
+    memcpy(result, pixel_at(w, image, llroundf(at_y), llroundf(at_x)), w->part_bytes);
     return;
   }
   int64_t y = floor_to_int(at_y), x = floor_to_int(at_x);
@@ -65,7 +68,7 @@ static inline __attribute__((always_inline)) void sample(const warp *w, int64_t 
     c = pixel_at(w, image, below, x);
     d = pixel_at(w, image, below, right);
   }
-  for (int64_t i = 0; i < channels; i++) {
+  for (int64_t i = 0; i < w->part_channels; i++) {
     blend[i] = up * (back * a[i] + across * b[i]) + down * (back * c[i] + across * d[i]);
   }
 }
@@ -96,7 +99,7 @@ static inline __attribute__((always_inline)) int64_t sample_colours(const warp *
   return i;
 }
 
-GF_WIDE_VECTORS static void warp_rows(void *argument, int64_t begin, int64_t end, int thread) {
+GF_WIDE_VECTORS static gf_status warp_rows(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const warp own = *(const warp *)argument, *w = &own;  // No store can change a copy.
   const int64_t channels = w->image.shape.dims[3];
@@ -115,8 +118,10 @@ GF_WIDE_VECTORS static void warp_rows(void *argument, int64_t begin, int64_t end
         sample(w, run.image, run.y[i], run.x[i], channels, result + i * w->pixel_bytes);
       }
       result += count * w->pixel_bytes;
+      GF_TRY(gf_poll_after(w->call->context, RUN + count * w->part_channels));
     }
   }
+  return GF_OK;
 }
 
 static gf_status run_warp(warp w, float fill_value) {
@@ -134,10 +139,17 @@ static gf_status run_warp(warp w, float fill_value) {
   GF_TRY(gf_operand_as(call, call->inputs, dtype, &w.image));
   GF_TRY(gf_result_as(call, call->outputs, dtype, &w.result));
   w.pixel_bytes = gf_tensor_bytes(&w.outside);
-  GF_TRY(gf_parallel_for(call->context, sizes[0] * sizes[1],
-                         gf_grain_for(sizes[2] * (sizes[3] + 16)), warp_rows, &w));
-  gf_result_store(call->outputs, &w.result);
-  return GF_OK;
+  for (int64_t first = 0; first < sizes[3]; first += MOST_CHANNELS) {
+    warp part = w;
+    const size_t passed = first * gf_dtype_size(dtype);
+    part.image.data = (char *)w.image.data + passed;
+    part.result.data = (char *)w.result.data + passed;
+    part.part_channels = GF_MIN(MOST_CHANNELS, sizes[3] - first);
+    part.part_bytes = part.part_channels * gf_dtype_size(dtype);
+    GF_TRY(gf_parallel_try(call->context, sizes[0] * sizes[1],
+                           gf_grain_for(sizes[2] * (part.part_channels + 16)), warp_rows, &part));
+  }
+  return gf_result_store(call, call->outputs, &w.result);
 }
 
 // Lists the coordinates of output positions first + i * step along an axis.
@@ -166,7 +178,7 @@ static gf_status crop_and_resize(const gf_kernel_call *call) {
   const float *boxes = call->inputs[1].data;
   const int32_t *owners = call->inputs[2].data;
   int64_t images = call->inputs->shape.dims[0];
-  for (int64_t i = 0; i < 4 * call->outputs->shape.dims[0]; i++) {
+  GF_POLLED_FOR(call->context, i, 0, 4 * call->outputs->shape.dims[0]) {
     GF_REQUIRE(isfinite(boxes[i]), "box %" PRId64 " has a corner at %g", i / 4, boxes[i]);
     GF_REQUIRE(owners[i / 4] >= 0 && owners[i / 4] < images,
                "box_ind has %d, outside [0, %" PRId64 ")", owners[i / 4], images);

@@ -64,17 +64,9 @@
 #define GF_TEMPLATE_KINDS GF_ALL_KINDS
 #include "executors/cpu/generic/each_type.h"
 
-#define T gf_bytes
-#define TYPED(name) name##_string
-DEFINE_FUNCTION(EQUAL, SCALAR, uint8_t, gf_bytes_equal(x, y))
-DEFINE_FUNCTION(NOT_EQUAL, SCALAR, uint8_t, !gf_bytes_equal(x, y))
-static gf_row_function *const functions_string[GF_BINARY_COUNT] = {
-    [GF_BINARY_EQUAL] = EQUAL_string, [GF_BINARY_NOT_EQUAL] = NOT_EQUAL_string};
-
 gf_row_function *gf_binary_function(gf_binary_op op, gf_dtype dtype) {
-  static gf_row_function *const *const tables[GF_DTYPE_COUNT] = {
-      GF_FOR_NUMBERS(functions), [GF_STRING] = functions_string};
-  return gf_dtype_in(dtype, GF_NATIVE_NUMBERS | GF_TYPE(STRING)) ? tables[dtype][op] : NULL;
+  static gf_row_function *const *const tables[GF_DTYPE_COUNT] = {GF_FOR_NUMBERS(functions)};
+  return gf_dtype_in(dtype, GF_NATIVE_NUMBERS) ? tables[dtype][op] : NULL;
 }
 
 gf_combining *gf_combining_function(gf_binary_op op, gf_dtype dtype) {

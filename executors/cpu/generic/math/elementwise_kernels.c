@@ -17,11 +17,11 @@ static gf_status run_binary(const gf_kernel_call *call) {
                 2, call->outputs);
 }
 
-// Finds whether `comparison` holds between any element of a real tensor and `value`.
-static bool any_element(const gf_tensor *tensor, gf_binary_op comparison, double value) {
+// Fails with that complaint if `comparison` holds between any element of a real tensor and zero.
+static gf_status refuse_any(const gf_context *context, const gf_tensor *tensor,
+                            gf_binary_op comparison, const char *complaint) {
   enum { BLOCK = 4096 };
-  gf_element element;
-  gf_tensor_set_real(&(gf_tensor){.dtype = tensor->dtype, .data = &element}, 0, value);
+  gf_element element = {0};
   gf_row_function *compare = gf_binary_function(comparison, tensor->dtype);
   size_t size = gf_dtype_size(tensor->dtype);
   for (int64_t at = 0, count = gf_tensor_elements(tensor); at < count; at += BLOCK) {
@@ -32,18 +32,17 @@ static bool any_element(const gf_tensor *tensor, gf_binary_op comparison, double
                   .out_step = 1,
                   .steps = {1, 0}};
     compare(&row);
-    if (memchr(found, 1, (size_t)row.count)) {
-      return true;
-    }
+    GF_REQUIRE(!memchr(found, 1, (size_t)row.count), "%s", complaint);
+    GF_TRY(gf_poll_after(context, row.count));
   }
-  return false;
+  return GF_OK;
 }
 
 static gf_status run_division(const gf_kernel_call *call) {
   const gf_tensor *divisor = &call->inputs[1];
-  GF_REQUIRE(
-      !gf_dtype_in(divisor->dtype, GF_INTEGER_TYPES) || !any_element(divisor, GF_BINARY_EQUAL, 0),
-      "integer division by zero");
+  if (gf_dtype_in(divisor->dtype, GF_INTEGER_TYPES)) {
+    GF_TRY(refuse_any(call->context, divisor, GF_BINARY_EQUAL, "integer division by zero"));
+  }
   return run_binary(call);
 }
 
@@ -65,9 +64,10 @@ static gf_status run_whole_division(const gf_kernel_call *call) {
 
 static gf_status run_pow(const gf_kernel_call *call) {
   const gf_tensor *exponent = &call->inputs[1];
-  GF_REQUIRE(
-      !gf_dtype_in(exponent->dtype, GF_SIGNED_TYPES) || !any_element(exponent, GF_BINARY_LESS, 0),
-      "integers cannot be raised to negative powers");
+  if (gf_dtype_in(exponent->dtype, GF_SIGNED_TYPES)) {
+    GF_TRY(refuse_any(call->context, exponent, GF_BINARY_LESS,
+                      "integers cannot be raised to negative powers"));
+  }
   return run_binary(call);
 }
 
@@ -77,7 +77,9 @@ static gf_status run_equality(const gf_kernel_call *call) {
     gf_tensor_set_int(call->outputs, 0, call->variant == GF_BINARY_NOT_EQUAL);
     return GF_OK;
   }
-  return run_binary(call);
+  return call->inputs->dtype == GF_STRING
+             ? gf_compare_inputs(call, call->variant == GF_BINARY_EQUAL)
+             : run_binary(call);
 }
 
 static gf_status run_add(const gf_kernel_call *call) {
@@ -176,7 +178,10 @@ static gf_status run_check_numerics(const gf_kernel_call *call) {
   GF_TRY(gf_tensor_in_arena(call->scratch, GF_BOOL, &call->inputs->shape, &finite));
   GF_TRY(gf_map(call->context, gf_unary_function(GF_UNARY_IS_FINITE, call->inputs->dtype), NULL,
                 call->inputs, 1, &finite));
-  const uint8_t *bad = memchr(finite.data, 0, gf_tensor_bytes(&finite));
+  const uint8_t *bad = NULL;
+  GF_FOR_EACH_BYTE_SPAN(call->context, span, bad ? 0 : gf_tensor_bytes(&finite)) {
+    bad = memchr((const uint8_t *)finite.data + span.first, 0, (size_t)span.count);
+  }
   if (bad) {
     bool is_nan = isnan(gf_tensor_real(call->inputs, bad - (const uint8_t *)finite.data));
     return gf_invalid("%s: the tensor has %s values", gf_attr_string(call->node, "message"),

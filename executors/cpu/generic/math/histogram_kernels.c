@@ -48,10 +48,14 @@ static gf_status count_values(const gf_kernel_call *call, tally *job, bool binar
   GF_TRY(gf_parallel_for(&context, count, GF_CHEAP_GRAIN, count_range, job));
   int64_t *totals = gf_thread_scratch_of(&job->counts, 0);
   for (int thread = 1; thread < context.threads; thread++) {
-    gf_accumulate(gf_binary_function(GF_BINARY_ADD, GF_INT64), totals,
-                  gf_thread_scratch_of(&job->counts, thread), bins);
+    GF_TRY(gf_run_row(call->context, gf_binary_function(GF_BINARY_ADD, GF_INT64), sizeof *totals,
+                      &(gf_row){.count = bins,
+                                .out = totals,
+                                .in = {totals, gf_thread_scratch_of(&job->counts, thread)},
+                                .out_step = 1,
+                                .steps = {1, 1}}));
   }
-  for (int64_t i = 0; binary && i < bins; i++) {
+  GF_POLLED_FOR(call->context, i, 0, binary ? bins : 0) {
     totals[i] = totals[i] > 0;
   }
   return gf_convert_tensor(
@@ -64,7 +68,7 @@ static const int64_t *values_as_bins(const tally *job, int64_t first, int64_t co
   return gf_index_block(job->values, first, count, room);
 }
 
-static void add_weights(const gf_kernel_call *call, tally *job) {
+static gf_status add_weights(const gf_kernel_call *call, tally *job) {
   const gf_tensor *output = call->outputs;
   gf_combining *add = gf_combining_function(GF_BINARY_ADD, output->dtype);
   for (int64_t at = 0, end = gf_tensor_elements(job->values), count; at < end; at += count) {
@@ -72,7 +76,9 @@ static void add_weights(const gf_kernel_call *call, tally *job) {
     count = GF_MIN(GF_INDEX_BLOCK, job->columns - at % job->columns);
     const int64_t *bins = gf_index_block(job->values, at, count, room),
                   row = at / job->columns * job->size;
-    if (gf_first_outside(bins, count, 0, INT64_MAX) < count) {
+    int64_t negative;
+    GF_TRY(gf_find_outside(call->context, bins, count, 0, INT64_MAX, &negative));
+    if (negative < count) {
       job->failed = true;
     }
     for (int64_t i = 0; i < count; i++) {
@@ -85,6 +91,7 @@ static void add_weights(const gf_kernel_call *call, tally *job) {
         .count = count,
         .width = 1});
   }
+  return GF_OK;
 }
 
 static gf_status run_bincount(const gf_kernel_call *call) {
@@ -98,11 +105,11 @@ static gf_status run_bincount(const gf_kernel_call *call) {
                .columns = count / (gf_tensor_elements(call->outputs) / size)};
   if (!binary && gf_tensor_elements(&call->inputs[2]) > 0) {
     GF_TRY(gf_fill_tensor(call->context, call->outputs, NULL));
-    add_weights(call, &job);
+    GF_TRY(add_weights(call, &job));
   } else {
     GF_TRY(count_values(call, &job, binary));
   }
-  for (int64_t i = 0; job.failed && i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, job.failed ? count : 0) {
     const int64_t value = gf_tensor_int(call->inputs, i);
     GF_REQUIRE(value >= 0, "it counts no negative values, but got %" PRId64, value);
   }

@@ -37,8 +37,8 @@ static int64_t matrix_index(const gf_shape *operand, const gf_shape *product, in
   return index;
 }
 
-static void multiply_blocks(void *argument, int64_t begin, int64_t end,
-                            __attribute__((unused)) int thread) {
+static gf_status multiply_blocks(void *argument, int64_t begin, int64_t end,
+                                 __attribute__((unused)) int thread) {
   static void (*const add_block[GF_DTYPE_COUNT])(const block *) = {GF_FOR_NUMBERS(add_block)};
   const multiplication *job = argument;
   const block *whole = &job->whole;
@@ -58,14 +58,15 @@ static void multiply_blocks(void *argument, int64_t begin, int64_t end,
     part.columns = GF_MIN(job->block_columns, whole->columns - column);
     part.out =
         (char *)job->product->data + ((batch * whole->rows + row) * whole->columns + column) * size;
-    for (int64_t k = 0; k < whole->depth && (k == 0 || !gf_context_stopped(job->context));
-         k += BLOCK_DEPTH) {
+    for (int64_t k = 0; k < whole->depth; k += BLOCK_DEPTH) {
       part.depth = GF_MIN(BLOCK_DEPTH, whole->depth - k);
       part.a = (const char *)job->a->data + (a + k * whole->a_column) * size;
       part.b = (const char *)job->b->data + (b + k * whole->b_row) * size;
       add_block[job->product->dtype](&part);
+      GF_TRY(gf_poll_after(job->context, (part.rows + TILE_HEIGHT) * part.depth));
     }
   }
+  return GF_OK;
 }
 
 gf_status gf_multiply(const gf_context *context, const gf_matmul_params *sizes, const gf_tensor *a,
@@ -95,7 +96,6 @@ gf_status gf_multiply(const gf_context *context, const gf_matmul_params *sizes, 
   job.column_blocks = gf_ceil_div(columns, job.block_columns);
   int64_t batches = gf_tensor_elements(product) / (rows * columns);
   int64_t work = GF_MIN(rows, BLOCK_ROWS) * GF_MIN(columns, job.block_columns) * depth;
-  GF_TRY(gf_parallel_for(context, batches * job.row_blocks * job.column_blocks,
-                         gf_ceil_div(4 * GF_CHEAP_GRAIN, work), multiply_blocks, &job));
-  return gf_context_poll(context);  // A block may have been left unfinished.
+  return gf_parallel_try(context, batches * job.row_blocks * job.column_blocks,
+                         gf_ceil_div(4 * GF_CHEAP_GRAIN, work), multiply_blocks, &job);
 }

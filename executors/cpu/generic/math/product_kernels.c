@@ -44,25 +44,30 @@ static gf_status run_cross(const gf_kernel_call *call) {
   const gf_dtype dtype = call->outputs->dtype;
   const size_t size = gf_dtype_size(dtype);
   const int64_t count = gf_tensor_elements(call->outputs) / 3;
-  const char *a = call->inputs[0].data, *b = call->inputs[1].data;
   gf_row_function *times = gf_binary_function(GF_BINARY_MUL, dtype);
-  void *second = gf_arena_alloc(call->scratch, (size_t)count * size);
+  gf_row_function *minus = gf_binary_function(GF_BINARY_SUB, dtype);
+  void *second = gf_arena_alloc(call->scratch, (size_t)GF_MIN(count, GF_POLL_SPAN) * size);
   GF_TRY_ALLOC(second);
-  for (size_t i = 0; i < 3; i++) {
-    char *out = (char *)call->outputs->data + i * size;
-    size_t next = (i + 1) % 3 * size, previous = (i + 2) % 3 * size;
-    times(&(gf_row){.count = count,
-                    .out = out,
-                    .in = {a + next, b + previous},
-                    .out_step = 3,
-                    .steps = {3, 3}});
-    times(&(gf_row){.count = count,
-                    .out = second,
-                    .in = {a + previous, b + next},
-                    .out_step = 1,
-                    .steps = {3, 3}});
-    gf_binary_function(GF_BINARY_SUB, dtype)(
-        &(gf_row){.count = count, .out = out, .in = {out, second}, .out_step = 3, .steps = {3, 1}});
+  GF_FOR_EACH_SPAN(call->context, span, count, 9) {
+    const size_t passed = 3 * span.first * size;
+    const char *a = (const char *)call->inputs[0].data + passed,
+               *b = (const char *)call->inputs[1].data + passed;
+    for (size_t i = 0; i < 3; i++) {
+      char *out = (char *)call->outputs->data + passed + i * size;
+      size_t next = (i + 1) % 3 * size, previous = (i + 2) % 3 * size;
+      times(&(gf_row){.count = span.count,
+                      .out = out,
+                      .in = {a + next, b + previous},
+                      .out_step = 3,
+                      .steps = {3, 3}});
+      times(&(gf_row){.count = span.count,
+                      .out = second,
+                      .in = {a + previous, b + next},
+                      .out_step = 1,
+                      .steps = {3, 3}});
+      minus(&(gf_row){
+          .count = span.count, .out = out, .in = {out, second}, .out_step = 3, .steps = {3, 1}});
+    }
   }
   return GF_OK;
 }

@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "core/ops/math/random.h"
+#include "executors/cpu/generic/array/indexed.h"
 #include "executors/cpu/generic/math/vector_libm.h"
 #include "executors/cpu/generic/rows.h"
 #include "executors/cpu/threads/team.h"
@@ -260,33 +261,40 @@ static gf_status run_shuffle(const gf_kernel_call *call) {
   stream source;
   GF_TRY(open_stream(call, gf_ceil_div(rows - 1, WORDS), &source));
   int64_t *order;
-  GF_NEW(order, call->scratch, rows);
-  for (int64_t row = 0; row < rows; row++) {
+  GF_NEW_UNSET(order, call->scratch, rows);
+  GF_POLLED_FOR(call->context, row, 0, rows) {
     order[row] = row;
   }
-  for (int64_t row = 0; row < rows; row++) {
-    int64_t chosen = row + next_word(&source) % (rows - row);
-    memcpy((char *)call->outputs->data + row * row_size,
-           (const char *)input->data + order[chosen] * row_size, row_size);
+  GF_POLLED_FOR(call->context, row, 0, rows) {
+    const int64_t chosen = row + next_word(&source) % (rows - row), taken = order[chosen];
     order[chosen] = order[row];
+    order[row] = taken;
   }
-  return GF_OK;
+  return gf_gather_rows(call->context, (gf_row_gather){.to = call->outputs->data,
+                                                       .from = input->data,
+                                                       .indices = order,
+                                                       .batch = 1,
+                                                       .outer = 1,
+                                                       .limit = rows,
+                                                       .count = rows,
+                                                       .row_bytes = row_size});
 }
 
 // Running totals of a row's unnormalised probabilities. Logits that are not finite weigh nothing.
-GF_WIDE_VECTORS static void accumulate_odds(const double *logits, int64_t classes,
-                                            double *restrict totals) {
+GF_WIDE_VECTORS static gf_status accumulate_odds(const gf_context *context, const double *logits,
+                                                 int64_t classes, double *restrict totals) {
   double greatest = -INFINITY;
-  for (int64_t i = 0; i < classes; i++) {
+  GF_POLLED_FOR(context, i, 0, classes) {
     greatest = isfinite(logits[i]) && logits[i] > greatest ? logits[i] : greatest;
   }
-  for (int64_t i = 0; i < classes; i++) {
+  GF_POLLED_FOR(context, i, 0, classes) {
     const double odds = exp(fabs(logits[i]) < INFINITY ? logits[i] - greatest : 0);
     totals[i] = fabs(logits[i]) < INFINITY ? odds : 0;
   }
-  for (int64_t i = 1; i < classes; i++) {
+  GF_POLLED_FOR(context, i, 1, classes) {
     totals[i] += totals[i - 1];
   }
+  return GF_OK;
 }
 
 static gf_status run_multinomial(const gf_kernel_call *call) {
@@ -297,11 +305,12 @@ static gf_status run_multinomial(const gf_kernel_call *call) {
   GF_TRY(
       open_stream(call, reserved * (gf_attr_type(call->node, "T") == GF_DOUBLE ? 2 : 1), &source));
   double *totals;
-  GF_NEW(totals, call->scratch, classes);
-  for (int64_t i = 0, count = gf_tensor_elements(call->outputs); i < count; i++) {
-    GF_TRY(gf_context_poll_every(call->context, i));
+  GF_NEW_UNSET(totals, call->scratch, classes);
+  GF_POLLED_FOR_ROWS(call->context, i, 0, gf_tensor_elements(call->outputs), 32) {
     if (i % samples == 0) {
-      accumulate_odds((const double *)call->inputs->data + i / samples * classes, classes, totals);
+      GF_TRY(accumulate_odds(call->context,
+                             (const double *)call->inputs->data + i / samples * classes, classes,
+                             totals));
     }
     const uint32_t high = next_word(&source);
     const double target = uniform_double(high, next_word(&source)) * totals[classes - 1];

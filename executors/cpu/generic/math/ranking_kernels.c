@@ -55,7 +55,7 @@ static void replace_worst(candidate *heap, int64_t count, candidate item) {
   heap[hole] = item;
 }
 
-enum { FIRST_RUN = 32 };
+enum { FIRST_RUN = 32, SIFTING = 8 };  // The second is what a sift is worth, between polls.
 
 // Puts each of a few candidates after those that are better. Counting them takes no branch.
 GF_WIDE_VECTORS static void sort_few(const candidate *from, candidate *to, int64_t count) {
@@ -77,33 +77,46 @@ GF_WIDE_VECTORS static void sort_few(const candidate *from, candidate *to, int64
   }
 }
 
-// Merges ever longer runs from one list into the other, and returns the one that ends up best
-// first.
-static const candidate *sort_candidates(candidate *from, candidate *to, int64_t count) {
+// Merges the sorted runs [left, middle) and [middle, end).
+static gf_status merge_runs(const gf_context *context, const candidate *left,
+                            const candidate *middle, const candidate *end, candidate *next) {
+  const candidate *right = middle;
+  while (left < middle && right < end) {
+    const candidate *left_stop = left + GF_MIN(middle - left, GF_POLL_SPAN);
+    const candidate *right_stop = right + GF_MIN(end - right, GF_POLL_SPAN);
+    GF_TRY(gf_poll_after(context, left_stop - left + (right_stop - right)));
+    while (left < left_stop && right < right_stop) {
+      const bool takes_right = is_worse(*left, *right);
+      *next++ = left[(right - left) & -(ptrdiff_t)takes_right];  // A branch would be guessed wrong.
+      right += takes_right;
+      left += !takes_right;
+    }
+  }
+  const candidate *rest = left < middle ? left : right;
+  GF_POLLED_FOR(context, i, 0, middle - left + (end - right)) {
+    next[i] = rest[i];
+  }
+  return GF_OK;
+}
+
+// Merges ever longer runs from one list into the other, and gives the one that ends up best first.
+static gf_status sort_candidates(const gf_context *context, candidate *from, candidate *to,
+                                 int64_t count, const candidate **best) {
   for (int64_t start = 0; start < count; start += FIRST_RUN) {
     sort_few(from + start, to + start, GF_MIN(FIRST_RUN, count - start));
+    GF_TRY(gf_poll_after(context, SIFTING * FIRST_RUN));
   }
   for (int64_t run = FIRST_RUN; run < count; run *= 2) {
     candidate *sorted = to;
     to = from;
     from = sorted;
     for (int64_t start = 0; start < count; start += 2 * run) {
-      const candidate *left = from + start, *middle = from + GF_MIN(start + run, count);
-      const candidate *right = middle, *end = from + GF_MIN(start + 2 * run, count);
-      candidate *next = to + start;
-      while (left < middle && right < end) {
-        const bool takes_right = is_worse(*left, *right);
-        *next++ =
-            left[(right - left) & -(ptrdiff_t)takes_right];  // A branch would be guessed wrong.
-        right += takes_right;
-        left += !takes_right;
-      }
-      while (left < middle || right < end) {
-        *next++ = left < middle ? *left++ : *right++;
-      }
+      GF_TRY(merge_runs(context, from + start, from + GF_MIN(start + run, count),
+                        from + GF_MIN(start + 2 * run, count), to + start));
     }
   }
-  return to;
+  *best = to;
+  return GF_OK;
 }
 
 typedef struct GF_NAMED_FIELDS ranking {
@@ -133,7 +146,7 @@ GF_WIDE_VECTORS static int64_t skip_losers(const uint64_t *keys, int64_t first, 
 
 // Leaves the row's best k in a heap. Like TensorFlow, it builds that from the first k + 1. A whole
 // row needs no heap, as it is always sorted.
-static void select_best(const ranking *job, int64_t row, candidate *heap) {
+static gf_status select_best(const ranking *job, int64_t row, candidate *heap) {
   const gf_ranking_params *params = job->call->params;
   const int64_t k = params->k, seeds = GF_MIN(k + 1, job->columns);
   const bool shows_heap = job->call->output_count == 2 && !params->sorted;
@@ -141,13 +154,15 @@ static void select_best(const ranking *job, int64_t row, candidate *heap) {
   for (int64_t at = 0; at < job->columns; at += BLOCK) {
     uint64_t keys[BLOCK];
     const int64_t count = GF_MIN(BLOCK, job->columns - at);
+    GF_TRY(gf_poll_after(job->call->context, SIFTING * count));
     order_keys(job->call->inputs, row * job->columns + at, count, keys);
     int64_t i = 0;
     for (; i < count && at + i < seeds; i++) {
       heap[at + i] = (candidate){.key = keys[i] ^ flip, .index = at + i};
     }
     if (i > 0 && at + i == seeds && (k < job->columns || job->call->output_count == 1)) {
-      for (int64_t parent = seeds / 2 - 1; parent >= 0; parent--) {
+      GF_POLLED_FOR_ROWS(job->call->context, done, 0, seeds / 2, SIFTING) {
+        const int64_t parent = seeds / 2 - 1 - done;
         sift_down(heap, seeds, parent, heap[parent]);
       }
       sift_down(heap, k, 0, heap[seeds > k ? k : 0]);
@@ -161,9 +176,10 @@ static void select_best(const ranking *job, int64_t row, candidate *heap) {
       }
     }
   }
+  return GF_OK;
 }
 
-static void rank_rows(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status rank_rows(void *argument, int64_t begin, int64_t end, int thread) {
   const ranking *job = argument;
   const gf_kernel_call *call = job->call;
   const gf_ranking_params *params = call->params;
@@ -171,9 +187,11 @@ static void rank_rows(void *argument, int64_t begin, int64_t end, int thread) {
   const size_t size = gf_dtype_size(call->inputs->dtype);
   candidate *heap = job->heaps + thread * 2 * (k + 1);
   for (int64_t row = begin; row < end; row++) {
-    select_best(job, row, heap);
-    const candidate *best =
-        params->sorted || k == job->columns ? sort_candidates(heap, heap + k + 1, results) : heap;
+    GF_TRY(select_best(job, row, heap));
+    const candidate *best = heap;
+    if (params->sorted || k == job->columns) {
+      GF_TRY(sort_candidates(call->context, heap, heap + k + 1, results, &best));
+    }
     for (int64_t at = 0; at < results; at += BLOCK) {
       int64_t indices[BLOCK], count = GF_MIN(BLOCK, results - at);
       for (int64_t i = 0; i < count; i++) {
@@ -184,8 +202,10 @@ static void rank_rows(void *argument, int64_t begin, int64_t end, int thread) {
       if (call->output_count == 2) {
         store_indices(&call->outputs[1], row * k + at, indices, count);
       }
+      GF_TRY(gf_poll_after(call->context, count));
     }
   }
+  return GF_OK;
 }
 
 static gf_status run_ranking(const gf_kernel_call *call) {
@@ -194,13 +214,13 @@ static gf_status run_ranking(const gf_kernel_call *call) {
   const int64_t rows = gf_tensor_elements(call->inputs) / job.columns;
   const int64_t grain = gf_ceil_div(GF_CHEAP_GRAIN / 4, job.columns);
   const int threads = rows > grain ? GF_MAX(call->context->threads, 1) : 1;
-  GF_NEW(job.heaps, call->scratch, threads * 2 * (params->k + 1));
-  return gf_parallel_for(call->context, rows, grain, rank_rows, &job);
+  GF_NEW_UNSET(job.heaps, call->scratch, threads * 2 * (params->k + 1));
+  return gf_parallel_try(call->context, rows, grain, rank_rows, &job);
 }
 
 // A row with anything but finite predictions, or with a target out of range, is a miss.
-GF_WIDE_VECTORS static void judge_rows(void *argument, int64_t begin, int64_t end,
-                                       __attribute__((unused)) int thread) {
+GF_WIDE_VECTORS static gf_status judge_rows(void *argument, int64_t begin, int64_t end,
+                                            __attribute__((unused)) int thread) {
   const gf_kernel_call *call = argument;
   const int64_t k =
       call->input_count > 2 ? gf_tensor_int(&call->inputs[2], 0) : gf_attr_int(call->node, "k");
@@ -217,14 +237,16 @@ GF_WIDE_VECTORS static void judge_rows(void *argument, int64_t begin, int64_t en
         more += predictions[i] > bar;
       }
       better += more;
+      GF_TRY(gf_poll_after(call->context, BLOCK));
     }
     ((uint8_t *)call->outputs->data)[row] = !missed && better < k;
   }
+  return GF_OK;
 }
 
 static gf_status run_in_top_k(const gf_kernel_call *call) {
   const int64_t *sizes = call->inputs->shape.dims;
-  return gf_parallel_for(call->context, sizes[0], gf_grain_for(sizes[1]), judge_rows, (void *)call);
+  return gf_parallel_try(call->context, sizes[0], gf_grain_for(sizes[1]), judge_rows, (void *)call);
 }
 
 typedef struct GF_NAMED_FIELDS search {
@@ -267,8 +289,10 @@ static gf_status search_sorted(const gf_kernel_call *call, const gf_tensor *sort
                 .length = keys / rows,
                 .columns = count / rows,
                 .bound = bound};
-  GF_NEW(job.sorted, call->scratch, keys);
-  order_keys(sorted, 0, keys, job.sorted);
+  GF_NEW_UNSET(job.sorted, call->scratch, keys);
+  GF_FOR_EACH_SPAN(call->context, span, keys, 1) {
+    order_keys(sorted, span.first, span.count, job.sorted + span.first);
+  }
   return gf_parallel_for(call->context, count, GF_CHEAP_GRAIN / 8, search_range, &job);
 }
 

@@ -58,10 +58,10 @@ typedef struct GF_NAMED_FIELDS scan {
   gf_element identity;
 } scan;
 
-static void find_extremes(void *argument, int64_t begin, int64_t end,
-                          __attribute__((unused)) int thread) {
+static gf_status find_extremes(void *argument, int64_t begin, int64_t end,
+                               __attribute__((unused)) int thread) {
   static int64_t (*const find[GF_DTYPE_COUNT])(const void *, int64_t, int64_t, bool,
-                                               const void *) = {GF_FOR_REALS(arg_extreme)};
+                                               void *) = {GF_FOR_REALS(arg_extreme)};
   enum { BLOCK = 256 };
   const scan *job = argument;
   const gf_tensor *input = job->call->inputs, *output = job->call->outputs;
@@ -71,12 +71,19 @@ static void find_extremes(void *argument, int64_t begin, int64_t end,
     int64_t positions[BLOCK], count = GF_MIN(BLOCK, end - at);
     for (int64_t i = 0; i < count; i++) {
       int64_t first = (at + i) / inner * length * inner + (at + i) % inner;
-      positions[i] = find[input->dtype]((char *)input->data + first * size, length, inner,
-                                        job->call->variant == GF_BINARY_MAXIMUM, &job->identity);
+      gf_element best = job->identity;
+      positions[i] = 0;
+      GF_FOR_EACH_SPAN(job->call->context, span, length, 1) {
+        const int64_t found =
+            find[input->dtype]((char *)input->data + (first + span.first * inner) * size,
+                               span.count, inner, job->call->variant == GF_BINARY_MAXIMUM, &best);
+        positions[i] = found < 0 ? positions[i] : span.first + found;
+      }
     }
     gf_convert_aligned(output->dtype, (char *)output->data + at * gf_dtype_size(output->dtype),
                        GF_INT64, positions, count);
   }
+  return GF_OK;
 }
 
 static scan scan_of(const gf_kernel_call *call, bool finite) {
@@ -89,12 +96,12 @@ static scan scan_of(const gf_kernel_call *call, bool finite) {
 
 static gf_status run_arg_extreme(const gf_kernel_call *call) {
   scan job = scan_of(call, true);
-  return gf_parallel_for(call->context, gf_tensor_elements(call->outputs),
+  return gf_parallel_try(call->context, gf_tensor_elements(call->outputs),
                          gf_ceil_div(GF_CHEAP_GRAIN, job.view.length), find_extremes, &job);
 }
 
 // Scans `width` adjacent columns, whose first elements are at `first`.
-static void scan_columns(const scan *job, int64_t first, int64_t width) {
+static gf_status scan_columns(const scan *job, int64_t first, int64_t width) {
   const gf_scan_params *params = job->call->params;
   const gf_dtype dtype = job->call->inputs->dtype;
   const int64_t size = (int64_t)gf_dtype_size(dtype), rest = job->view.length - 1;
@@ -109,41 +116,43 @@ static void scan_columns(const scan *job, int64_t first, int64_t width) {
     memcpy(out, in, (size_t)(width * size));
   }
   if (rest == 0) {
-    return;
+    return GF_OK;
   }
   in += params->exclusive ? 0 : stride;
   gf_row_function *combine = gf_binary_function(job->call->variant, dtype);
   if (width == 1) {
-    combine(&(gf_row){.count = rest,
-                      .out = out + stride,
-                      .in = {out, in},
-                      .out_step = step,
-                      .steps = {step, step}});
-    return;
+    return gf_run_row(job->call->context, combine, (size_t)size,
+                      &(gf_row){.count = rest,
+                                .out = out + stride,
+                                .in = {out, in},
+                                .out_step = step,
+                                .steps = {step, step}});
   }
-  for (int64_t i = 0; i < rest; i++) {
+  GF_POLLED_FOR_ROWS(job->call->context, i, 0, rest, width) {
     combine(&(gf_row){.count = width,
                       .out = out + (i + 1) * stride,
                       .in = {out + i * stride, in + i * stride},
                       .out_step = 1,
                       .steps = {1, 1}});
   }
+  return GF_OK;
 }
 
-static void scan_range(void *argument, int64_t begin, int64_t end,
-                       __attribute__((unused)) int thread) {
+static gf_status scan_range(void *argument, int64_t begin, int64_t end,
+                            __attribute__((unused)) int thread) {
   const scan *job = argument;
   const int64_t inner = job->view.inner;
   for (int64_t at = begin, width; at < end; at += width) {
     width = GF_MIN(inner - at % inner, end - at);
-    scan_columns(job, at / inner * job->view.length * inner + at % inner, width);
+    GF_TRY(scan_columns(job, at / inner * job->view.length * inner + at % inner, width));
   }
+  return GF_OK;
 }
 
 static gf_status run_cumulative(const gf_kernel_call *call) {
   scan job = scan_of(call, false);
   int64_t grain = GF_MAX(GF_CHEAP_GRAIN / job.view.length, GF_MIN(job.view.inner, 256));
-  return gf_parallel_for(call->context, job.view.outer * job.view.inner, grain, scan_range, &job);
+  return gf_parallel_try(call->context, job.view.outer * job.view.inner, grain, scan_range, &job);
 }
 
 #define NATIVE_INEXACT (GF_NATIVE_FLOATS | GF_TYPE(COMPLEX128))

@@ -27,29 +27,37 @@ static gf_status read_segments(const gf_kernel_call *call, segments *groups) {
   } else if (length > 0) {
     groups->count = gf_saturating_add(ids[length - 1], 1);
   }
-  for (int64_t i = 1; sorted && i < length; i++) {
+  GF_POLLED_FOR(call->context, i, 1, sorted ? length : 0) {
     GF_REQUIRE(ids[i] >= ids[i - 1], "segment ids must be sorted, but %" PRId64 " follows %" PRId64,
                ids[i], ids[i - 1]);
   }
-  int64_t bad = gf_first_outside(ids, length, sorted ? 0 : INT64_MIN, groups->count);
+  int64_t bad;
+  GF_TRY(gf_find_outside(call->context, ids, length, sorted ? 0 : INT64_MIN, groups->count, &bad));
   GF_REQUIRE(bad == length, "segment id %" PRId64 " is outside [0, %" PRId64 ")", ids[bad],
              groups->count);
-  bad = sparse ? gf_first_outside(groups->rows, length, 0, call->inputs->shape.dims[0]) : length;
+  if (sparse) {
+    GF_TRY(
+        gf_find_outside(call->context, groups->rows, length, 0, call->inputs->shape.dims[0], &bad));
+  }
   GF_REQUIRE(bad == length, "index %" PRId64 " is outside [0, %" PRId64 ")", groups->rows[bad],
              call->inputs->shape.dims[0]);
   return GF_OK;
 }
 
 // Turns the sum of `members` rows into what the op wants.
-static void finish_segment(int variant, gf_dtype dtype, void *total, int64_t width,
-                           int64_t members) {
-  if (members > 1 && (variant & (GF_SEGMENT_MEAN | GF_SEGMENT_SQRT_N))) {
-    gf_element divisor;
-    double value = variant & GF_SEGMENT_MEAN ? (double)members : sqrt((double)members);
-    gf_tensor_set_real(&(gf_tensor){.dtype = dtype, .data = &divisor}, 0, value);
-    gf_binary_function(GF_BINARY_DIV, dtype)(&(gf_row){
-        .count = width, .out = total, .in = {total, &divisor}, .out_step = 1, .steps = {1, 0}});
+static gf_status finish_segment(const gf_kernel_call *call, void *total, int64_t width,
+                                int64_t members) {
+  if (members == 1 || !(call->variant & (GF_SEGMENT_MEAN | GF_SEGMENT_SQRT_N))) {
+    return GF_OK;
   }
+  const gf_dtype dtype = call->outputs->dtype;
+  gf_element divisor;
+  double value = call->variant & GF_SEGMENT_MEAN ? (double)members : sqrt((double)members);
+  gf_tensor_set_real(&(gf_tensor){.dtype = dtype, .data = &divisor}, 0, value);
+  return gf_run_row(
+      call->context, gf_binary_function(GF_BINARY_DIV, dtype), gf_dtype_size(dtype),
+      &(gf_row){
+          .count = width, .out = total, .in = {total, &divisor}, .out_step = 1, .steps = {1, 0}});
 }
 
 typedef struct GF_NAMED_FIELDS sorted_job {
@@ -58,40 +66,41 @@ typedef struct GF_NAMED_FIELDS sorted_job {
   gf_combination all;
 } sorted_job;
 
-static void combine_segment(const sorted_job *job, int64_t first, int64_t end) {
+static gf_status combine_segment(const sorted_job *job, int64_t first, int64_t end) {
   const gf_combination *all = &job->all;
-  const gf_dtype dtype = job->call->outputs->dtype;
-  const size_t row_size = (size_t)all->width * gf_dtype_size(dtype);
+  const size_t size = gf_dtype_size(job->call->outputs->dtype),
+               row_size = (size_t)all->width * size;
   char *total = (char *)all->out + all->positions[first] * row_size;
-  memcpy(total, (const char *)all->in + (all->sources ? all->sources[first] : first) * row_size,
-         row_size);
-  const int64_t span = gf_ceil_div(32 * GF_CHEAP_GRAIN, all->width);
-  for (int64_t at = first + 1;
-       at < end && (at == first + 1 || !gf_context_stopped(job->call->context)); at += span) {
-    job->combine(&(gf_combination){.out = all->out,
-                                   .in = (const char *)all->in + (all->sources ? 0 : at * row_size),
-                                   .positions = all->positions + at,
-                                   .sources = all->sources ? all->sources + at : NULL,
-                                   .count = GF_MIN(span, end - at),
-                                   .width = all->width});
-  }
-  finish_segment(job->call->variant, dtype, total, all->width, end - first);
+  GF_TRY(gf_copy_polled(
+      job->call->context, total,
+      (const char *)all->in + (all->sources ? all->sources[first] : first) * row_size, row_size));
+  const int64_t second = first + 1;
+  GF_TRY(gf_combine(
+      job->call->context, job->combine, size,
+      &(gf_combination){.out = all->out,
+                        .in = (const char *)all->in + (all->sources ? 0 : second * row_size),
+                        .positions = all->positions + second,
+                        .sources = all->sources ? all->sources + second : NULL,
+                        .count = end - second,
+                        .width = all->width}));
+  return finish_segment(job->call, total, all->width, end - first);
 }
 
 // Takes the segments that start in the range.
-static void combine_sorted(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status combine_sorted(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const sorted_job *job = argument;
   const int64_t *ids = job->all.positions;
   for (int64_t first = begin, next; first < end; first = next) {
     const bool starts = first == 0 || ids[first - 1] != ids[first];
     for (next = first + 1; next < (starts ? job->all.count : end) && ids[next] == ids[first];) {
-      next++;
+      GF_TRY(gf_context_poll_every(job->call->context, next++));
     }
     if (starts) {
-      combine_segment(job, first, next);
+      GF_TRY(combine_segment(job, first, next));
     }
   }
+  return GF_OK;
 }
 
 static gf_status combine_segments(const gf_kernel_call *call, const segments *groups) {
@@ -114,11 +123,10 @@ static gf_status combine_segments(const gf_kernel_call *call, const segments *gr
                             .count = groups->length,
                             .width = width}};
   if (!job.combine || call->variant & GF_SEGMENT_UNSORTED) {
-    return gf_combine_all(call->context, job.combine, job.all);
+    return gf_combine_all(call->context, op, output->dtype, job.all);
   }
-  GF_TRY(gf_parallel_for(call->context, groups->length, gf_grain_for(width + 8), combine_sorted,
-                         &job));
-  return gf_context_poll(call->context);  // A segment may have been left unfinished.
+  return gf_parallel_try(call->context, groups->length, gf_grain_for(width + 8), combine_sorted,
+                         &job);
 }
 
 static gf_status run_segments(const gf_kernel_call *call) {

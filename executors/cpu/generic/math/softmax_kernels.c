@@ -71,8 +71,8 @@ static gf_status run_sparse_cross_entropy(const gf_kernel_call *call) {
   const gf_shape *shape = &call->inputs[0].shape;
   gf_tensor one_hot;
   GF_TRY(gf_tensor_in_arena(call->scratch, call->inputs[0].dtype, shape, &one_hot));
-  memset(one_hot.data, 0, gf_tensor_bytes(&one_hot));
-  for (int64_t row = 0; row < shape->dims[0]; row++) {
+  GF_TRY(gf_fill_tensor(call->context, &one_hot, NULL));
+  GF_POLLED_FOR(call->context, row, 0, shape->dims[0]) {
     int64_t label = gf_tensor_int(&call->inputs[1], row);
     GF_REQUIRE(label >= 0 && label < shape->dims[1],
                "label %" PRId64 " is outside [0, %" PRId64 ")", label, shape->dims[1]);

@@ -12,7 +12,7 @@
 #endif
 
 #if defined(__x86_64__) && __GLIBC__ == 2 && __GLIBC_MINOR__ >= 35 && !defined(__clang__) && \
-    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(GF_PLAIN_LOOPS)
 
 // For a function with such a loop: adds a copy for AVX2, which the loader chooses where it can.
 #define GF_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))

@@ -15,60 +15,114 @@ typedef struct GF_NAMED_FIELDS channel_groups {
 // Sums for this many bytes of channels stay in registers while a window is read.
 enum { WIDE_BLOCK = 128, NARROW_BLOCK = 16 };
 
+// The terms of one pixel's sums that are added between polls.
+typedef struct GF_NAMED_FIELDS terms {
+  const gf_tap *taps;
+  int64_t count;
+  gf_span inputs;  // Of each tap.
+  bool continues;  // The result holds the sums of earlier terms.
+} terms;
+
+// Adds the terms to a span of a pixel's channels.
+typedef void term_adder(const gf_window_walk *walk, const terms *some, int64_t pixel,
+                        gf_span channels);
+
 // name##_block computes `width` channels from `first` on. If `depthwise`, each reads the channel of
 // its own number; otherwise they all read those of one group.
-#define DEFINE_CONVOLUTION(name, T)                                                                \
-  static inline __attribute__((always_inline)) void name##_block(                                  \
-      const gf_window_walk *walk, const gf_tap *taps, int64_t count, int64_t group, int64_t first, \
-      T *result, bool depthwise, int width) {                                                      \
-    const channel_groups *g = walk->params;                                                        \
-    int64_t inputs = depthwise ? 1 : g->inputs, channels = g->groups * g->outputs;                 \
-    T sums[WIDE_BLOCK / sizeof(T)] = {0};                                                          \
-    for (int64_t t = 0; t < count; t++) {                                                          \
-      const T *x = (const T *)walk->source + (taps[t].pixel * g->groups + group) * inputs;         \
-      const T *w = (const T *)walk->filter + taps[t].index * inputs * channels + first;            \
-      for (int64_t i = 0; i < inputs; i++, w += channels) {                                        \
-        _Pragma("GCC unroll 8") for (int j = 0; j < width; j++) {                                  \
-          sums[j] += x[depthwise ? first + j : i] * w[j];                                          \
-        }                                                                                          \
-      }                                                                                            \
-    }                                                                                              \
-    memcpy(result + first, sums, width * sizeof(T));                                               \
-  }                                                                                                \
-  static inline __attribute__((always_inline)) void name##_channels(                               \
-      const gf_window_walk *walk, const gf_tap *taps, int64_t count, int64_t group, int64_t first, \
-      int64_t end, T *result, bool depthwise) {                                                    \
-    enum { WIDE = WIDE_BLOCK / sizeof(T), NARROW = NARROW_BLOCK / sizeof(T) };                     \
-    for (; first + WIDE <= end; first += WIDE) {                                                   \
-      name##_block(walk, taps, count, group, first, result, depthwise, WIDE);                      \
-    }                                                                                              \
-    for (; first + WIDE / 2 <= end; first += WIDE / 2) {                                           \
-      name##_block(walk, taps, count, group, first, result, depthwise, WIDE / 2);                  \
-    }                                                                                              \
-    for (; first + NARROW <= end; first += NARROW) {                                               \
-      name##_block(walk, taps, count, group, first, result, depthwise, NARROW);                    \
-    }                                                                                              \
-    for (; first < end; first++) {                                                                 \
-      name##_block(walk, taps, count, group, first, result, depthwise, 1);                         \
-    }                                                                                              \
-  }                                                                                                \
-  GF_FUSED_VECTORS static void name(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps, \
-                                    int64_t count) {                                               \
-    const channel_groups *g = walk->params;                                                        \
-    T *result = (T *)walk->result + pixel * g->groups * g->outputs;                                \
-    if (g->inputs == 1 && g->outputs == 1) {                                                       \
-      name##_channels(walk, taps, count, 0, 0, g->groups, result, true);                           \
-      return;                                                                                      \
-    }                                                                                              \
-    for (int64_t group = 0; group < g->groups; group++) {                                          \
-      name##_channels(walk, taps, count, group, group * g->outputs, (group + 1) * g->outputs,      \
-                      result, false);                                                              \
-    }                                                                                              \
+#define DEFINE_CONVOLUTION(name, T)                                                               \
+  static inline __attribute__((always_inline)) void name##_block(                                 \
+      const gf_window_walk *walk, const terms *some, int64_t group, int64_t first, T *result,     \
+      bool depthwise, int width) {                                                                \
+    const channel_groups *g = walk->params;                                                       \
+    const int64_t inputs = depthwise ? 1 : g->inputs, channels = g->groups * g->outputs;          \
+    const gf_span read = depthwise ? (gf_span){.count = 1} : some->inputs;                        \
+    T sums[WIDE_BLOCK / sizeof(T)] = {0};                                                         \
+    if (some->continues) {                                                                        \
+      memcpy(sums, result + first, width * sizeof(T));                                            \
+    }                                                                                             \
+    for (const gf_tap *tap = some->taps; tap < some->taps + some->count; tap++) {                 \
+      const T *x =                                                                                \
+          (const T *)walk->source + (tap->pixel * g->groups + group) * inputs + read.first;       \
+      const T *w =                                                                                \
+          (const T *)walk->filter + (tap->index * inputs + read.first) * channels + first;        \
+      for (int64_t i = 0; i < read.count; i++, w += channels) {                                   \
+        _Pragma("GCC unroll 8") for (int j = 0; j < width; j++) {                                 \
+          sums[j] += x[depthwise ? first + j : i] * w[j];                                         \
+        }                                                                                         \
+      }                                                                                           \
+    }                                                                                             \
+    memcpy(result + first, sums, width * sizeof(T));                                              \
+  }                                                                                               \
+  static inline __attribute__((always_inline)) void name##_channels(                              \
+      const gf_window_walk *walk, const terms *some, int64_t group, int64_t first, int64_t end,   \
+      T *result, bool depthwise) {                                                                \
+    enum { WIDE = WIDE_BLOCK / sizeof(T), NARROW = NARROW_BLOCK / sizeof(T) };                    \
+    for (; first + WIDE <= end; first += WIDE) {                                                  \
+      name##_block(walk, some, group, first, result, depthwise, WIDE);                            \
+    }                                                                                             \
+    for (; first + WIDE / 2 <= end; first += WIDE / 2) {                                          \
+      name##_block(walk, some, group, first, result, depthwise, WIDE / 2);                        \
+    }                                                                                             \
+    for (; first + NARROW <= end; first += NARROW) {                                              \
+      name##_block(walk, some, group, first, result, depthwise, NARROW);                          \
+    }                                                                                             \
+    for (; first < end; first++) {                                                                \
+      name##_block(walk, some, group, first, result, depthwise, 1);                               \
+    }                                                                                             \
+  }                                                                                               \
+  GF_FUSED_VECTORS static void name(const gf_window_walk *walk, const terms *some, int64_t pixel, \
+                                    gf_span channels) {                                           \
+    const channel_groups *g = walk->params;                                                       \
+    const int64_t end = channels.first + channels.count;                                          \
+    T *result = (T *)walk->result + pixel * g->groups * g->outputs;                               \
+    if (g->inputs == 1 && g->outputs == 1) {                                                      \
+      name##_channels(walk, some, 0, channels.first, end, result, true);                          \
+      return;                                                                                     \
+    }                                                                                             \
+    for (int64_t group = channels.first ? channels.first / g->outputs : 0;                        \
+         group * g->outputs < end; group++) {                                                     \
+      name##_channels(walk, some, group, GF_MAX(group * g->outputs, channels.first),              \
+                      GF_MIN((group + 1) * g->outputs, end), result, false);                      \
+    }                                                                                             \
   }
 
 DEFINE_CONVOLUTION(convolve_floats, float)
 DEFINE_CONVOLUTION(convolve_doubles, double)
 DEFINE_CONVOLUTION(convolve_integers, int32_t)
+
+// The terms are added in the same order however they are cut.
+static inline gf_status convolve_pixel(const gf_window_walk *walk, int64_t pixel,
+                                       const gf_tap *taps, int64_t count, term_adder *add) {
+  enum { MOST_TERMS = 1024, MOST_CHANNELS = 128 };
+  const channel_groups *g = walk->params;
+  const int64_t channels = g->groups * g->outputs;
+  const int64_t most_taps =
+      count * g->inputs <= MOST_TERMS ? count : gf_ceil_div(MOST_TERMS, g->inputs);
+  int64_t tap = 0;
+  do {
+    terms some = {.taps = taps + tap, .count = GF_MIN(most_taps, count - tap)};
+    for (int64_t input = 0; input < g->inputs; input += MOST_TERMS) {
+      some.inputs = (gf_span){.first = input, .count = GF_MIN(MOST_TERMS, g->inputs - input)};
+      some.continues = tap > 0 || input > 0;
+      for (int64_t channel = 0; channel < channels; channel += MOST_CHANNELS) {
+        const gf_span span = {.first = channel, .count = GF_MIN(MOST_CHANNELS, channels - channel)};
+        add(walk, &some, pixel, span);
+        GF_TRY(gf_poll_after(walk->context, (some.count * some.inputs.count + 1) * span.count));
+      }
+    }
+    tap += some.count;
+  } while (tap < count);
+  return GF_OK;
+}
+
+#define DEFINE_VISITOR(type)                                                                   \
+  static gf_status visit_##type(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps, \
+                                int64_t count) {                                               \
+    return convolve_pixel(walk, pixel, taps, count, convolve_##type);                          \
+  }
+DEFINE_VISITOR(floats)
+DEFINE_VISITOR(doubles)
+DEFINE_VISITOR(integers)
 
 // Swaps the inputs and outputs of each group.
 static gf_status turn_filter(const gf_kernel_call *call, int64_t taps, channel_groups *g,
@@ -121,9 +175,9 @@ static gf_status run_convolution(const gf_kernel_call *call, const gf_conv_param
   gf_window_walk walk = {.window = &conv->window,
                          .transposed = transposed,
                          .work = g.groups * g.inputs * g.outputs / 2,
-                         .visit = source->dtype == GF_FLOAT    ? convolve_floats
-                                  : source->dtype == GF_DOUBLE ? convolve_doubles
-                                                               : convolve_integers,
+                         .visit = source->dtype == GF_FLOAT    ? visit_floats
+                                  : source->dtype == GF_DOUBLE ? visit_doubles
+                                                               : visit_integers,
                          .params = &g,
                          .filter = filter.data};
   return gf_walk_windows(call, walk, &image, call->outputs);

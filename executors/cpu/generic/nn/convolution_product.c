@@ -15,7 +15,11 @@ typedef struct GF_NAMED_FIELDS phase_axis {
   int64_t taps, *indices, *offsets;
 } phase_axis;
 
+// A panel is not cut along its terms, so their number bounds the work between polls.
+enum { MOST_TERMS = 1 << 19, WEIGHTS_AT_ONCE = 1 << 20 };
+
 typedef struct GF_NAMED_FIELDS product {
+  const gf_context *context;
   const gf_microkernels *simd;
   bool transposed;
   int64_t groups, inputs, outputs;  // The last two are channels of a group.
@@ -26,6 +30,7 @@ typedef struct GF_NAMED_FIELDS product {
   // Of the phase at hand.
   phase_axis axes[GF_WINDOW_AXES];
   int64_t taps, group_floats;
+  int64_t block_columns;  // Whole panels, of about WEIGHTS_AT_ONCE.
   float *packed;
 } product;
 
@@ -38,8 +43,9 @@ bool gf_convolution_suits_product(const gf_conv_params *conv, bool transposed) {
   const gf_window *window = &conv->window;
   gf_shape output = gf_window_output_shape(window, conv->out_channels);
   int64_t taps = gf_window_taps(window), inputs = window->channels / conv->groups;
-  return taps <= MOST_TAPS && phase_count(window, transposed) <= MOST_PHASES &&
-         (conv->groups == 1 || inputs > 1) &&
+  const int64_t read = transposed ? conv->out_channels / conv->groups : inputs;
+  return taps <= MOST_TAPS && taps * read <= MOST_TERMS &&
+         phase_count(window, transposed) <= MOST_PHASES && (conv->groups == 1 || inputs > 1) &&
          gf_saturating_mul(gf_shape_elements(&output), taps * inputs) >= FEWEST_MACS;
 }
 
@@ -70,7 +76,7 @@ static gf_status plan_axis(gf_arena *arena, const gf_window_axis *window, bool t
 }
 
 // Packs each group's matrix [taps of the phase x inputs, outputs].
-static void pack_phase(const product *p, const gf_window *window, const float *filter) {
+static gf_status pack_phase(const product *p, const gf_window *window, const float *filter) {
   const phase_axis *z = &p->axes[0], *y = &p->axes[1], *x = &p->axes[2];
   int64_t width = p->transposed ? p->inputs : p->outputs, row = p->groups * width;
   for (int64_t slot = 0; slot < p->taps; slot++) {
@@ -80,17 +86,21 @@ static void pack_phase(const product *p, const gf_window *window, const float *f
     gf_pack_job job = {.row_stride = p->transposed ? 1 : row,
                        .column_stride = p->transposed ? row : 1,
                        .depth = p->taps * p->inputs,
-                       .columns = p->outputs,
                        .panel_columns = p->panel_columns,
                        .first_row = slot * p->inputs,
                        .end_row = (slot + 1) * p->inputs};
     int64_t start = tap * p->groups * p->inputs * p->outputs - job.first_row * job.row_stride;
     for (int64_t group = 0; group < p->groups; group++) {
-      job.from = filter + start + group * width;
-      job.to = p->packed + group * p->group_floats;
-      p->simd->pack(&job);
+      for (int64_t column = 0; column < p->outputs; column += p->block_columns) {
+        job.columns = GF_MIN(p->block_columns, p->outputs - column);
+        job.from = filter + start + group * width + column * job.column_stride;
+        job.to = p->packed + group * p->group_floats + column * job.depth;
+        p->simd->pack(&job);
+        GF_TRY(gf_poll_after(p->context, p->inputs * (int64_t)job.columns));
+      }
     }
   }
+  return GF_OK;
 }
 
 // Lists what each tap reads, `stride` entries apart, for some pixels of a row; and where their
@@ -129,7 +139,29 @@ static void list_sources(const product *p, int64_t pixel, int64_t count, const f
   }
 }
 
-static void multiply_pixels(void *argument, int64_t begin, int64_t end, int thread) {
+// Multiplies the rows that a table lists by each group's matrix.
+static gf_status multiply_rows(const product *p, const float **table, int64_t rows, float *block) {
+  const int64_t terms = p->taps * p->inputs;
+  for (int64_t group = 0; group < p->groups; group++) {
+    for (int64_t column = 0; column < p->outputs; column += p->block_columns) {
+      const int64_t columns = GF_MIN(p->block_columns, p->outputs - column);
+      p->simd->gemm(&(gf_gemm_job){.rows = rows,
+                                   .columns = columns,
+                                   .segments = p->taps,
+                                   .depth = p->inputs,
+                                   .a_table = table,
+                                   .a_offset = group * p->inputs,
+                                   .b = p->packed + group * p->group_floats + column * terms,
+                                   .panel_columns = p->panel_columns,
+                                   .c = block + group * p->outputs + column,
+                                   .c_stride = p->groups * p->outputs});
+      GF_TRY(gf_poll_after(p->context, (terms + rows) * columns));
+    }
+  }
+  return GF_OK;
+}
+
+static gf_status multiply_pixels(void *argument, int64_t begin, int64_t end, int thread) {
   const product *p = argument;
   const float **table = gf_thread_scratch_of(&p->tables, thread);
   int64_t channels = p->groups * p->outputs;
@@ -142,25 +174,14 @@ static void multiply_pixels(void *argument, int64_t begin, int64_t end, int thre
     }
     float *block =
         p->transposed ? gf_thread_scratch_of(&p->blocks, thread) : p->result + first * channels;
-    if (p->taps == 0) {
-      memset(block, 0, rows * channels * sizeof *block);
-    }
-    for (int64_t group = 0; p->taps > 0 && group < p->groups; group++) {
-      p->simd->gemm(&(gf_gemm_job){.rows = rows,
-                                   .columns = p->outputs,
-                                   .segments = p->taps,
-                                   .depth = p->inputs,
-                                   .a_table = table,
-                                   .a_offset = group * p->inputs,
-                                   .b = p->packed + group * p->group_floats,
-                                   .panel_columns = p->panel_columns,
-                                   .c = block + group * p->outputs,
-                                   .c_stride = channels});
-    }
+    GF_TRY(p->taps ? multiply_rows(p, table, rows, block)
+                   : gf_set_polled(p->context, block, 0, rows * channels * sizeof *block));
     for (int64_t r = 0; p->transposed && r < rows; r++) {
-      memcpy(targets[r], block + r * channels, channels * sizeof *block);
+      GF_TRY(
+          gf_copy_polled(p->context, targets[r], block + r * channels, channels * sizeof *block));
     }
   }
+  return GF_OK;
 }
 
 static gf_status run_phase(const gf_kernel_call *call, const gf_window *window, const float *filter,
@@ -177,16 +198,19 @@ static gf_status run_phase(const gf_kernel_call *call, const gf_window *window, 
   }
   p->group_floats = p->taps * p->inputs * gf_round_up(p->outputs, (int64_t)p->simd->lanes);
   GF_TRY_ALLOC(p->packed = gf_arena_alloc(&arena, p->groups * p->group_floats * sizeof(float)));
-  pack_phase(p, window, filter);
+  p->block_columns =
+      gf_round_up(WEIGHTS_AT_ONCE / GF_MAX(p->taps * p->inputs, 1), (int64_t)p->panel_columns);
+  GF_TRY(pack_phase(p, window, filter));
   int64_t blocks = gf_grain_for(p->groups * p->group_floats * 2);
-  return gf_parallel_for(call->context, pixels, blocks * BLOCK_PIXELS, multiply_pixels, p);
+  return gf_parallel_try(call->context, pixels, blocks * BLOCK_PIXELS, multiply_pixels, p);
 }
 
 gf_status gf_convolve_by_product(const gf_kernel_call *call, const gf_conv_params *conv,
                                  bool transposed, const gf_tensor *source, const float *filter) {
   const gf_window *window = &conv->window;
   int64_t channels[] = {window->channels, conv->out_channels};
-  product p = {.transposed = transposed,
+  product p = {.context = call->context,
+               .transposed = transposed,
                .groups = conv->groups,
                .inputs = channels[transposed] / conv->groups,
                .outputs = channels[!transposed] / conv->groups};
@@ -197,7 +221,7 @@ gf_status gf_convolve_by_product(const gf_kernel_call *call, const gf_conv_param
   GF_TRY(gf_result_channels_last(call, call->outputs, window->channels_first, &to));
   p.source = from.data;
   p.result = to.data;
-  GF_NEW(p.zeros, call->scratch, channels[transposed]);
+  GF_NEW_POLLED(call->context, p.zeros, call->scratch, channels[transposed]);
   GF_TRY(gf_thread_scratch_create(call, BLOCK_PIXELS * gf_window_taps(window), sizeof(float *),
                                   &p.tables));
   GF_TRY(gf_thread_scratch_create(call, transposed ? BLOCK_PIXELS * channels[0] : 0, sizeof(float),

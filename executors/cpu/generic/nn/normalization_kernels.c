@@ -48,7 +48,7 @@ static gf_status normalize(const gf_kernel_call *call, const gf_tensor *mean,
   GF_TRY(gf_operand_as(call, variance, GF_DOUBLE, &variances));
   GF_TRY(gf_operand_as(call, scale, GF_DOUBLE, &scales));
   GF_TRY(gf_tensor_in_arena(call->scratch, GF_DOUBLE, &scale->shape, &factors));
-  for (int64_t c = 0; c < params->channels; c++) {
+  GF_POLLED_FOR(call->context, c, 0, params->channels) {
     ((double *)factors.data)[c] = (params->scaled ? ((double *)scales.data)[c] : 1) /
                                   sqrt(((double *)variances.data)[c] + params->epsilon);
   }
@@ -66,29 +66,32 @@ static gf_status global_batch_norm(const gf_kernel_call *call) {
 
 // Each channel's mean and biased variance, from one pass over the differences from its first
 // element. They are NaN for an empty batch.
-static void measure_moments(const gf_batch_norm_params *params, const float *x,
-                            double *restrict means, double *restrict variances) {
+static gf_status measure_moments(const gf_context *context, const gf_batch_norm_params *params,
+                                 const float *x, double *restrict means,
+                                 double *restrict variances) {
   int64_t channels = params->channels, inner = params->inner, count = params->outer * inner;
-  for (int64_t o = 0; count > 0 && o < params->outer; o++) {
-    const float *row = x + o * channels * inner;
-    for (int64_t c = 0; inner == 1 && c < channels; c++) {
-      double difference = (double)row[c] - x[c];
-      means[c] += difference;
-      variances[c] += difference * difference;
-    }
-    for (int64_t c = 0; inner > 1 && c < channels; c++) {
-      for (int64_t i = 0; i < inner; i++) {
-        double difference = (double)row[c * inner + i] - x[c * inner];
+  GF_FOR_EACH_SPAN(context, span, count * channels, 1) {
+    GF_FOR_EACH_CHANNEL_RUN(run, span.first, span.first + span.count, channels, inner) {
+      const float *values = x + run.first;
+      const int64_t c = run.channel;
+      for (int64_t i = 0; inner == 1 && i < run.count; i++) {
+        double difference = (double)values[i] - x[c + i];
+        means[c + i] += difference;
+        variances[c + i] += difference * difference;
+      }
+      for (int64_t i = 0; inner > 1 && i < run.count; i++) {
+        double difference = (double)values[i] - x[c * inner];
         means[c] += difference;
         variances[c] += difference * difference;
       }
     }
   }
-  for (int64_t c = 0; c < channels; c++) {
+  GF_POLLED_FOR(context, c, 0, channels) {
     double shift = means[c] / (double)count;
     means[c] = count > 0 ? shift + x[c * inner] : NAN;
     variances[c] = variances[c] / (double)count - shift * shift;
   }
+  return GF_OK;
 }
 
 static gf_status train_batch_norm(const gf_kernel_call *call, gf_tensor moments[2]) {
@@ -97,11 +100,12 @@ static gf_status train_batch_norm(const gf_kernel_call *call, gf_tensor moments[
     GF_TRY(gf_tensor_in_arena(call->scratch, GF_DOUBLE, &GF_SHAPE(params->channels), &moments[i]));
     GF_TRY(gf_fill_tensor(call->context, &moments[i], NULL));
   }
-  measure_moments(params, call->inputs->data, moments[0].data, moments[1].data);
+  GF_TRY(
+      measure_moments(call->context, params, call->inputs->data, moments[0].data, moments[1].data));
   double count = (double)(params->outer * params->inner), share = params->average_factor;
   double corrections[] = {1, count / fmax(count - 1, 1)};  // The running variance is unbiased.
   for (int i = 0; i < 2; i++) {
-    for (int64_t c = 0; c < params->channels; c++) {
+    GF_POLLED_FOR(call->context, c, 0, params->channels) {
       double kept = share == 1 ? 0 : (1 - share) * gf_tensor_real(&call->inputs[3 + i], c);
       gf_tensor_set_real(&call->outputs[1 + i], c,
                          kept + share * corrections[i] * ((double *)moments[i].data)[c]);
@@ -117,7 +121,7 @@ static gf_status fused_batch_norm(const gf_kernel_call *call) {
     GF_TRY(train_batch_norm(call, moments));
   }
   for (int port = params->is_training ? 3 : 1; port < 5; port++) {
-    gf_result_store(&call->outputs[port], &moments[(port - 1) % 2]);
+    GF_TRY(gf_result_store(call, &call->outputs[port], &moments[(port - 1) % 2]));
   }
   if (call->output_count > 5) {
     GF_TRY(gf_fill_tensor(call->context, &call->outputs[5], NULL));
@@ -163,7 +167,7 @@ static inline __attribute__((always_inline)) void sum_tile(const float *x, const
 }
 
 // Blocks run on across pixels, so that few channels still fill the vectors.
-GF_WIDE_VECTORS static void respond(void *argument, int64_t begin, int64_t end, int thread) {
+GF_WIDE_VECTORS static gf_status respond(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   enum { BLOCK = 1024 };
   const gf_kernel_call *call = argument;
@@ -191,21 +195,22 @@ GF_WIDE_VECTORS static void respond(void *argument, int64_t begin, int64_t end, 
       for (int64_t i = at; i < GF_MIN(at + RESPONSE_TILE, count); i++) {
         const int64_t place = places[i];
         y[i] = 0;
-        for (int64_t j = i - GF_MIN(radius, place); j <= i + GF_MIN(radius, channels - 1 - place);
-             j++) {
+        GF_POLLED_FOR(call->context, j, i - GF_MIN(radius, place),
+                      i + GF_MIN(radius, channels - 1 - place) + 1) {
           y[i] += x[j] * x[j];
         }
       }
     }
     scale_responses(params, x, y, count);
   }
+  return GF_OK;
 }
 
 static gf_status local_response(const gf_kernel_call *call) {
   const gf_lrn_params *params = call->params;
   GF_REQUIRE(call->inputs->shape.dims[3] <= INT32_MAX, "it takes fewer than 2^31 channels");
   int64_t radius = GF_MIN(params->radius, call->inputs->shape.dims[3]);
-  return gf_parallel_for(call->context, gf_tensor_elements(call->inputs), gf_grain_for(radius + 2),
+  return gf_parallel_try(call->context, gf_tensor_elements(call->inputs), gf_grain_for(radius + 2),
                          respond, (void *)call);
 }
 

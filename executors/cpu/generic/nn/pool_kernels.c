@@ -57,14 +57,14 @@ static gf_status max_pool_with_argmax(const gf_kernel_call *call) {
   int64_t image_pixels = gf_attr_bool(call->node, "include_batch_in_index")
                              ? 0
                              : window->height.input * window->width.input;
-  for (int64_t pixel = 0; pixel < window->batch * pixels; pixel++, at += window->channels) {
+  GF_POLLED_FOR(call->context, pixel, 0, window->batch * pixels) {
     int64_t first = pixel / pixels * image_pixels;
-    for (int64_t c = 0; c < window->channels; c++) {
+    GF_POLLED_FOR(call->context, c, 0, window->channels) {
       at[c] = (at[c] - first) * window->channels + c;
     }
+    at += window->channels;
   }
-  gf_result_store(&call->outputs[1], &positions);
-  return GF_OK;
+  return gf_result_store(call, &call->outputs[1], &positions);
 }
 
 static gf_status dilate(const gf_kernel_call *call) {
@@ -75,21 +75,23 @@ static gf_status dilate(const gf_kernel_call *call) {
 }
 
 // The walk's work is the bytes of a pixel. Neighbouring taps are copied together.
-static void copy_patch(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps,
-                       int64_t count) {
+static gf_status copy_patch(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps,
+                            int64_t count) {
   int64_t bytes = walk->work, size = gf_window_taps(walk->window);
   char *patch = (char *)walk->result + pixel * size * bytes;
   if (count < size) {
-    memset(patch, 0, size * bytes);
+    GF_TRY(gf_set_polled(walk->context, patch, 0, size * bytes));
   }
   for (int64_t t = 0, run; t < count; t += run) {
-    for (run = 1; t + run < count && taps[t + run].pixel == taps[t].pixel + run &&
+    const int64_t longest = GF_MIN(count - t, GF_POLL_SPAN);
+    for (run = 1; run < longest && taps[t + run].pixel == taps[t].pixel + run &&
                   taps[t + run].index == taps[t].index + run;) {
       run++;
     }
-    memcpy(patch + taps[t].index * bytes, (const char *)walk->source + taps[t].pixel * bytes,
-           run * bytes);
+    GF_TRY(gf_copy_polled(walk->context, patch + taps[t].index * bytes,
+                          (const char *)walk->source + taps[t].pixel * bytes, run * bytes));
   }
+  return GF_OK;
 }
 
 static gf_status extract_patches(const gf_kernel_call *call) {

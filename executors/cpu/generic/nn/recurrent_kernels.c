@@ -7,11 +7,23 @@
 #include "executors/cpu/machine.h"
 #include "executors/cpu/threads/team.h"
 
+// Weights are packed, and multiplied, in slabs of at most so many rows, with polls between.
+enum { SLAB_DEPTH = 1 << 14, ROW_BLOCK = 96 };
+
 // The rows of a weight matrix that one operand meets, packed.
 typedef struct weights {
   const gf_microkernels *simd;
   gf_pack_job pack;
 } weights;
+
+static weights slab_of(const weights *matrix, size_t first_row) {
+  weights slab = *matrix;
+  const size_t columns = slab.pack.columns;
+  slab.pack.from = (const float *)slab.pack.from + first_row * columns;
+  slab.pack.to = (float *)slab.pack.to + first_row * gf_round_up((int64_t)columns, GF_MAX_LANES);
+  slab.pack.depth = GF_MIN(SLAB_DEPTH, slab.pack.depth - first_row);
+  return slab;
+}
 
 static void pack_rows(void *argument, int64_t begin, int64_t end,
                       __attribute__((unused)) int thread) {
@@ -33,35 +45,37 @@ static gf_status pack_weights(const gf_kernel_call *call, const gf_tensor *matri
                                .panel_columns = packed->simd->widest_panel * packed->simd->lanes};
   size_t floats = (size_t)(depth * gf_round_up(columns, GF_MAX_LANES));
   GF_TRY_ALLOC(packed->pack.to = gf_arena_alloc(call->scratch, floats * sizeof(float)));
-  return gf_parallel_for(call->context, depth, gf_ceil_div(GF_CHEAP_GRAIN, columns), pack_rows,
-                         packed);
+  for (size_t row = 0; row < packed->pack.depth; row += SLAB_DEPTH) {
+    weights slab = slab_of(packed, row);
+    GF_TRY(gf_parallel_for(call->context, (int64_t)slab.pack.depth,
+                           gf_ceil_div(GF_CHEAP_GRAIN, columns), pack_rows, &slab));
+  }
+  return GF_OK;
 }
 
-enum { ROW_BLOCK = 96 };
-
 typedef struct GF_NAMED_FIELDS product {
-  const weights *matrix;
+  weights slab;
   const float *in;
   float *sums;
-  size_t rows, panels;
+  size_t rows, in_stride, panels;
 } product;
 
 static void add_blocks(void *argument, int64_t begin, int64_t end,
                        __attribute__((unused)) int thread) {
   const product *job = argument;
-  const gf_pack_job *pack = &job->matrix->pack;
+  const gf_pack_job *pack = &job->slab.pack;
   for (size_t block = (size_t)begin; block < (size_t)end; block++) {
     size_t row = block / job->panels * ROW_BLOCK,
            column = block % job->panels * pack->panel_columns;
     float *sums = job->sums + row * pack->columns + column;
-    job->matrix->simd->gemm(
+    job->slab.simd->gemm(
         &(gf_gemm_job){.rows = GF_MIN(ROW_BLOCK, job->rows - row),
                        .columns = GF_MIN(pack->panel_columns, pack->columns - column),
                        .segments = 1,
                        .depth = pack->depth,
-                       .a = job->in + row * pack->depth,
-                       .a_stride = pack->depth,
-                       .b = pack->to + column * pack->depth,
+                       .a = job->in + row * job->in_stride,
+                       .a_stride = job->in_stride,
+                       .b = (const float *)pack->to + column * pack->depth,
                        .panel_columns = pack->panel_columns,
                        .c = sums,
                        .c_stride = pack->columns,
@@ -74,14 +88,19 @@ static gf_status add_product(const gf_kernel_call *call, const weights *matrix, 
                              int64_t rows, float *sums) {
   const gf_pack_job *pack = &matrix->pack;
   const int64_t panels = gf_ceil_div((int64_t)pack->columns, (int64_t)pack->panel_columns);
-  const int64_t work = GF_MIN(rows + 4, ROW_BLOCK) * (int64_t)(pack->panel_columns * pack->depth);
-  if (work == 0) {
-    return GF_OK;
+  for (size_t first = 0; first < pack->depth; first += SLAB_DEPTH) {
+    product job = {.slab = slab_of(matrix, first),
+                   .in = in + first,
+                   .sums = sums,
+                   .rows = (size_t)rows,
+                   .in_stride = pack->depth,
+                   .panels = (size_t)panels};
+    const int64_t work =
+        GF_MIN(rows + 4, ROW_BLOCK) * (int64_t)(pack->panel_columns * job.slab.pack.depth);
+    GF_TRY(gf_parallel_for(call->context, gf_ceil_div(rows, ROW_BLOCK) * panels,
+                           gf_ceil_div(8 * GF_CHEAP_GRAIN, work), add_blocks, &job));
   }
-  product job = {
-      .matrix = matrix, .in = in, .sums = sums, .rows = (size_t)rows, .panels = (size_t)panels};
-  return gf_parallel_for(call->context, gf_ceil_div(rows, ROW_BLOCK) * panels,
-                         gf_ceil_div(8 * GF_CHEAP_GRAIN, work), add_blocks, &job);
+  return GF_OK;
 }
 
 // A layer whose weights meet [x, state]. The part for x is done for all steps at once.
@@ -188,8 +207,8 @@ static gf_status run_lstm(const gf_kernel_call *call) {
     step.previous = (const float *)call->outputs[CS].data + turn * cells;
   }
   for (int i = 0; i < LSTM_OUTPUTS; i++) {
-    memset((float *)call->outputs[i].data + steps * cells, 0,
-           (size_t)((params->steps - steps) * cells) * sizeof(float));
+    GF_TRY(gf_set_polled(call->context, (float *)call->outputs[i].data + steps * cells, 0,
+                         (size_t)((params->steps - steps) * cells) * sizeof(float)));
   }
   return GF_OK;
 }
@@ -205,16 +224,19 @@ static gf_status run_gru(const gf_kernel_call *call) {
   GF_TRY(start_layer(call, &inputs[0], 1, &inputs[2], &inputs[4], &gates));
   GF_TRY(start_layer(call, &inputs[0], 1, &inputs[3], &inputs[5], &proposal));
   GF_TRY(add_product(call, &gates.recurrent, previous, params->batch, gates.sums));
-  for (int64_t at = 0; at < cells; at += units) {
+  GF_POLLED_FOR_ROWS(call->context, row, 0, params->batch, 2 * units) {
+    const int64_t at = row * units;
     activate(&gates, GF_MAP_SIGMOID, gates.sums + 2 * at, reset + at, units);
     activate(&gates, GF_MAP_SIGMOID, gates.sums + 2 * at + units, update + at, units);
   }
-  for (int64_t i = 0; i < cells; i++) {
+  GF_POLLED_FOR(call->context, i, 0, cells) {
     hidden[i] = previous[i] * reset[i];
   }
   GF_TRY(add_product(call, &proposal.recurrent, hidden, params->batch, proposal.sums));
-  activate(&proposal, GF_MAP_TANH, proposal.sums, proposed, cells);
-  for (int64_t i = 0; i < cells; i++) {
+  GF_FOR_EACH_SPAN(call->context, span, cells, 1) {
+    activate(&proposal, GF_MAP_TANH, proposal.sums + span.first, proposed + span.first, span.count);
+  }
+  GF_POLLED_FOR(call->context, i, 0, cells) {
     hidden[i] = update[i] * (previous[i] - proposed[i]) + proposed[i];
   }
   return GF_OK;

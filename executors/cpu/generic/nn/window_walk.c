@@ -25,9 +25,10 @@ static tap_run forward_run(const gf_window_axis *axis, int64_t position) {
                    .index_step = 1};
 }
 
-static tap_run transposed_run(const gf_window_axis *axis, int64_t position) {
+static gf_status transposed_run(const gf_context *context, const gf_window_axis *axis,
+                                int64_t position, tap_run *found) {
   tap_run run = {};
-  for (int64_t tap = 0; tap < axis->size; tap++) {
+  GF_POLLED_FOR(context, tap, 0, axis->size) {
     int64_t scaled = position + axis->before - tap * axis->dilation, source = scaled / axis->stride;
     if (scaled < 0 || scaled % axis->stride != 0 || source >= axis->output) {
       continue;
@@ -40,31 +41,36 @@ static tap_run transposed_run(const gf_window_axis *axis, int64_t position) {
     }
     run.count++;
   }
-  return run;
+  *found = run;
+  return GF_OK;
 }
 
-static int64_t list_taps(const walk_state *state, int64_t image, const tap_run *runs,
-                         gf_tap *taps) {
+static gf_status list_taps(const walk_state *state, int64_t image, const tap_run *runs,
+                           gf_tap *taps, int64_t *count) {
+  const gf_context *context = state->walk->context;
   const gf_window *window = state->walk->window;
   const int64_t *sizes = state->source_sizes;
   const tap_run z = runs[0], y = runs[1], x = runs[2];
   gf_tap *next = taps;
-  for (int64_t k = 0; k < z.count; k++) {
-    for (int64_t j = 0; j < y.count; j++) {
+  GF_POLLED_FOR(context, k, 0, z.count) {
+    GF_POLLED_FOR(context, j, 0, y.count) {
       int64_t row = (image * sizes[0] + z.first + k * z.step) * sizes[1] + y.first + j * y.step;
       int64_t window_row =
           (z.index + k * z.index_step) * window->height.size + y.index + j * y.index_step;
       gf_tap tap = {.pixel = row * sizes[2] + x.first,
                     .index = window_row * window->width.size + x.index};
-      for (int64_t i = 0; i < x.count; i++, tap.pixel += x.step, tap.index += x.index_step) {
+      GF_POLLED_FOR(context, i, 0, x.count) {
         *next++ = tap;
+        tap.pixel += x.step;
+        tap.index += x.index_step;
       }
     }
   }
-  return next - taps;
+  *count = next - taps;
+  return GF_OK;
 }
 
-static void walk_pixels(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status walk_pixels(void *argument, int64_t begin, int64_t end, int thread) {
   const walk_state *state = argument;
   const gf_window_walk *walk = state->walk;
   gf_tap *taps = gf_thread_scratch_of(&state->taps, thread);
@@ -82,22 +88,28 @@ static void walk_pixels(void *argument, int64_t begin, int64_t end, int thread) 
     if (moved == GF_WINDOW_AXES - 1 && !walk->transposed && across->count == width->size &&
         across->first + halo < width->input - width->stride) {  // The whole window slides on.
       across->first += width->stride;
-      for (int64_t t = 0, stride = width->stride; t < count; t++) {
+      const int64_t stride = width->stride;
+      GF_POLLED_FOR(walk->context, t, 0, count) {
         taps[t].pixel += stride;
       }
     } else {
       for (int i = GF_MAX(moved, 0); i < GF_WINDOW_AXES; i++) {
         const gf_window_axis *axis = &walk->window->axes[i];
-        runs[i] = walk->transposed ? transposed_run(axis, at[i]) : forward_run(axis, at[i]);
+        if (walk->transposed) {
+          GF_TRY(transposed_run(walk->context, axis, at[i], &runs[i]));
+        } else {
+          runs[i] = forward_run(axis, at[i]);
+        }
       }
-      count = list_taps(state, image, runs, taps);
+      GF_TRY(list_taps(state, image, runs, taps, &count));
     }
-    walk->visit(walk, pixel, taps, count);
+    GF_TRY(walk->visit(walk, pixel, taps, count));
     for (moved = GF_WINDOW_AXES - 1; moved >= 0 && ++at[moved] == state->result_sizes[moved];) {
       at[moved--] = 0;
     }
     image += moved < 0;
   }
+  return GF_OK;
 }
 
 gf_status gf_walk_windows(const gf_kernel_call *call, gf_window_walk walk, const gf_tensor *source,
@@ -106,6 +118,7 @@ gf_status gf_walk_windows(const gf_kernel_call *call, gf_window_walk walk, const
   gf_tensor from, to;
   GF_TRY(gf_operand_channels_last(call, source, window->channels_first, &from));
   GF_TRY(gf_result_channels_last(call, result, window->channels_first, &to));
+  walk.context = call->context;
   walk.source = from.data;
   walk.result = to.data;
   walk_state state = {.walk = &walk};
@@ -120,6 +133,6 @@ gf_status gf_walk_windows(const gf_kernel_call *call, gf_window_walk walk, const
   GF_TRY(gf_thread_scratch_create(call, most_taps, sizeof(gf_tap), &state.taps));
   int64_t work =
       gf_saturating_mul(walk.transposed ? gf_window_taps(window) : most_taps, walk.work + 4);
-  GF_TRY(gf_parallel_for(call->context, pixels, 4 * gf_grain_for(work), walk_pixels, &state));
+  GF_TRY(gf_parallel_try(call->context, pixels, 4 * gf_grain_for(work), walk_pixels, &state));
   return gf_result_store_channels(call, result, &to);
 }

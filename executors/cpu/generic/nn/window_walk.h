@@ -12,8 +12,9 @@ typedef struct GF_NAMED_FIELDS gf_tap {
 } gf_tap;
 
 typedef struct gf_window_walk gf_window_walk;
-typedef void gf_window_visitor(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps,
-                               int64_t count);
+// A window or a pixel may be enormous, so a visitor polls.
+typedef gf_status gf_window_visitor(const gf_window_walk *walk, int64_t pixel, const gf_tap *taps,
+                                    int64_t count);
 
 struct GF_NAMED_FIELDS gf_window_walk {
   const gf_window *window;
@@ -21,11 +22,12 @@ struct GF_NAMED_FIELDS gf_window_walk {
   int64_t work;     // For one tap of one pixel, in simple operations.
   gf_window_visitor *visit;
   // For `visit`.
+  const gf_context *context;
   const void *params, *source, *filter;
   void *result, *second_result;
 };
 
 // Walks from `source` to `result`, which are in the window's layout: it points the fields of those
-// names at their elements with the channels last.
+// names at their elements with the channels last, and sets `context`.
 gf_status gf_walk_windows(const gf_kernel_call *call, gf_window_walk walk, const gf_tensor *source,
                           const gf_tensor *result);

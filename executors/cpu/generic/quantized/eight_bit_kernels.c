@@ -7,8 +7,10 @@
 #include "core/integer/program/reference.h"
 #include "core/integer/samples.h"
 #include "core/tensor/convert.h"
+#include "executors/cpu/generic/conversion.h"
 #include "executors/cpu/generic/dispatch.h"
 #include "executors/cpu/generic/kernel.h"
+#include "executors/cpu/generic/move.h"
 
 enum { CODES = 256 };
 
@@ -55,7 +57,7 @@ static gf_status look_up(const gf_kernel_call *call, const gf_tensor *codes,
                          const int32_t table[CODES], gf_dtype type, gf_tensor *result) {
   GF_TRY(gf_tensor_in_arena(call->scratch, type, &codes->shape, result));
   const uint8_t *from = codes->data;
-  for (int64_t i = 0, count = gf_tensor_elements(codes); i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(codes)) {
     if (type == GF_DOUBLE) {
       ((double *)result->data)[i] = table[from[i]];
     } else {
@@ -82,11 +84,6 @@ static void recode(gf_qrange from, gf_qrange to, gf_qtype type, void *table) {
   gf_qrange_quantize(to, values, CODES, type, table);
 }
 
-static void give_codes(const gf_kernel_call *call, const gf_tensor *result) {
-  gf_convert(call->outputs->dtype, call->outputs->data, result->dtype, result->data,
-             gf_tensor_elements(result));
-}
-
 // Doubles hold these sums exactly, and have vector kernels.
 static gf_status multiply(const gf_kernel_call *call) {
   gf_tensor operands[2];
@@ -98,7 +95,7 @@ static gf_status multiply(const gf_kernel_call *call) {
   gf_tensor *sums;
   const char *op = gf_node_is(call->node, "QuantizedConv2D") ? "Conv2D" : "MatMul";
   GF_TRY(run_plain(call, op, GF_DOUBLE, operands, 2, &sums));
-  give_codes(call, sums);
+  GF_TRY(gf_convert_tensor(call->context, sums, call->outputs));
   give_range(call, gf_qrange_apply(GF_Q_RANGE_PRODUCT, range_at(call, 2), range_at(call, 4)));
   return GF_OK;
 }
@@ -124,37 +121,41 @@ static gf_status combine(const gf_kernel_call *call) {
   gf_tensor *result;
   GF_TRY(
       run_plain(call, rule == GF_Q_RANGE_PRODUCT ? "Mul" : "AddV2", GF_INT32, terms, 2, &result));
-  give_codes(call, result);
+  GF_TRY(gf_convert_tensor(call->context, result, call->outputs));
   give_range(call, total);
   return GF_OK;
 }
 
-static gf_qrange used_range(const gf_kernel_call *call) {
+// Gives the range that the input's sums use as the call's own.
+static gf_status find_range(const gf_kernel_call *call) {
   const int32_t *sums = call->inputs->data;
   int32_t extremes[2] = {INT32_MAX, INT32_MIN};
-  for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(call->inputs)) {
     extremes[0] = GF_MIN(extremes[0], sums[i]);
     extremes[1] = GF_MAX(extremes[1], sums[i]);
   }
   float bounds[2];
   gf_qrange_dequantize(range_at(call, 1), extremes, 2, GF_Q_I32, bounds);
   gf_qrange used = {bounds[0], bounds[1]};
-  return gf_qrange_apply(GF_Q_RANGE_TO_ZERO, used, used);
-}
-
-static gf_status find_range(const gf_kernel_call *call) {
-  give_range(call, used_range(call));
+  give_range(call, gf_qrange_apply(GF_Q_RANGE_TO_ZERO, used, used));
   return GF_OK;
 }
 
 static gf_status requantize(const gf_kernel_call *call) {
-  gf_qrange range = call->input_count > 3 ? range_at(call, 3) : used_range(call);
+  if (call->input_count > 3) {
+    pass_range_on(call);
+  } else {
+    GF_TRY(find_range(call));
+  }
+  const gf_qrange range = {.min = *(const float *)call->outputs[1].data,
+                           .max = *(const float *)call->outputs[2].data};
   GF_REQUIRE(call->input_count == 3 || (range.min <= 0 && range.min <= range.max),
              "the requested range, [%g, %g], must start at or below zero, and rise", range.min,
              range.max);
-  gf_qrange_requantize(range_at(call, 1), range, call->inputs->data,
-                       (size_t)gf_tensor_elements(call->inputs), call->outputs->data);
-  give_range(call, range);
+  GF_FOR_EACH_SPAN(call->context, span, gf_tensor_elements(call->inputs), 1) {
+    gf_qrange_requantize(range_at(call, 1), range, (const int32_t *)call->inputs->data + span.first,
+                         (size_t)span.count, (uint8_t *)call->outputs->data + span.first);
+  }
   return GF_OK;
 }
 
@@ -165,7 +166,7 @@ static gf_status rectify(const gf_kernel_call *call) {
       gf_node_is(call->node, "QuantizedRelu6") ? gf_q_clamp(gf_qrange_code(range, 6), 0, 255) : 255;
   const uint8_t *from = call->inputs->data;
   uint8_t *to = call->outputs->data;
-  for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(call->inputs)) {
     to[i] = (uint8_t)gf_q_clamp(from[i], low, high);
   }
   pass_range_on(call);
@@ -180,7 +181,7 @@ static gf_status pool(const gf_kernel_call *call) {
   offset_table(0, table);
   GF_TRY(look_up(call, call->inputs, table, GF_DOUBLE, &image));
   GF_TRY(run_plain(call, call->node->op + strlen("Quantized"), GF_DOUBLE, &image, 1, &result));
-  for (int64_t i = 0, count = gf_tensor_elements(result); i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(result)) {
     double code = ((const double *)result->data)[i] + 1e-9;
     ((uint8_t *)call->outputs->data)[i] = (uint8_t)fmin(fmax(code, 0), 255);
   }
@@ -188,7 +189,30 @@ static gf_status pool(const gf_kernel_call *call) {
   return GF_OK;
 }
 
+// The interpreter does not poll, so it gets a span of one row at a time.
+static gf_status resize_rows(const gf_kernel_call *call, const gf_qtensor *whole,
+                             gf_qsample *const *samples) {
+  const int32_t *from = whole[0].dims, *to = whole[1].dims, channels = to[GF_Q_C];
+  const gf_qop op = {.kind = GF_Q_RESIZE, .output = 1, .function = 1};
+  gf_qtensor parts[2] = {whole[0], whole[1]};
+  parts[1].dims[GF_Q_N] = parts[1].dims[GF_Q_H] = 1;
+  for (int32_t row = 0; row < to[GF_Q_N] * to[GF_Q_H]; row++) {
+    const uint8_t *image = (const uint8_t *)call->inputs->data +
+                           row / to[GF_Q_H] * from[GF_Q_H] * from[GF_Q_W] * channels;
+    GF_FOR_EACH_SPAN(call->context, span, to[GF_Q_W], channels) {
+      parts[1].dims[GF_Q_W] = (int32_t)span.count;
+      gf_qcall_run(&(gf_qcall){
+          .op = &op,
+          .tensors = parts,
+          .inputs = {image, samples[GF_Q_H] + row % to[GF_Q_H], samples[GF_Q_W] + span.first},
+          .output = (uint8_t *)call->outputs->data + (row * to[GF_Q_W] + span.first) * channels});
+    }
+  }
+  return GF_OK;
+}
+
 static gf_status resize(const gf_kernel_call *call) {
+  enum { LONGEST_AXIS = 1 << 17 };  // Bounds the work that cannot be cut.
   const gf_tensor *images[2] = {call->inputs, call->outputs};
   gf_qtensor tensors[2] = {{.type = GF_Q_U8}, {.type = GF_Q_U8}};
   pass_range_on(call);
@@ -201,22 +225,21 @@ static gf_status resize(const gf_kernel_call *call) {
     }
     gf_convert(GF_INT32, tensors[i].dims, GF_INT64, images[i]->shape.dims, GF_Q_RANK);
   }
-  const gf_qop op = {.kind = GF_Q_RESIZE, .output = 1, .function = 1};
-  gf_qcall step = {
-      .op = &op, .tensors = tensors, .inputs = {call->inputs->data}, .output = call->outputs->data};
-  for (int axis = GF_Q_H; axis <= GF_Q_W; axis++) {
-    gf_qsample *samples;
-    GF_NEW(samples, call->scratch, tensors[1].dims[axis]);
-    gf_fill_samples(call->params, GF_SAMPLE_COARSE, tensors[0].dims[axis], tensors[1].dims[axis],
-                    samples);
-    step.inputs[axis] = samples;
+  const int32_t *to = tensors[1].dims;
+  if (GF_MAX(GF_MAX(to[GF_Q_H], to[GF_Q_W]), to[GF_Q_C]) > LONGEST_AXIS) {
+    return gf_error(GF_RESOURCE_EXHAUSTED,
+                    "an eight-bit image has at most 2^17 rows, columns or channels");
   }
-  gf_qcall_run(&step);
-  return GF_OK;
+  gf_qsample *samples[GF_Q_RANK];
+  for (int axis = GF_Q_H; axis <= GF_Q_W; axis++) {
+    GF_NEW_UNSET(samples[axis], call->scratch, to[axis]);
+    gf_fill_samples(call->params, GF_SAMPLE_COARSE, tensors[0].dims[axis], to[axis], samples[axis]);
+  }
+  return resize_rows(call, tensors, samples);
 }
 
 static gf_status reshape(const gf_kernel_call *call) {
-  gf_copy(call->outputs->data, call->inputs->data, gf_tensor_bytes(call->inputs));
+  GF_TRY(gf_move_all(call->context, call->outputs, call->inputs));
   pass_range_on(call);
   return GF_OK;
 }
@@ -237,37 +260,43 @@ static gf_status concatenate(const gf_kernel_call *call) {
   for (int i = 0; i < count; i++) {
     uint8_t codes[CODES];
     int32_t table[CODES];
+    GF_TRY(gf_poll_after(call->context, CODES));
     recode(piece_range(call, count, i), total, GF_Q_U8, codes);
     gf_convert(GF_INT32, table, GF_UINT8, codes, CODES);
     GF_TRY(look_up(call, &call->inputs[1 + i], table, GF_INT32, &operands[1 + i]));
   }
   gf_tensor *joined;
   GF_TRY(run_plain(call, "Concat", GF_INT32, operands, 1 + count, &joined));
-  give_codes(call, joined);
+  GF_TRY(gf_convert_tensor(call->context, joined, call->outputs));
   give_range(call, total);
   return GF_OK;
 }
 
 static gf_status dequantized(const gf_kernel_call *call, int input, float **values) {
   int64_t count = gf_tensor_elements(&call->inputs[input]);
-  GF_NEW(*values, call->scratch, count);
-  gf_qrange_dequantize(range_at(call, input + 1), call->inputs[input].data, (size_t)count, GF_Q_U8,
-                       *values);
+  GF_NEW_UNSET(*values, call->scratch, count);
+  GF_FOR_EACH_SPAN(call->context, span, count, 1) {
+    gf_qrange_dequantize(range_at(call, input + 1),
+                         (const uint8_t *)call->inputs[input].data + span.first, (size_t)span.count,
+                         GF_Q_U8, *values + span.first);
+  }
   return GF_OK;
 }
 
-static void standardise(float *values, int64_t count, int64_t stride, float epsilon) {
+static gf_status standardise(const gf_context *context, float *values, int64_t count,
+                             int64_t stride, float epsilon) {
   double sum = 0;
   double squares = 0;
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(context, i, 0, count) {
     sum += values[i * stride];
     squares += (double)values[i * stride] * values[i * stride];
   }
   double mean = sum / (double)count;
   double inverse = 1 / sqrt(fmax(squares / (double)count - mean * mean, 0) + epsilon);
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(context, i, 0, count) {
     values[i * stride] = (float)((values[i * stride] - mean) * inverse);
   }
+  return GF_OK;
 }
 
 static gf_status normalise_instances(const gf_kernel_call *call) {
@@ -277,18 +306,22 @@ static gf_status normalise_instances(const gf_kernel_call *call) {
   float *values;
   GF_TRY(dequantized(call, 0, &values));
   for (int64_t plane = 0; count && plane < dims[0] * dims[3]; plane++) {
-    standardise(values + plane / dims[3] * (count / dims[0]) + plane % dims[3], dims[1] * dims[2],
-                dims[3], gf_attr_float(node, "variance_epsilon"));
+    GF_TRY(standardise(call->context,
+                       values + plane / dims[3] * (count / dims[0]) + plane % dims[3],
+                       dims[1] * dims[2], dims[3], gf_attr_float(node, "variance_epsilon")));
   }
   gf_qrange range = {0, 0};
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, count) {
     range = (gf_qrange){fminf(range.min, values[i]), fmaxf(range.max, values[i])};
   }
   if (gf_attr_bool(node, "output_range_given")) {
     range = (gf_qrange){gf_attr_float(node, "given_y_min"), gf_attr_float(node, "given_y_max")};
   }
   range.max = fmaxf(range.max, range.min + gf_attr_float(node, "min_separation"));
-  gf_qrange_quantize(range, values, (size_t)count, GF_Q_U8, call->outputs->data);
+  GF_FOR_EACH_SPAN(call->context, span, count, 1) {
+    gf_qrange_quantize(range, values + span.first, (size_t)span.count, GF_Q_U8,
+                       (uint8_t *)call->outputs->data + span.first);
+  }
   give_range(call, range);
   return GF_OK;
 }
@@ -306,10 +339,11 @@ static gf_status normalise_batch(const gf_kernel_call *call) {
   float epsilon = gf_attr_float(call->node, "variance_epsilon");
   bool has_gamma = gf_attr_bool(call->node, "scale_after_normalization");
   int32_t *codes = call->outputs->data;
-  for (int64_t c = 0; c < channels; c++) {
+  GF_POLLED_FOR(call->context, c, 0, channels) {
     float scale = (has_gamma ? values[GAMMA][c] : 1) / sqrtf(values[VARIANCE][c] + epsilon);
     double offset = round((values[BETA][c] - values[MEAN][c] * scale) * one);
-    for (int64_t i = c; i < count; i += channels) {
+    GF_POLLED_FOR(call->context, pixel, 0, count / channels) {
+      const int64_t i = pixel * channels + c;
       double code = trunc(round(values[INPUT][i] * one) * round(scale * one) / one) + offset;
       codes[i] = (int32_t)fmin(fmax(code, INT32_MIN), INT32_MAX);
     }

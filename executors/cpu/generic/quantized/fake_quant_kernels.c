@@ -59,9 +59,9 @@ static gf_status snap_to_grid(const gf_kernel_call *call) {
                   .divides = gf_node_is(call->node, "FakeQuantWithMinMaxVars")};
   float **fields[] = {&q.min, &q.max, &q.scale, &q.factor, &q.zero};
   for (size_t i = 0; i < GF_COUNT_OF(fields); i++) {
-    GF_NEW(*fields[i], call->scratch, channels);
+    GF_NEW_POLLED(call->context, *fields[i], call->scratch, channels);
   }
-  for (int64_t c = 0; c < channels; c++) {
+  GF_POLLED_FOR(call->context, c, 0, channels) {
     float min = (float)bound_of(call, 1, "min", c), max = (float)bound_of(call, 2, "max", c);
     q.factor[c] = 1;
     if (min != 0 || max != 0) {
@@ -93,8 +93,9 @@ static gf_status quantize_and_dequantize(const gf_kernel_call *call) {
   round_trip trip = {.params = call->params, .x = call->inputs->data, .y = call->outputs->data};
   void **fields[] = {&trip.min, &trip.max, &trip.scale, &trip.inverse};
   for (size_t i = 0; i < GF_COUNT_OF(fields); i++) {
-    GF_TRY_ALLOC(*fields[i] =
-                     gf_arena_zeroed(call->scratch, trip.params->channels, sizeof(double)));
+    GF_TRY_ALLOC(
+        *fields[i] = gf_arena_alloc(
+            call->scratch, (size_t)gf_saturating_mul(trip.params->channels, sizeof(double))));
   }
   return call->inputs->dtype == GF_FLOAT ? make_round_trip_float(call, &trip)
                                          : make_round_trip_double(call, &trip);

@@ -58,7 +58,8 @@ static gf_status create_formula(const gf_kernel_call *call, formula *f) {
   *f = (formula){.call = call};
   float **fields[] = {&f->min, &f->max, &f->shift, &f->scale, &f->offset, &f->origin};
   for (size_t i = 0; i < GF_COUNT_OF(fields); i++) {
-    GF_NEW(*fields[i], call->scratch, ((const gf_quantize_params *)call->params)->channels);
+    GF_NEW_POLLED(call->context, *fields[i], call->scratch,
+                  ((const gf_quantize_params *)call->params)->channels);
   }
   return GF_OK;
 }
@@ -157,7 +158,7 @@ static gf_status quantize(const gf_kernel_call *call) {
   const int64_t count = gf_tensor_elements(call->inputs);
   formula f;
   GF_TRY(create_formula(call, &f));
-  for (int64_t channel = 0; channel < params->channels; channel++) {
+  GF_POLLED_FOR(call->context, channel, 0, params->channels) {
     conversion c = conversion_of(call, call->outputs->dtype, channel);
     // The Min and Max of an empty tensor are infinite.
     c.range = count == 0 && c.range.max < c.range.min ? (gf_qrange){0, 0} : c.range;
@@ -213,7 +214,7 @@ static gf_status dequantize(const gf_kernel_call *call) {
   const gf_quantize_params *params = call->params;
   formula f;
   GF_TRY(create_formula(call, &f));
-  for (int64_t channel = 0; channel < params->channels; channel++) {
+  GF_POLLED_FOR(call->context, channel, 0, params->channels) {
     f.common = conversion_of(call, call->inputs->dtype, channel);
     set_dequantizing(&f, channel, &f.common);
   }

@@ -46,7 +46,7 @@ static gf_status TYPED(measure_ranges)(const gf_kernel_call *call, round_trip *t
   GF_TRY(gf_thread_scratch_create(call, 2 * channels, sizeof(T), &trip->ranges));
   for (int thread = 0; thread < GF_MAX(call->context->threads, 1); thread++) {
     T *own = gf_thread_scratch_of(&trip->ranges, thread);
-    for (int64_t c = 0; c < channels; c++) {
+    GF_POLLED_FOR(call->context, c, 0, channels) {
       ((T *)trip->min)[c] = own[c] = INFINITY;
       ((T *)trip->max)[c] = own[channels + c] = -INFINITY;
     }
@@ -55,9 +55,14 @@ static gf_status TYPED(measure_ranges)(const gf_kernel_call *call, round_trip *t
                          TYPED(measure_part), trip));
   for (int thread = 0; thread < GF_MAX(call->context->threads, 1); thread++) {
     const T *own = gf_thread_scratch_of(&trip->ranges, thread);
-    TYPED(widen_ranges)(own, own + channels, channels, trip->min, trip->max);
+    GF_FOR_EACH_SPAN(call->context, span, channels, 1) {
+      TYPED(widen_ranges)
+      (own + span.first, own + channels + span.first, span.count, (T *)trip->min + span.first,
+       (T *)trip->max + span.first);
+    }
   }
-  for (int64_t c = 0; c < channels; c++) {  // Which of two zeros came first depends on the threads.
+  GF_POLLED_FOR(call->context, c, 0,
+                channels) {  // Which of two zeros came first depends on the threads.
     ((T *)trip->min)[c] += 0;
     ((T *)trip->max)[c] += 0;
   }
@@ -115,7 +120,7 @@ static gf_status TYPED(make_round_trip)(const gf_kernel_call *call, round_trip *
   const gf_round_trip_params *params = trip->params;
   int64_t total = gf_tensor_elements(call->inputs);
   GF_TRY(params->range_given ? GF_OK : TYPED(measure_ranges)(call, trip));
-  for (int64_t c = 0; c < params->channels; c++) {
+  GF_POLLED_FOR(call->context, c, 0, params->channels) {
     if (params->range_given) {
       T min = ((T *)trip->min)[c] = (T)bound_of(call, 1, "input_min", c);
       T max = ((T *)trip->max)[c] = (T)bound_of(call, 2, "input_max", c);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "core/ops/signal/spectral.h"
+#include "executors/cpu/generic/move.h"
 #include "executors/cpu/generic/rows.h"
 #include "executors/cpu/threads/team.h"
 
@@ -33,7 +34,7 @@ static gf_status parse_format(gf_bytes chunk, wav *file) {
   return GF_OK;
 }
 
-static gf_status parse_wav(gf_bytes bytes, wav *file) {
+static gf_status parse_wav(const gf_context *context, gf_bytes bytes, wav *file) {
   GF_REQUIRE(bytes.size >= 12 && memcmp(bytes.data, "RIFF", 4) == 0 &&
                  memcmp(bytes.data + 8, "WAVE", 4) == 0,
              "the input is not a WAV file: it must start with RIFF and WAVE");
@@ -49,6 +50,7 @@ static gf_status parse_wav(gf_bytes bytes, wav *file) {
       return GF_OK;
     }
     at += 8 + chunk.size + chunk.size % 2;
+    GF_TRY(gf_poll_after(context, 1));
   }
   return gf_invalid("the WAV file has no data chunk");
 }
@@ -56,7 +58,7 @@ static gf_status parse_wav(gf_bytes bytes, wav *file) {
 // Missing samples are silent, and missing channels repeat the last one.
 static gf_status run_decode_wav(const gf_kernel_call *call) {
   wav file = {};
-  GF_TRY(parse_wav(*(const gf_bytes *)call->inputs->data, &file));
+  GF_TRY(parse_wav(call->context, *(const gf_bytes *)call->inputs->data, &file));
   const int64_t stored = (int64_t)file.samples.size / (2 * file.channels);
   int64_t samples = gf_attr_int(call->node, "desired_samples");
   int64_t channels = gf_attr_int(call->node, "desired_channels");
@@ -66,17 +68,17 @@ static gf_status run_decode_wav(const gf_kernel_call *call) {
   GF_TRY(gf_kernel_allocate(call, 1, &GF_SCALAR_SHAPE));
   gf_tensor_set_int(&call->outputs[1], 0, file.sample_rate);
   float *audio = call->outputs->data;
-  memset(audio, 0, gf_tensor_bytes(call->outputs));
+  GF_TRY(gf_fill_tensor(call->context, call->outputs, NULL));
   if (channels == 1 && file.channels == 1) {  // The usual file, in a loop that is vectorised.
-    for (int64_t i = 0; i < GF_MIN(samples, stored); i++) {
+    GF_POLLED_FOR(call->context, i, 0, GF_MIN(samples, stored)) {
       const uint8_t *in = file.samples.data + 2 * i;
       audio[i] = (float)(int16_t)(in[0] | in[1] << 8) / 32768;
     }
     return GF_OK;
   }
-  for (int64_t channel = 0; samples > 0 && channel < channels; channel++) {
+  GF_POLLED_FOR(call->context, channel, 0, samples > 0 ? channels : 0) {
     const uint8_t *in = file.samples.data + 2 * GF_MIN(channel, file.channels - 1);
-    for (int64_t i = 0; i < GF_MIN(samples, stored); i++) {
+    GF_POLLED_FOR(call->context, i, 0, GF_MIN(samples, stored)) {
       audio[i * channels + channel] =
           (float)(int16_t)little_endian(in + 2 * i * file.channels, 2) / 32768;
     }
@@ -101,20 +103,20 @@ static double mels(double frequency) {
 
 static gf_status plan_cepstrum(const gf_kernel_call *call, double bin_width, cepstrum *job) {
   const gf_mfcc_params *params = call->params;
-  GF_NEW(job->edges, call->scratch, job->end_bin);
-  GF_NEW(job->rising, call->scratch, job->end_bin);
-  GF_NEW(job->cosines, call->scratch, params->coefficients * params->bands);
-  GF_NEW(job->energies, call->scratch, GF_MAX(call->context->threads, 1) * (params->bands + 2));
+  GF_NEW_UNSET(job->edges, call->scratch, job->end_bin);
+  GF_NEW_UNSET(job->rising, call->scratch, job->end_bin);
+  GF_NEW_UNSET(job->cosines, call->scratch, params->coefficients * params->bands);
+  GF_NEW_UNSET(job->energies, call->scratch,
+               GF_MAX(call->context->threads, 1) * (params->bands + 2));
   const double bands = (double)params->bands, lowest = mels(params->lowest_frequency);
   const double spacing = (mels(params->highest_frequency) - lowest) / (bands + 1);
-  for (int64_t bin = job->first_bin; bin < job->end_bin; bin++) {
+  GF_POLLED_FOR(call->context, bin, job->first_bin, job->end_bin) {
     double position = (mels((double)bin * bin_width) - lowest) / spacing;
     job->edges[bin] = (int64_t)fmin(fmax(position, 0), bands);
     job->rising[bin] = position - (double)job->edges[bin];
   }
   for (int64_t i = 0; i < params->coefficients; i++) {
-    GF_TRY(gf_context_poll(call->context));
-    for (int64_t band = 0; band < params->bands; band++) {
+    GF_POLLED_FOR(call->context, band, 0, params->bands) {
       job->cosines[i * params->bands + band] =
           sqrt(2 / bands) * cos(M_PI / bands * (double)i * ((double)band + 0.5));
     }
@@ -122,30 +124,32 @@ static gf_status plan_cepstrum(const gf_kernel_call *call, double bin_width, cep
   return GF_OK;
 }
 
-static void describe_frames(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status describe_frames(void *argument, int64_t begin, int64_t end, int thread) {
   const cepstrum *job = argument;
-  const gf_mfcc_params *params = job->call->params;
+  const gf_kernel_call *call = job->call;
+  const gf_mfcc_params *params = call->params;
   double *energies = job->energies + thread * (params->bands + 2), *bands = energies + 1;
   for (int64_t frame = begin; frame < end; frame++) {
-    const float *powers =
-        (const float *)job->call->inputs->data + frame * job->call->inputs->shape.dims[2];
-    memset(energies, 0, (size_t)(params->bands + 2) * sizeof *energies);
-    for (int64_t bin = job->first_bin; bin < job->end_bin; bin++) {
+    const float *powers = (const float *)call->inputs->data + frame * call->inputs->shape.dims[2];
+    GF_TRY(
+        gf_set_polled(call->context, energies, 0, (size_t)(params->bands + 2) * sizeof *energies));
+    GF_POLLED_FOR(call->context, bin, job->first_bin, job->end_bin) {
       double magnitude = sqrtf(powers[bin]), upper = magnitude * job->rising[bin];
       bands[job->edges[bin] - 1] += magnitude - upper;
       bands[job->edges[bin]] += upper;
     }
-    for (int64_t band = 0; band < params->bands; band++) {
+    GF_POLLED_FOR(call->context, band, 0, params->bands) {
       bands[band] = log(bands[band] < 1e-12 ? 1e-12 : bands[band]);
     }
     for (int64_t i = 0; i < params->coefficients; i++) {
       double sum = 0;
-      for (int64_t band = 0; band < params->bands; band++) {
+      GF_POLLED_FOR(call->context, band, 0, params->bands) {
         sum += job->cosines[i * params->bands + band] * bands[band];
       }
-      ((float *)job->call->outputs->data)[frame * params->coefficients + i] = (float)sum;
+      ((float *)call->outputs->data)[frame * params->coefficients + i] = (float)sum;
     }
   }
+  return GF_OK;
 }
 
 static gf_status run_mfcc(const gf_kernel_call *call) {
@@ -156,15 +160,14 @@ static gf_status run_mfcc(const gf_kernel_call *call) {
   const double bin_width = 0.5 * rate / (bins - 1);
   // TensorFlow gives zeros here, and only logs that the filters reach past the spectrum.
   if (params->highest_frequency / bin_width >= bins) {
-    memset(call->outputs->data, 0, gf_tensor_bytes(call->outputs));
-    return GF_OK;
+    return gf_fill_tensor(call->context, call->outputs, NULL);
   }
   cepstrum job = {.call = call,
                   .first_bin = (int64_t)(1.5 + params->lowest_frequency / bin_width),
                   .end_bin = (int64_t)(params->highest_frequency / bin_width) + 1};
   GF_TRY(plan_cepstrum(call, bin_width, &job));
   int64_t work = job.end_bin + params->bands * params->coefficients;
-  return gf_parallel_for(call->context, gf_shape_product(&call->inputs->shape, 0, 2),
+  return gf_parallel_try(call->context, gf_shape_product(&call->inputs->shape, 0, 2),
                          gf_ceil_div(GF_CHEAP_GRAIN / 2, work), describe_frames, &job);
 }
 

@@ -10,7 +10,7 @@
 #define UNROLL _Pragma("GCC unroll 8")
 #define FOR_EACH_LANE(lane, lanes) GF_INDEPENDENT for (int lane = 0; lane < (lanes); lane++)
 
-enum { LANES = GF_FFT_LANES, LARGEST_RADIX = 7, LONG_TRANSFORM = 1 << 16 };
+enum { LANES = GF_FFT_LANES, LARGEST_RADIX = 7 };
 static const int radices[] = {4, 2, 3, 5, 7};
 
 typedef struct point {
@@ -85,21 +85,23 @@ INLINE void butterfly(int radix, const point *roots, const point *in, point *out
   }
 }
 
-// `done` is the product of the radices before this one.
-INLINE void pass(const gf_fft *fft, int radix, int64_t done, const float *restrict from,
-                 float *restrict to, int lanes) {
+// Does a span of the butterflies of one pass. `done` is the product of the radices before this one.
+INLINE void pass(const gf_fft *fft, int radix, int64_t done, gf_span span,
+                 const float *restrict from, float *restrict to, int lanes) {
   const int64_t part = fft->padded / radix;
   point roots[LARGEST_RADIX], turns[LARGEST_RADIX];
   UNROLL
   for (int j = 0; j < radix; j++) {
     roots[j] = point_of(fft->roots[j * part]);
   }
-  for (int64_t first = 0; first < part; first += done) {
+  const int64_t end = span.first + span.count;
+  int64_t begin = span.first ? span.first % done : 0;
+  for (int64_t first = span.first - begin; first < end; first += done, begin = 0) {
     UNROLL
     for (int j = 1; j < radix; j++) {
       turns[j] = point_of(fft->roots[j * first]);
     }
-    for (int64_t i = 0; i < done; i++) {
+    for (int64_t i = begin, stop = GF_MIN(done, end - first); i < stop; i++) {
       FOR_EACH_LANE(lane, lanes) {
         point in[LARGEST_RADIX], out[LARGEST_RADIX];
         UNROLL
@@ -122,128 +124,144 @@ typedef struct GF_NAMED_FIELDS pair {
   float *lines, *spare;
 } pair;
 
-INLINE pair swapped(pair buffers) {
-  return (pair){.lines = buffers.spare, .spare = buffers.lines};
+INLINE void swap(pair *buffers) {
+  *buffers = (pair){.lines = buffers->spare, .spare = buffers->lines};
 }
 
-INLINE pair all_passes(const gf_fft *fft, pair at, int lanes) {
+// Each of the loops over a line's points polls.
+#define FOR_EACH_POINT(fft, i, first, end) GF_POLLED_FOR_ROWS((fft)->context, i, first, end, LANES)
+
+INLINE gf_status all_passes(const gf_fft *fft, pair *at, int lanes) {
   int64_t done = 1;
 #pragma GCC unroll 5
   for (size_t r = 0; r < GF_COUNT_OF(radices); r++) {
-    for (; fft->padded / done % radices[r] == 0; done *= radices[r], at = swapped(at)) {
-      if (fft->padded < LONG_TRANSFORM || !gf_context_stopped(fft->context)) {
-        pass(fft, radices[r], done, at.lines, at.spare, lanes);
+    for (; fft->padded / done % radices[r] == 0; done *= radices[r], swap(at)) {
+      GF_FOR_EACH_SPAN(fft->context, span, fft->padded / radices[r], LANES) {
+        pass(fft, radices[r], done, span, at->lines, at->spare, lanes);
       }
     }
   }
-  return at;
+  return GF_OK;
 }
 
-GF_FUSED_VECTORS static pair transform_padded(const gf_fft *fft, pair at, int lanes) {
+GF_FUSED_VECTORS static gf_status transform_padded(const gf_fft *fft, pair *at, int lanes) {
   return lanes == LANES ? all_passes(fft, at, LANES) : all_passes(fft, at, 1);
 }
 
 // Each point is conjugated if asked, and multiplied by its factor.
-INLINE void modulate(float *lines, int64_t count, bool conjugates, const float *factors,
-                     int lanes) {
-  for (int64_t i = 0; i < count; i++) {
+INLINE gf_status modulate(const gf_fft *fft, float *lines, int64_t count, bool conjugates,
+                          const float *factors, int lanes) {
+  FOR_EACH_POINT(fft, i, 0, count) {
     const point factor = load(factors, i, 0, 1);
     FOR_EACH_LANE(lane, lanes) {
       const point z = load(lines, i, lane, lanes);
       store(lines, i, lane, lanes, times(conjugates ? conjugate(z) : z, factor));
     }
   }
+  return GF_OK;
 }
 
 // Bluestein's algorithm turns an awkward size into a convolution with a chirp. Conjugating before
 // and after makes its second transform an inverse one.
-INLINE pair transform(const gf_fft *fft, pair at, int lanes) {
+INLINE gf_status transform(const gf_fft *fft, pair *at, int lanes) {
   if (!fft->chirp) {
     return transform_padded(fft, at, lanes);
   }
-  modulate(at.lines, fft->size, false, (const float *)fft->chirp, lanes);
-  memset(at.lines + 2 * fft->size * lanes, 0,
-         2 * (fft->padded - fft->size) * lanes * sizeof(float));
-  at = transform_padded(fft, at, lanes);
-  modulate(at.lines, fft->padded, true, fft->filter, lanes);
-  at = transform_padded(fft, at, lanes);
-  modulate(at.lines, fft->size, true, (const float *)fft->chirp, lanes);
-  return at;
+  GF_TRY(modulate(fft, at->lines, fft->size, false, (const float *)fft->chirp, lanes));
+  GF_TRY(gf_set_polled(fft->context, at->lines + 2 * fft->size * lanes, 0,
+                       2 * (fft->padded - fft->size) * lanes * sizeof(float)));
+  GF_TRY(transform_padded(fft, at, lanes));
+  GF_TRY(modulate(fft, at->lines, fft->padded, true, fft->filter, lanes));
+  GF_TRY(transform_padded(fft, at, lanes));
+  return modulate(fft, at->lines, fft->size, true, (const float *)fft->chirp, lanes);
 }
 
 // A real signal is transformed as half as many complex numbers. This turns that transform into the
 // signal's spectrum, and also the conjugate of one back into the conjugate of the other.
-INLINE pair untangle(const gf_fft *fft, pair at, int lanes) {
-  for (int64_t k = 0; k <= fft->size; k++) {
+INLINE gf_status untangle(const gf_fft *fft, pair *at, int lanes) {
+  const pair own = *at;
+  FOR_EACH_POINT(fft, k, 0, fft->size + 1) {
     const point turn = times_minus_i(point_of(fft->half_turns[k]));
     FOR_EACH_LANE(lane, lanes) {
-      const point a = load(at.lines, k, lane, lanes),
-                  b = conjugate(load(at.lines, fft->size - k, lane, lanes));
-      store(at.spare, k, lane, lanes, scaled(plus(plus(a, b), times(minus(a, b), turn)), 0.5f));
+      const point a = load(own.lines, k, lane, lanes),
+                  b = conjugate(load(own.lines, fft->size - k, lane, lanes));
+      store(own.spare, k, lane, lanes, scaled(plus(plus(a, b), times(minus(a, b), turn)), 0.5f));
     }
   }
-  return swapped(at);
+  swap(at);
+  return GF_OK;
 }
 
-INLINE void conjugate_all(float *lines, int64_t count, float factor, int lanes) {
-  for (int64_t i = 0; i < count; i++) {
+INLINE gf_status conjugate_all(const gf_fft *fft, float *lines, int64_t count, float factor,
+                               int lanes) {
+  FOR_EACH_POINT(fft, i, 0, count) {
     FOR_EACH_LANE(lane, lanes) {
       store(lines, i, lane, lanes, scaled(conjugate(load(lines, i, lane, lanes)), factor));
     }
   }
+  return GF_OK;
 }
 
-INLINE float *forward(const gf_fft *fft, pair at, int lanes) {
+INLINE gf_status forward(const gf_fft *fft, pair *at, int lanes) {
   if (fft->half_turns) {
-    at = transform(fft, at, lanes);
-    memcpy(at.lines + 2 * fft->size * lanes, at.lines, 2 * lanes * sizeof(float));
-    return untangle(fft, at, lanes).lines;
+    GF_TRY(transform(fft, at, lanes));
+    memcpy(at->lines + 2 * fft->size * lanes, at->lines, 2 * lanes * sizeof(float));
+    return untangle(fft, at, lanes);
   }
-  for (int64_t i = 0; fft->real && i < fft->size; i++) {
-    FOR_EACH_LANE(lane, lanes) {
-      store(at.spare, i, lane, lanes, (point){at.lines[i * lanes + lane]});
+  if (fft->real) {
+    const pair own = *at;
+    FOR_EACH_POINT(fft, i, 0, fft->size) {
+      FOR_EACH_LANE(lane, lanes) {
+        store(own.spare, i, lane, lanes, (point){.real = own.lines[i * lanes + lane]});
+      }
     }
+    swap(at);
   }
-  return transform(fft, fft->real ? swapped(at) : at, lanes).lines;
+  return transform(fft, at, lanes);
 }
 
 // The forward transform of the conjugate, conjugated and scaled.
-INLINE float *inverse(const gf_fft *fft, pair at, int lanes) {
+INLINE gf_status inverse(const gf_fft *fft, pair *at, int lanes) {
   const int64_t given = fft->real ? fft->length / 2 + 1 : fft->length;
   const size_t part_bytes = lanes * sizeof(float);
-  conjugate_all(at.lines, given, 1, lanes);
+  GF_TRY(conjugate_all(fft, at->lines, given, 1, lanes));
   if (fft->half_turns) {  // A real signal has no imaginary part at these two frequencies.
-    memset(at.lines + lanes, 0, part_bytes);
-    memset(at.lines + (2 * fft->size + 1) * lanes, 0, part_bytes);
-    at = untangle(fft, at, lanes);
+    memset(at->lines + lanes, 0, part_bytes);
+    memset(at->lines + (2 * fft->size + 1) * lanes, 0, part_bytes);
+    GF_TRY(untangle(fft, at, lanes));
   }
-  for (int64_t i = given; i < fft->size; i++) {
+  float *lines = at->lines;
+  FOR_EACH_POINT(fft, i, given, fft->size) {
     FOR_EACH_LANE(lane, lanes) {
-      store(at.lines, i, lane, lanes, conjugate(load(at.lines, fft->size - i, lane, lanes)));
+      store(lines, i, lane, lanes, conjugate(load(lines, fft->size - i, lane, lanes)));
     }
   }
-  at = transform(fft, at, lanes);
-  conjugate_all(at.lines, fft->size, 1 / (float)fft->size, lanes);
-  for (int64_t i = 1; fft->real && !fft->half_turns && i < fft->size; i++) {
-    memcpy(at.lines + i * lanes, at.lines + 2 * i * lanes, part_bytes);
+  GF_TRY(transform(fft, at, lanes));
+  lines = at->lines;
+  GF_TRY(conjugate_all(fft, lines, fft->size, 1 / (float)fft->size, lanes));
+  FOR_EACH_POINT(fft, i, 1, fft->real && !fft->half_turns ? fft->size : 0) {
+    memcpy(lines + i * lanes, lines + 2 * i * lanes, part_bytes);
   }
-  return at.lines;
+  return GF_OK;
 }
 
 static int64_t buffer_floats(const gf_fft *fft) {
   return 2 * (fft->padded + 1) * fft->lanes;
 }
 
-GF_FUSED_VECTORS static float *run(const gf_fft *fft, pair at) {
+GF_FUSED_VECTORS static gf_status run(const gf_fft *fft, pair *at) {
   if (fft->inverse) {
     return fft->lanes == LANES ? inverse(fft, at, LANES) : inverse(fft, at, 1);
   }
   return fft->lanes == LANES ? forward(fft, at, LANES) : forward(fft, at, 1);
 }
 
-float *gf_fft_run(const gf_fft *fft, int thread) {
-  float *lines = gf_fft_input(fft, thread);
-  return run(fft, (pair){.lines = lines, .spare = lines + buffer_floats(fft)});
+gf_status gf_fft_run(const gf_fft *fft, int thread, float **lines) {
+  float *input = gf_fft_input(fft, thread);
+  pair buffers = {.lines = input, .spare = input + buffer_floats(fft)};
+  GF_TRY(run(fft, &buffers));
+  *lines = buffers.lines;
+  return GF_OK;
 }
 
 static bool has_small_factors(int64_t size) {
@@ -258,12 +276,12 @@ static bool has_small_factors(int64_t size) {
 // Repeated rotation in double stays far within a float's precision.
 static gf_status list_roots(const gf_kernel_call *call, int64_t order, int64_t count,
                             float complex **roots) {
-  GF_NEW(*roots, call->scratch, count);
+  GF_NEW_UNSET(*roots, call->scratch, count);
   const double complex step = cexp(-2 * M_PI * I / (double)order);
   double complex turn = 1;
-  for (int64_t k = 0; k < count; k++, turn *= step) {
+  GF_POLLED_FOR(call->context, k, 0, count) {
     (*roots)[k] = (float complex)turn;
-    GF_TRY(gf_context_poll_every(call->context, k));
+    turn *= step;
   }
   return GF_OK;
 }
@@ -272,17 +290,17 @@ static gf_status plan_chirp(const gf_kernel_call *call, gf_fft *fft) {
   gf_arena *arena = call->scratch;
   float complex *turns, *kernel, *spare;
   GF_TRY(list_roots(call, 2 * fft->size, 2 * fft->size, &turns));
-  GF_NEW(fft->chirp, arena, fft->size);
-  GF_NEW(kernel, arena, fft->padded);
-  GF_NEW(spare, arena, fft->padded);
-  for (int64_t i = 0; i < fft->size; i++) {
+  GF_NEW_UNSET(fft->chirp, arena, fft->size);
+  GF_NEW_POLLED(call->context, kernel, arena, fft->padded);
+  GF_NEW_UNSET(spare, arena, fft->padded);
+  GF_POLLED_FOR(call->context, i, 0, fft->size) {
     fft->chirp[i] = turns[i * i % (2 * fft->size)];
     kernel[i] = kernel[i ? fft->padded - i : 0] = conjf(fft->chirp[i]) / (float)fft->padded;
   }
-  fft->filter =
-      transform_padded(fft, (pair){.lines = (float *)kernel, .spare = (float *)spare}, 1).lines;
-  conjugate_all(fft->filter, fft->padded, 1, 1);
-  return GF_OK;
+  pair buffers = {.lines = (float *)kernel, .spare = (float *)spare};
+  GF_TRY(transform_padded(fft, &buffers, 1));
+  fft->filter = buffers.lines;
+  return conjugate_all(fft, fft->filter, fft->padded, 1, 1);
 }
 
 gf_status gf_fft_plan(const gf_kernel_call *call, int64_t abreast, bool alone, gf_fft *fft) {
@@ -293,6 +311,7 @@ gf_status gf_fft_plan(const gf_kernel_call *call, int64_t abreast, bool alone, g
   fft->padded = has_small_factors(fft->size) ? fft->size : 2 * fft->size - 1;
   while (!has_small_factors(fft->padded)) {
     fft->padded++;
+    GF_TRY(gf_poll_after(call->context, GF_COUNT_OF(radices)));
   }
   GF_TRY(list_roots(call, fft->padded, fft->padded, &fft->roots));
   GF_TRY(halved ? list_roots(call, fft->length, fft->size + 1, &fft->half_turns) : GF_OK);

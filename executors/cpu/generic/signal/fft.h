@@ -29,5 +29,5 @@ static inline float *gf_fft_input(const gf_fft *fft, int thread) {
   return gf_thread_scratch_of(&fft->buffers, thread);
 }
 
-// Gives the transformed lines. They are unfinished if the context has stopped.
-float *gf_fft_run(const gf_fft *fft, int thread);
+// Gives the transformed lines.
+gf_status gf_fft_run(const gf_fft *fft, int thread, float **lines);

@@ -37,16 +37,15 @@ static gf_move group_move(const axis_pass *job, const gf_tensor *tensor, int64_t
 
 // A whole group of neighbouring complex numbers has its parts sorted out, or interleaved again, in
 // vectors. gf_move would take them one by one.
-GF_WIDE_VECTORS static void move_group(gf_move move, bool back) {
+GF_WIDE_VECTORS static gf_status move_group(const gf_context *context, gf_move move, bool back) {
   const gf_move_axis points = move.axes[0], lanes = move.axes[2];
   if (move.axes[1].size != 2 || lanes.size != GF_FFT_LANES || lanes.from != 2) {
     if (back) {
       gf_move_turn_round(&move);
     }
-    gf_move_here(&move);
-    return;
+    return gf_move_run(context, &move);
   }
-  for (int64_t i = 0; i < points.size; i++) {
+  GF_POLLED_FOR_ROWS(context, i, 0, points.size, GF_FFT_LANES) {
     float *restrict parts = (float *)move.to + i * points.to;
     float *restrict pairs = (float *)move.from + move.from_offset + i * points.from;
     if (back) {
@@ -61,14 +60,18 @@ GF_WIDE_VECTORS static void move_group(gf_move move, bool back) {
       parts[GF_FFT_LANES + lane] = pairs[2 * lane + 1];
     }
   }
+  return GF_OK;
 }
 
-static void transform_groups(void *argument, int64_t begin, int64_t end, int thread) {
+static gf_status transform_groups(void *argument, int64_t begin, int64_t end, int thread) {
   const axis_pass *job = argument;
   for (int64_t task = begin; task < end; task++) {
-    move_group(group_move(job, &job->input, task, gf_fft_input(&job->fft, thread)), false);
-    move_group(group_move(job, &job->output, task, gf_fft_run(&job->fft, thread)), true);
+    float *lines = gf_fft_input(&job->fft, thread);
+    GF_TRY(move_group(job->fft.context, group_move(job, &job->input, task, lines), false));
+    GF_TRY(gf_fft_run(&job->fft, thread, &lines));
+    GF_TRY(move_group(job->fft.context, group_move(job, &job->output, task, lines), true));
   }
+  return GF_OK;
 }
 
 // Replaces `current` by its transform along one of the op's axes.
@@ -93,9 +96,8 @@ static gf_status transform_axis(const gf_kernel_call *call, int index, bool is_f
   GF_TRY(gf_fft_plan(call, job.abreast, lines <= grain, &job.fft));
   job.groups = gf_ceil_div(job.abreast, job.fft.lanes);
   *current = job.output;
-  GF_TRY(gf_parallel_for(call->context, lines / job.abreast * job.groups, grain, transform_groups,
-                         &job));
-  return gf_context_poll(call->context);
+  return gf_parallel_try(call->context, lines / job.abreast * job.groups, grain, transform_groups,
+                         &job);
 }
 
 static gf_status run_fft(const gf_kernel_call *call) {
@@ -103,8 +105,7 @@ static gf_status run_fft(const gf_kernel_call *call) {
     return gf_unimplemented("Fourier transforms run in single precision only");
   }
   if (gf_tensor_elements(call->inputs) == 0) {
-    memset(call->outputs->data, 0, gf_tensor_bytes(call->outputs));
-    return GF_OK;
+    return gf_fill_tensor(call->context, call->outputs, NULL);
   }
   // The real axis is the last one: it goes first on the way in, and last on the way back.
   const int axes = call->variant & GF_FFT_AXES_MASK;

@@ -17,12 +17,13 @@ typedef struct GF_NAMED_FIELDS spectrogram {
 // The periodic Hann window. Repeated rotation in double stays far within a float's precision.
 static gf_status make_window(const gf_kernel_call *call, spectrogram *job) {
   const int64_t size = ((const gf_spectrogram_params *)call->params)->window_size;
-  GF_NEW(job->window, call->scratch, size * job->fft.lanes);
+  GF_NEW_UNSET(job->window, call->scratch, size * job->fft.lanes);
   double complex step = cexp(I * M_PI / (double)size), turn = 1;
-  for (float *next = job->window; next < job->window + size * job->fft.lanes; turn *= step) {
+  GF_POLLED_FOR_ROWS(call->context, i, 0, size, job->fft.lanes) {
     for (int lane = 0; lane < job->fft.lanes; lane++) {
-      *next++ = (float)(cimag(turn) * cimag(turn));
+      job->window[i * job->fft.lanes + lane] = (float)(cimag(turn) * cimag(turn));
     }
+    turn *= step;
   }
   return GF_OK;
 }
@@ -38,9 +39,10 @@ static inline __attribute__((always_inline)) void take_powers(float *lines, int6
   }
 }
 
-GF_WIDE_VECTORS static void transform_frames(void *argument, int64_t begin, int64_t end,
-                                             int thread) {
+GF_WIDE_VECTORS static gf_status transform_frames(void *argument, int64_t begin, int64_t end,
+                                                  int thread) {
   const spectrogram *job = argument;
+  const gf_context *context = job->call->context;
   const gf_spectrogram_params *params = job->call->params;
   const int64_t channels = job->call->outputs->shape.dims[0], lanes = job->fft.lanes;
   const int64_t bins = params->fft_length / 2 + 1, filled = params->window_size * lanes;
@@ -55,22 +57,27 @@ GF_WIDE_VECTORS static void transform_frames(void *argument, int64_t begin, int6
                   .from_offset = first * hop + channel};
     gf_move_along(&in, params->window_size, lanes, channels);
     gf_move_along(&in, count, 1, hop);
-    gf_move_here(&in);
-    for (int64_t i = 0; i < filled; i++) {
+    GF_TRY(gf_move_run(context, &in));
+    GF_POLLED_FOR(context, i, 0, filled) {
       lines[i] *= job->window[i];
     }
-    memset(lines + filled, 0, (params->fft_length * lanes - filled) * sizeof *lines);
-    lines = gf_fft_run(&job->fft, thread);
-    lanes == GF_FFT_LANES ? take_powers(lines, bins, params->magnitude_squared, GF_FFT_LANES)
-                          : take_powers(lines, bins, params->magnitude_squared, 1);
+    GF_TRY(gf_set_polled(context, lines + filled, 0,
+                         (params->fft_length * lanes - filled) * sizeof *lines));
+    GF_TRY(gf_fft_run(&job->fft, thread, &lines));
+    GF_FOR_EACH_SPAN(context, span, bins, lanes) {
+      float *some = lines + 2 * span.first * lanes;
+      lanes == GF_FFT_LANES ? take_powers(some, span.count, params->magnitude_squared, GF_FFT_LANES)
+                            : take_powers(some, span.count, params->magnitude_squared, 1);
+    }
     gf_move out = {.width = sizeof(float),
                    .to = job->call->outputs->data,
                    .from = lines,
                    .to_offset = (channel * job->frames + first) * bins};
     gf_move_along(&out, count, bins, 1);
     gf_move_along(&out, bins, 1, 2 * lanes);
-    gf_move_here(&out);
+    GF_TRY(gf_move_run(context, &out));
   }
+  return GF_OK;
 }
 
 static gf_status run_spectrogram(const gf_kernel_call *call) {
@@ -80,8 +87,7 @@ static gf_status run_spectrogram(const gf_kernel_call *call) {
   GF_TRY(gf_fft_plan(call, job.frames, sizes[0] * sizes[1] <= grain, &job.fft));
   GF_TRY(make_window(call, &job));
   job.groups = gf_ceil_div(job.frames, job.fft.lanes);
-  GF_TRY(gf_parallel_for(call->context, sizes[0] * job.groups, grain, transform_frames, &job));
-  return gf_context_poll(call->context);
+  return gf_parallel_try(call->context, sizes[0] * job.groups, grain, transform_frames, &job);
 }
 
 static const gf_kernel kernels[] = {{"AudioSpectrogram", run_spectrogram}};

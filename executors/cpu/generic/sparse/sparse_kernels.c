@@ -8,7 +8,7 @@ static gf_status read_coordinates(const gf_kernel_call *call, const int64_t **co
   const int64_t rank = call->inputs->shape.dims[1], *sizes;
   GF_TRY(gf_operand_indices(call, 0, coordinates));
   GF_TRY(gf_operand_indices(call, 2, &sizes));
-  for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(call->inputs)) {
     int64_t index = (*coordinates)[i];
     GF_REQUIRE(index >= 0 && index < sizes[i % rank],
                "index %" PRId64 " is outside [0, %" PRId64 ")", index, sizes[i % rank]);
@@ -26,7 +26,7 @@ static gf_status run_add(const gf_kernel_call *call) {
   GF_TRY(read_coordinates(call, &coordinates));
   GF_TRY(gf_move_all(call->context, output, &call->inputs[3]));
   gf_row_function *add = gf_binary_function(GF_BINARY_ADD, output->dtype);
-  for (int64_t i = 0; i < values->shape.dims[0]; i++) {
+  GF_POLLED_FOR(call->context, i, 0, values->shape.dims[0]) {
     int64_t at = 0;
     for (int axis = 0; axis < output->shape.rank; axis++) {
       at = at * output->shape.dims[axis] + *coordinates++;
@@ -46,17 +46,20 @@ static gf_status run_matmul(const gf_kernel_call *call) {
   gf_row_function *add = gf_binary_function(GF_BINARY_ADD, output->dtype);
   gf_row_function *times = gf_binary_function(GF_BINARY_MUL, output->dtype);
   gf_tensor scaled;
-  GF_TRY(gf_tensor_in_arena(call->scratch, output->dtype, &GF_SHAPE(columns), &scaled));
-  for (int64_t i = 0; i < values->shape.dims[0]; i++) {
-    GF_TRY(gf_context_poll(call->context));
+  GF_TRY(gf_tensor_in_arena(call->scratch, output->dtype, &GF_SHAPE(GF_MIN(columns, GF_POLL_SPAN)),
+                            &scaled));
+  GF_POLLED_FOR(call->context, i, 0, values->shape.dims[0]) {
     int64_t row = coordinates[2 * i + adjoint_a], k = coordinates[2 * i + !adjoint_a];
-    const void *line = element_of(b, adjoint_b ? k : k * columns);
-    times(&(gf_row){.count = columns,
-                    .out = scaled.data,
-                    .in = {line, element_of(values, i)},
-                    .out_step = 1,
-                    .steps = {adjoint_b ? b->shape.dims[1] : 1, 0}});
-    gf_accumulate(add, element_of(output, row * columns), scaled.data, columns);
+    const int64_t step = adjoint_b ? b->shape.dims[1] : 1;
+    GF_FOR_EACH_SPAN(call->context, span, columns, 1) {
+      const void *line = element_of(b, (adjoint_b ? k : k * columns) + span.first * step);
+      times(&(gf_row){.count = span.count,
+                      .out = scaled.data,
+                      .in = {line, element_of(values, i)},
+                      .out_step = 1,
+                      .steps = {step, 0}});
+      gf_accumulate(add, element_of(output, row * columns + span.first), scaled.data, span.count);
+    }
   }
   return GF_OK;
 }

@@ -16,7 +16,8 @@ static gf_status look_up(const gf_kernel_call *call) {
   int64_t count = gf_tensor_elements(wanted);
   gf_strmap first_with_key = {.arena = call->scratch};
   const uint8_t **found;
-  GF_NEW(found, call->scratch, count);
+  GF_NEW_UNSET(found, call->scratch, count);
+  GF_TRY(gf_strmap_reserve_polled(call->context, &first_with_key, (size_t)count + 1));
   for (int64_t i = count; i-- > 0;) {
     GF_TRY(gf_context_poll_every(call->context, i));
     GF_TRY(gf_strmap_set(&first_with_key, key_at(wanted, i), i));
@@ -30,7 +31,7 @@ static gf_status look_up(const gf_kernel_call *call) {
     }
   }
   size_t size = gf_dtype_size(call->outputs[0].dtype);
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, count) {
     memcpy((char *)call->outputs[0].data + (size_t)i * size,
            found[gf_strmap_get(&first_with_key, key_at(wanted, i))], size);
   }

@@ -27,13 +27,16 @@ typedef struct GF_NAMED_FIELDS column {
   int64_t longest;
 } column;
 
-static gf_status find_features(const gf_strmap *keys, column *columns, gf_bytes features) {
+static gf_status find_features(const gf_context *context, const gf_strmap *keys, column *columns,
+                               gf_bytes features) {
   for (gf_wire_field entry; features.size > 0;) {
     GF_REQUIRE(gf_wire_read_field(&features, &entry), MALFORMED);
+    GF_TRY(gf_poll_after(context, (int64_t)entry.payload.size + 1));
     gf_bytes parts[3] = {0};
     for (gf_wire_field part; entry.number == 1 && entry.payload.size > 0;) {
       GF_REQUIRE(gf_wire_read_field(&entry.payload, &part), MALFORMED);
       parts[part.number <= 2 ? part.number : 0] = part.payload;
+      GF_TRY(gf_poll_after(context, 1));
     }
     int64_t index = entry.number == 1 ? gf_strmap_get(keys, parts[1]) : GF_NOT_MAPPED;
     if (index != GF_NOT_MAPPED) {
@@ -44,13 +47,13 @@ static gf_status find_features(const gf_strmap *keys, column *columns, gf_bytes 
 }
 
 // Reads one number, or a packed run of them.
-static gf_status read_numbers(gf_arena *arena, gf_wire_field item, column *target) {
+static gf_status read_numbers(const gf_kernel_call *call, gf_wire_field item, column *target) {
   const bool is_float = target->output->dtype == GF_FLOAT;
   value next = {.integer = (int64_t)item.value};
   if (item.type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
     GF_REQUIRE(item.type == (is_float ? PROTOBUF_C_WIRE_TYPE_32BIT : PROTOBUF_C_WIRE_TYPE_VARINT),
                MALFORMED);
-    GF_PUSH(arena, target->values, next);
+    GF_PUSH_POLLED(call->context, call->scratch, target->values, next);
     return GF_OK;
   }
   for (gf_bytes rest = item.payload; rest.size > 0;) {
@@ -61,12 +64,12 @@ static gf_status read_numbers(gf_arena *arena, gf_wire_field item, column *targe
     } else {
       GF_REQUIRE(gf_wire_read_varint(&rest, (uint64_t *)&next.integer), MALFORMED);
     }
-    GF_PUSH(arena, target->values, next);
+    GF_PUSH_POLLED(call->context, call->scratch, target->values, next);
   }
   return GF_OK;
 }
 
-static gf_status read_feature(gf_arena *arena, column *target) {
+static gf_status read_feature(const gf_kernel_call *call, column *target) {
   static const gf_dtype types[] = {GF_UNKNOWN_TYPE, GF_STRING, GF_FLOAT, GF_INT64};
   gf_wire_field list;
   GF_REQUIRE(gf_wire_read_field(&target->feature, &list) && list.number < GF_COUNT_OF(types),
@@ -76,9 +79,10 @@ static gf_status read_feature(gf_arena *arena, column *target) {
   for (gf_wire_field item; list.payload.size > 0;) {
     GF_REQUIRE(gf_wire_read_field(&list.payload, &item) && item.number == 1, MALFORMED);
     if (target->output->dtype == GF_STRING) {
-      GF_PUSH(arena, target->values, (value){item.payload});
+      GF_PUSH_POLLED(call->context, call->scratch, target->values, (value){item.payload});
     } else {
-      GF_TRY(read_numbers(arena, item, target));
+      GF_TRY(read_numbers(call, item, target));
+      GF_TRY(gf_poll_after(call->context, 1));
     }
   }
   return GF_OK;
@@ -94,12 +98,12 @@ static gf_status read_example(const gf_kernel_call *call, const gf_strmap *keys,
   gf_bytes rest = ((const gf_bytes *)call->inputs->data)[row];
   for (gf_wire_field field; rest.size > 0;) {
     GF_REQUIRE(gf_wire_read_field(&rest, &field), MALFORMED);
-    GF_TRY(field.number == 1 ? find_features(keys, columns, field.payload) : GF_OK);
+    GF_TRY(field.number == 1 ? find_features(call->context, keys, columns, field.payload) : GF_OK);
+    GF_TRY(gf_poll_after(call->context, 1));
   }
   for (column *target = columns; target < columns + keys->count; target++) {
     target->present[row] = target->feature.size > 0;
-    GF_TRY(target->present[row] ? blame_feature(read_feature(call->scratch, target), target)
-                                : GF_OK);
+    GF_TRY(target->present[row] ? blame_feature(read_feature(call, target), target) : GF_OK);
     target->feature = (gf_bytes){0};
     target->ends[row + 1] = (int64_t)target->values.count;
     target->longest = GF_MAX(target->longest, target->ends[row + 1] - target->ends[row]);
@@ -107,11 +111,13 @@ static gf_status read_example(const gf_kernel_call *call, const gf_strmap *keys,
   return GF_OK;
 }
 
-static void store_values(const column *source, int64_t begin, int64_t end, int64_t at) {
+static gf_status store_values(const gf_context *context, const column *source, int64_t begin,
+                              int64_t end, int64_t at) {
   const size_t size = gf_dtype_size(source->output->dtype);
-  for (int64_t i = begin; i < end; i++) {
+  GF_POLLED_FOR(context, i, begin, end) {
     memcpy((char *)source->output->data + (at + i - begin) * size, &source->values.items[i], size);
   }
+  return GF_OK;
 }
 
 static gf_status allocate(const gf_kernel_call *call, const gf_tensor *output, gf_shape shape) {
@@ -133,27 +139,28 @@ static gf_status store_dense(const gf_kernel_call *call, const column *source, i
   GF_TRY(allocate(call, source->output, shape));
   GF_TRY(padded ? gf_fill_tensor(call->context, source->output, fallback) : GF_OK);
   const int64_t width = gf_shape_elements(&each);
-  for (int64_t row = 0, rows = gf_tensor_elements(call->inputs); row < rows; row++) {
+  GF_POLLED_FOR(call->context, row, 0, gf_tensor_elements(call->inputs)) {
     int64_t count = source->ends[row + 1] - source->ends[row];
     if (!padded && !source->present[row]) {
       GF_REQUIRE(gf_tensor_elements(fallback) > 0,
                  "it is missing from example %" PRId64 ", and has no default", row);
-      memcpy((char *)source->output->data + row * gf_tensor_bytes(fallback), fallback->data,
-             gf_tensor_bytes(fallback));
+      GF_TRY(gf_copy_polled(call->context,
+                            (char *)source->output->data + row * gf_tensor_bytes(fallback),
+                            fallback->data, gf_tensor_bytes(fallback)));
       continue;
     }
     GF_REQUIRE(count == unit || (padded && unit > 0 && count % unit == 0),
                "example %" PRId64 " has %" PRId64 " values for shape %s", row, count,
                GF_SHAPE_TEXT(&params->dense_shapes[index]));
-    store_values(source, source->ends[row], source->ends[row + 1], row * width);
+    GF_TRY(
+        store_values(call->context, source, source->ends[row], source->ends[row + 1], row * width));
   }
   return GF_OK;
 }
 
 static gf_status store_list(const gf_kernel_call *call, const column *source) {
   GF_TRY(allocate(call, source->output, GF_SHAPE((int64_t)source->values.count)));
-  store_values(source, 0, (int64_t)source->values.count, 0);
-  return GF_OK;
+  return store_values(call->context, source, 0, (int64_t)source->values.count, 0);
 }
 
 // A single example has no batch axis, in the indices or the shape.
@@ -167,8 +174,8 @@ static gf_status store_sparse(const gf_kernel_call *call, const column *source) 
   int64_t *coordinates = indices->data, *sizes = shape->data;
   sizes[0] = rows;
   sizes[rank - 1] = source->longest;
-  for (int64_t row = 0; row < rows; row++) {
-    for (int64_t i = source->ends[row]; i < source->ends[row + 1]; i++) {
+  GF_POLLED_FOR(call->context, row, 0, rows) {
+    GF_POLLED_FOR(call->context, i, source->ends[row], source->ends[row + 1]) {
       coordinates[i * rank] = row;
       coordinates[i * rank + rank - 1] = i - source->ends[row];
     }
@@ -181,7 +188,7 @@ static gf_status store_ragged(const gf_kernel_call *call, const column *source) 
   gf_tensor *splits = source->output + params->ragged_count;
   const gf_shape *batch = &call->inputs->shape;
   GF_TRY(allocate(call, splits, GF_SHAPE(batch->rank == 0 ? 0 : batch->dims[0] + 1)));
-  for (int64_t i = 0; i < splits->shape.dims[0]; i++) {
+  GF_POLLED_FOR(call->context, i, 0, splits->shape.dims[0]) {
     gf_tensor_set_int(splits, i, source->ends[i]);
   }
   return store_list(call, source);
@@ -198,8 +205,8 @@ static gf_status open_columns(const gf_kernel_call *call, gf_strmap *keys, colum
       target->key = ((const gf_bytes *)call->inputs[input].data)[i];
       target->output =
           &call->outputs[index + (index < params->sparse_count ? 1 : 2) * params->sparse_count];
-      GF_NEW(target->ends, call->scratch, rows + 1);
-      GF_NEW(target->present, call->scratch, rows);
+      GF_NEW_POLLED(call->context, target->ends, call->scratch, rows + 1);
+      GF_NEW_POLLED(call->context, target->present, call->scratch, rows);
       if (gf_strmap_get(keys, target->key) != GF_NOT_MAPPED) {
         return blame_feature(gf_invalid("it is listed twice"), target);
       }
@@ -215,7 +222,7 @@ static gf_status run_parse_example(const gf_kernel_call *call) {
   column *columns;
   GF_TRY(open_columns(call, &keys, &columns));
   for (int64_t row = 0, rows = gf_tensor_elements(call->inputs); row < rows; row++) {
-    GF_TRY(gf_context_poll(call->context));
+    GF_TRY(gf_poll_after(call->context, (int64_t)keys.count + 1));
     GF_TRY(gf_status_prefix(read_example(call, &keys, columns, row), "example %" PRId64, row));
   }
   for (size_t i = 0; i < keys.count; i++) {

@@ -7,6 +7,13 @@
 #include "executors/cpu/generic/rows.h"
 #include "executors/cpu/generic/text/text.h"
 
+enum {
+  CONVERTING = 32,  // What a call of printf or strtod is worth, between polls.
+  // One call of a library cannot be cut short, so these bound what it is given.
+  LONGEST_NUMERAL = 1 << 16,
+  LONGEST_HASHED = 1 << 29,
+};
+
 // Inference built the format from checked attributes. Null on refusal.
 static const char *format_number(const gf_kernel_call *call, int64_t index) {
   const gf_text_params *params = call->params;
@@ -34,9 +41,10 @@ static gf_status pad_string(const gf_kernel_call *call, gf_bytes text, gf_bytes 
   const size_t size = GF_MAX(text.size, (size_t)params->width);
   uint8_t *bytes = gf_arena_alloc(call->scratch, size);
   GF_TRY_ALLOC(bytes);
-  memset(bytes, ' ', size);
+  memset(bytes, ' ', (size_t)params->width);
   bool to_left = gf_streq(gf_attr_string(call->node, "fill"), "-");
-  gf_copy(bytes + (to_left ? 0 : size - text.size), text.data, text.size);
+  GF_TRY(gf_copy_polled(call->context, bytes + (to_left ? 0 : size - text.size), text.data,
+                        text.size));
   *padded = (gf_bytes){bytes, size};
   return GF_OK;
 }
@@ -44,7 +52,6 @@ static gf_status pad_string(const gf_kernel_call *call, gf_bytes text, gf_bytes 
 static gf_status run_as_string(const gf_kernel_call *call) {
   gf_bytes *out = call->outputs->data;
   for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
-    GF_TRY(gf_context_poll_every(call->context, i));
     if (call->inputs->dtype == GF_STRING) {
       GF_TRY(pad_string(call, ((const gf_bytes *)call->inputs->data)[i], &out[i]));
     } else {
@@ -52,6 +59,7 @@ static gf_status run_as_string(const gf_kernel_call *call) {
       GF_TRY_ALLOC(text);
       out[i] = gf_bytes_of(text);
     }
+    GF_TRY(gf_poll_after(call->context, CONVERTING + (int64_t)out[i].size));
   }
   return GF_OK;
 }
@@ -74,8 +82,11 @@ static const char *parse_number(const char *text, gf_tensor *output, int64_t ind
 
 static gf_status run_to_number(const gf_kernel_call *call) {
   for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
-    GF_TRY(gf_context_poll_every(call->context, i));
-    gf_bytes numeral = gf_strip(((const gf_bytes *)call->inputs->data)[i]);
+    gf_bytes numeral = ((const gf_bytes *)call->inputs->data)[i];
+    GF_TRY(gf_strip(call->context, &numeral));
+    GF_REQUIRE(numeral.size <= LONGEST_NUMERAL, "a number has more than %d characters",
+               LONGEST_NUMERAL);
+    GF_TRY(gf_poll_after(call->context, CONVERTING + (int64_t)numeral.size));
     const char *text = gf_arena_text(call->scratch, numeral);
     GF_TRY_ALLOC(text);
     GF_REQUIRE(numeral.size > 0 && parse_number(text, call->outputs, i) == text + numeral.size,
@@ -92,6 +103,9 @@ static gf_status run_hash(const gf_kernel_call *call) {
   const uint64_t buckets = (uint64_t)gf_attr_int(call->node, "num_buckets");
   const gf_bytes *strings = call->inputs->data;
   for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
+    GF_REQUIRE(strings[i].size <= LONGEST_HASHED, "a string has more than %d bytes",
+               LONGEST_HASHED);
+    GF_TRY(gf_poll_after(call->context, (int64_t)strings[i].size / GF_BYTES_A_STEP + 1));
     ((uint64_t *)call->outputs->data)[i] =
         farmhash_fingerprint(strings[i].data, strings[i].size) % buckets;
   }
@@ -111,13 +125,13 @@ static gf_status run_decode_raw(const gf_kernel_call *call) {
   // Flipping the low bits of an offset reverses the bytes of each number.
   const size_t number_size = element_size / (gf_dtype_in(dtype, GF_COMPLEX_TYPES) ? 2 : 1);
   const size_t flip = gf_attr_bool(call->node, "little_endian") ? 0 : number_size - 1;
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(call->context, i, 0, count) {
     GF_REQUIRE(strings[i].size == size,
                "the strings must be equally long, but have %zu and %zu bytes", size,
                strings[i].size);
     uint8_t *out = (uint8_t *)call->outputs->data + i * size;
-    gf_copy(out, strings[i].data, size);
-    for (size_t at = 0; (flip || dtype == GF_BOOL) && at < size; at++) {
+    GF_TRY(gf_copy_polled(call->context, out, strings[i].data, size));
+    GF_POLLED_FOR(call->context, at, 0, flip || dtype == GF_BOOL ? (int64_t)size : 0) {
       out[at] = dtype == GF_BOOL ? out[at] != 0 : strings[i].data[at ^ flip];
     }
   }
