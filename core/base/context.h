@@ -26,7 +26,8 @@ typedef struct GF_NAMED_FIELDS gf_context {
   const atomic_bool *cancelled;          // May be null.
   int threads;                           // How many this work may use; zero means one.
   const struct gf_evaluator *evaluator;  // See core/ops/evaluator.h. May be null.
-  int64_t visit;  // How often this part of a graph has run before in this run, for random ops.
+  // How much of its stream the seeded random op that is running has used; null for none of it.
+  atomic_int_fast64_t *random_position;
 } gf_context;
 
 // Monotonic nanoseconds.

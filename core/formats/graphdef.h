@@ -6,9 +6,10 @@
 #include "core/graph/module.h"
 
 // Reads a graph that borrows from `bytes` and lives in `arena`. Refuses malformed bytes, repeated
-// names, dangling inputs, cycles, and graphs past the limits.
+// names, dangling inputs, cycles, and graphs past the limits. `op_list` is a serialized OpList,
+// which may be empty; it names the ports of ops that the table lacks, which functions refer to.
 gf_status gf_graphdef_read(const gf_context *context, gf_arena *arena, gf_bytes bytes,
-                           gf_graph **graph);
+                           gf_bytes op_list, gf_graph **graph);
 
 // The same as a new module, which holds a reference to `owner`, the blob that `bytes` lie in.
 gf_status gf_graphdef_import(const gf_context *context, gf_blob *owner, gf_bytes bytes,

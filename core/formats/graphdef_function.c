@@ -1,12 +1,16 @@
 // The function library, both ways. In a body, a tensor is spelt "argument" or "node:output:index".
 #include <stdlib.h>
 
-#include "core/base/buffer.h"
 #include "core/formats/graphdef_parts.h"
 #include "core/graph/interface.h"
 #include "core/graph/order.h"
 
-enum { FUNCTION_NESTING = 2, MOST_OPS_LISTED = 50 };
+enum { FUNCTION_NESTING = 2, MOST_DECLARED_OUTPUTS = 64 };
+
+// On a node whose op the table lacks: the names of its output arguments, and their numbers of
+// ports. They travel with the node, so that a body which holds it can be written and read again.
+#define OUTPUT_NAMES_ATTR "_output_names"
+#define OUTPUT_COUNTS_ATTR "_output_counts"
 
 // A FunctionDef's fields, sorted but not yet read.
 typedef struct GF_NAMED_FIELDS function_parts {
@@ -70,15 +74,61 @@ static gf_status sort_parts(gf_reader reader, gf_arena *scratch, gf_bytes bytes,
   return GF_OK;
 }
 
-// The output arguments of a node's op or callee. False if it has neither.
-static bool outputs_of(const gf_graph *body, const gf_node *node, const gf_argument **outputs,
-                       size_t *count) {
+// One output argument of a node. The width is GF_UNKNOWN if the caller's attributes decide it.
+typedef struct output_argument {
+  const char *name;
+  int64_t width;
+} output_argument;
+
+static output_argument measure(const gf_node *node, const gf_argument *argument) {
+  const char *counter = argument->types_attr ? argument->types_attr : argument->count_attr;
+  const gf_attr *attr = counter ? gf_node_attr(node, counter) : NULL;
+  bool is_known = !counter || (attr && attr->kind != GF_ATTR_PLACEHOLDER);
+  return (output_argument){.name = argument->name,
+                           .width = is_known ? gf_argument_width(node, argument) : GF_UNKNOWN};
+}
+
+static bool names_its_outputs(const gf_graph *body, const gf_node *node) {
+  return node->def || gf_library_find(body->library, node->op) ||
+         gf_node_attr(node, OUTPUT_NAMES_ATTR);
+}
+
+// The name is null past the last.
+static output_argument output_at(const gf_graph *body, const gf_node *node, int index) {
   const gf_function *callee = node->def ? NULL : gf_library_find(body->library, node->op);
-  if (node->def || callee) {
-    *outputs = callee ? callee->outputs : node->def->signature->outputs.items;
-    *count = callee ? (size_t)callee->output_count : node->def->signature->outputs.count;
+  if (node->def && (size_t)index < node->def->signature->outputs.count) {
+    return measure(node, &node->def->signature->outputs.items[index]);
   }
-  return node->def || callee;
+  if (callee && index < callee->output_count) {
+    return measure(node, &callee->outputs[index]);
+  }
+  gf_attr names = gf_attr_list(node, OUTPUT_NAMES_ATTR, GF_ATTR_STRING);
+  gf_attr counts = gf_attr_list(node, OUTPUT_COUNTS_ATTR, GF_ATTR_INT);
+  if (node->def || callee || index >= GF_MIN(names.count, counts.count)) {
+    return (output_argument){};
+  }
+  return (output_argument){.name = (const char *)names.strings[index].data,
+                           .width = counts.integers[index]};
+}
+
+static gf_status note_outputs(const gf_function *declaration, gf_graph *body, gf_node *node) {
+  gf_bytes *names;
+  int64_t *counts;
+  int count = declaration->output_count;
+  GF_NEW(names, body->arena, count);
+  GF_NEW(counts, body->arena, count);
+  for (int i = 0; i < count; i++) {
+    output_argument output = measure(node, &declaration->outputs[i]);
+    names[i] = gf_bytes_of(output.name);
+    counts[i] = output.width;
+  }
+  gf_attr attrs[] = {{.name = OUTPUT_NAMES_ATTR,
+                      .kind = GF_ATTR_STRING,
+                      .is_list = true,
+                      .count = count,
+                      .strings = names},
+                     GF_INTS_ATTR(OUTPUT_COUNTS_ATTR, counts, count)};
+  return gf_node_set_attrs(body, node, attrs, GF_COUNT_OF(attrs));
 }
 
 static gf_status resolve_in_body(const gf_graph *body, const char *name, gf_edge *edge) {
@@ -93,20 +143,20 @@ static gf_status resolve_in_body(const gf_graph *body, const char *name, gf_edge
     return GF_OK;
   }
   const gf_node *node = body->nodes[edge->node];
-  const gf_argument *outputs;
-  size_t count;
-  if (!outputs_of(body, node, &outputs, &count)) {
-    return gf_unimplemented("it uses an unknown op");
+  if (!names_its_outputs(body, node)) {
+    return gf_unimplemented("it uses the unsupported op %.100s", node->op);
   }
-  gf_bytes output = {path.data + node_length + 1, path.size - node_length - 1};
-  for (size_t i = 0; i < count; i++) {
-    int width = gf_argument_width(node, &outputs[i]);
-    if (gf_bytes_equal(output, gf_bytes_of(outputs[i].name))) {
+  gf_bytes wanted = {path.data + node_length + 1, path.size - node_length - 1};
+  output_argument output;
+  for (int i = 0; (output = output_at(body, node, i)).name; i++) {
+    if (gf_bytes_equal(wanted, gf_bytes_of(output.name))) {
+      GF_REQUIRE(output.width < 0 || index < output.width, "%s has no port '%.400s'", node->op,
+                 name);
       return GF_OK;
     }
-    GF_REQUIRE(width > 0 && edge->port < INT32_MAX - width,
+    GF_REQUIRE(output.width >= 0 && output.width < INT32_MAX - edge->port,
                "the ports of '%.400s' cannot be counted", name);
-    edge->port += width;
+    edge->port += (int32_t)output.width;
   }
   return gf_invalid("'%.400s' is not an output of %s", name, node->op);
 }
@@ -169,6 +219,10 @@ static gf_status read_body(gf_reader reader, const function_parts *parts, gf_gra
   GF_TRY(add_arguments(parts->function, body));
   for (size_t i = 0; i < parts->nodes.count; i++) {
     GF_TRY(gf_read_node(reader, &unpacked, &scratch, parts->nodes.items[i], body, &inputs[i]));
+    gf_node *node = body->nodes[body->node_count - 1];
+    const gf_function *declaration =
+        names_its_outputs(body, node) ? NULL : gf_library_find(reader.declared_ops, node->op);
+    GF_TRY(declaration ? note_outputs(declaration, body, node) : GF_OK);
   }
   for (size_t i = 0; i < parts->nodes.count; i++) {
     GF_TRY(gf_connect_node(body, body->nodes[parts->function->input_count + i], inputs[i],
@@ -177,29 +231,6 @@ static gf_status read_body(gf_reader reader, const function_parts *parts, gf_gra
   gf_order order;
   GF_TRY(gf_graph_order(reader.context, &scratch, body, &order));
   return read_results(reader, &scratch, parts, body);
-}
-
-static gf_status describe_problem(gf_reader reader, const gf_graph *body, gf_status failure,
-                                  const char **problem) {
-  GF_SCRATCH(scratch, reader.context);
-  GF_AUTO_BUFFER text = gf_buffer_make(reader.context->budget, SIZE_MAX, "a message");
-  gf_strmap listed = {.arena = &scratch};
-  GF_FOR_EACH_NODE(node, body) {
-    const gf_argument *outputs;
-    size_t count;
-    if (!outputs_of(body, node, &outputs, &count) && listed.count < MOST_OPS_LISTED &&
-        gf_strmap_get(&listed, gf_bytes_of(node->op)) == GF_NOT_MAPPED) {
-      gf_buffer_printf(&text, "%s%.80s", listed.count ? ", " : "it uses the unsupported ops ",
-                       node->op);
-      GF_TRY(gf_strmap_set(&listed, gf_bytes_of(node->op), 0));
-    }
-  }
-  GF_TRY(gf_buffer_status(&text));
-  bool lacks_ops = listed.count > 0 && gf_status_code(failure) == GF_UNIMPLEMENTED;
-  GF_TRY_ALLOC(*problem = gf_arena_text(
-                   reader.arena,
-                   lacks_ops ? gf_buffer_bytes(&text) : gf_bytes_of(gf_status_message(failure))));
-  return GF_OK;
 }
 
 // A function that cannot be understood still passes through, and fails only if it is used.
@@ -212,10 +243,27 @@ static gf_status try_read_body(gf_reader reader, const function_parts *parts,
     parts->function->body = body;
     return GF_OK;
   }
-  gf_status described = describe_problem(reader, body, failure, &parts->function->problem);
-  failure = gf_status_forgive(failure);
-  gf_status_free(failure ? described : NULL);
-  return failure ? failure : described;
+  parts->function->unconnected = body;
+  parts->function->problem = gf_arena_text(reader.arena, gf_bytes_of(gf_status_message(failure)));
+  GF_TRY(gf_status_forgive(failure));
+  GF_TRY_ALLOC(parts->function->problem);
+  return GF_OK;
+}
+
+gf_status gf_read_op_list(gf_reader reader, gf_bytes bytes, const gf_library **declared_ops) {
+  gf_library *library;
+  GF_TRY(gf_library_create(reader.arena, &library));
+  for (gf_wire_field field; bytes.size > 0;) {
+    GF_REQUIRE(gf_wire_read_field(&bytes, &field), "the list of ops is malformed or cut short");
+    gf_function *declaration;
+    GF_NEW(declaration, reader.arena, 1);
+    GF_TRY(read_signature(reader, field.payload, declaration));
+    bool is_useful = declaration->name && declaration->output_count <= MOST_DECLARED_OUTPUTS;
+    GF_TRY(is_useful ? gf_library_add(library, declaration) : GF_OK);
+    GF_TRY(gf_context_poll_every(reader.context, (int64_t)library->functions.count));
+  }
+  *declared_ops = library;
+  return GF_OK;
 }
 
 gf_status gf_read_library(gf_reader reader, const gf_bytes *parts, size_t part_count,
@@ -263,16 +311,14 @@ gf_status gf_spell_input(gf_writer writer, const gf_graph *graph, const gf_funct
     GF_TRY_ALLOC(*name = (char *)gf_edge_name(arena, graph, edge));
     return GF_OK;
   }
-  const gf_argument *outputs;
-  size_t count = 0;
-  outputs_of(graph, node, &outputs, &count);
-  for (size_t i = 0; i < count; i++) {
-    if (edge.port < gf_argument_width(node, &outputs[i])) {
-      GF_TRY_ALLOC(*name = gf_arena_printf(writer.rope->arena, "%s:%s:%d", node->name,
-                                           outputs[i].name, edge.port));
+  output_argument output;
+  for (int i = 0; (output = output_at(graph, node, i)).name; i++) {
+    if (edge.port < output.width || output.width < 0) {
+      GF_TRY_ALLOC(*name = gf_arena_printf(writer.rope->arena, "%s:%s:%d", node->name, output.name,
+                                           edge.port));
       return GF_OK;
     }
-    edge.port -= gf_argument_width(node, &outputs[i]);
+    edge.port -= (int32_t)output.width;
   }
   return gf_blame(gf_invalid("function '%s' reads an output that the node lacks", function->name),
                   node);

@@ -25,9 +25,10 @@ enum {
 
 typedef struct GF_NAMED_FIELDS gf_reader {
   const gf_context *context;
-  gf_arena *arena;      // The graph's.
-  int depth;            // Of the message being read.
-  int64_t *node_count;  // In the whole file so far.
+  gf_arena *arena;                 // The graph's.
+  int depth;                       // Of the message being read.
+  int64_t *node_count;             // In the whole file so far.
+  const gf_library *declared_ops;  // As functions without bodies; may be null.
 } gf_reader;
 
 // A node's inputs as they are spelt, until every node is known.
@@ -51,6 +52,9 @@ gf_status gf_read_attrs(gf_reader reader, Tf__AttrEntry *const *entries, size_t 
 gf_status gf_read_fused(gf_reader reader, gf_bytes bytes, gf_attr *attr);
 gf_status gf_read_library(gf_reader reader, const gf_bytes *parts, size_t part_count,
                           gf_graph *graph);
+
+// Reads an OpList.
+gf_status gf_read_op_list(gf_reader reader, gf_bytes bytes, const gf_library **declared_ops);
 
 // False for a shape that gf_shape cannot hold whole.
 bool gf_read_shape(const Tf__TensorShapeProto *message, gf_shape *shape);

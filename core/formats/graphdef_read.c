@@ -183,15 +183,15 @@ gf_status gf_read_fused(gf_reader reader, gf_bytes bytes, gf_attr *attr) {
 }
 
 gf_status gf_graphdef_read(const gf_context *context, gf_arena *arena, gf_bytes bytes,
-                           gf_graph **graph) {
+                           gf_bytes op_list, gf_graph **graph) {
   int64_t node_count = 0;
   if (bytes.size > INT32_MAX) {
     return gf_error(GF_RESOURCE_EXHAUSTED,
                     "a GraphDef of %zu bytes is past protobuf's limit of 2 GiB", bytes.size);
   }
-  return gf_read_graph(
-      (gf_reader){.context = context, .arena = arena, .depth = 0, .node_count = &node_count}, bytes,
-      graph);
+  gf_reader reader = {.context = context, .arena = arena, .node_count = &node_count};
+  GF_TRY(op_list.size > 0 ? gf_read_op_list(reader, op_list, &reader.declared_ops) : GF_OK);
+  return gf_read_graph(reader, bytes, graph);
 }
 
 gf_status gf_graphdef_import(const gf_context *context, gf_blob *owner, gf_bytes bytes,
@@ -199,7 +199,7 @@ gf_status gf_graphdef_import(const gf_context *context, gf_blob *owner, gf_bytes
   GF_AUTO_MODULE(fresh);
   GF_TRY(gf_module_create(context, &fresh));
   GF_TRY(gf_arena_hold(&fresh->arena, owner));
-  GF_TRY(gf_graphdef_read(context, &fresh->arena, bytes, &fresh->graph));
+  GF_TRY(gf_graphdef_read(context, &fresh->arena, bytes, (gf_bytes){}, &fresh->graph));
   *module = gf_module_retain(fresh);
   return GF_OK;
 }

@@ -14,6 +14,7 @@ typedef struct GF_NAMED_FIELDS gf_function {
   // when it uses an op whose outputs the table cannot name; `problem` then says why.
   gf_graph *body;
   const char *problem;
+  const gf_graph *unconnected;  // With a problem: the nodes that could be read, for their ops.
   gf_edge *results;             // One an output.
   gf_node_id *control_results;  // Nodes that run for their effects.
   int control_result_count;

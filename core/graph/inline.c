@@ -370,6 +370,11 @@ static gf_status find_conditional(const gf_context *context, gf_arena *arena, co
   return GF_OK;
 }
 
+static bool is_opaque(const gf_graph *graph, const gf_function_ref *callee) {
+  const gf_function *function = gf_library_find(graph->library, callee->name);
+  return function && !function->body;
+}
+
 // Inlines among the nodes from `first` on: those that the last round added.
 static gf_status inline_round(const gf_context *context, gf_graph *graph,
                               const gf_inline_options *options, gf_node_id first, int depth) {
@@ -383,7 +388,8 @@ static gf_status inline_round(const gf_context *context, gf_graph *graph,
     }
     gf_function_ref callee;
     const gf_fused *fused = gf_node_fused(node);
-    bool is_call = options->calls && gf_node_callee(graph, node, &callee);
+    bool is_call =
+        options->calls && gf_node_callee(graph, node, &callee) && !is_opaque(graph, &callee);
     if (!is_call &&
         !(fused && options->takes_fused && options->takes_fused(fused, options->argument))) {
       continue;

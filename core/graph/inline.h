@@ -23,7 +23,7 @@ typedef struct GF_NAMED_FIELDS gf_inline_options {
 } gf_inline_options;
 
 // Inlines until none is left, within the limits on nesting and nodes. The branches and bodies of
-// If, Case and While are not calls.
+// If, Case and While are not calls. A call of a function whose body could not be resolved stays.
 gf_status gf_inline_all(const gf_context *context, gf_graph *graph,
                         const gf_inline_options *options);
 

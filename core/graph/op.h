@@ -20,7 +20,7 @@ typedef enum gf_op_flag {
   GF_OP_MOVES_DATA = 1 << 4,      // Only copies elements of type T: partly known values survive.
   GF_OP_ELEMENTWISE = 1 << 5,     // Output 0 is computed element by element, with broadcasting.
   GF_OP_COMMUTATIVE = 1 << 6,
-  GF_OP_RUNTIME = 1 << 7,   // Control flow, calls and lists, which core/runtime runs itself.
+  GF_OP_RUNTIME = 1 << 7,   // Control flow, calls, lists and resources: core/runtime runs them.
   GF_OP_HOST_IO = 1 << 8,   // Touches files, the network or processes: always refused.
   GF_OP_VARIABLE = 1 << 9,  // Needs a checkpoint: the graph was not frozen.
 } gf_op_flag;

@@ -2,6 +2,7 @@
 // give the reason.
 #include "core/ops/infer.h"
 #include "core/ops/op_table.h"
+#include "core/ops/refused.h"
 
 static gf_status infer_variable(gf_inference *inference) {
   inference->outputs[0].shape = gf_attr_shape(inference->node, "shape");
@@ -59,3 +60,30 @@ static gf_op rows[] = {
 };
 
 GF_OP_FAMILY(refused, rows);
+
+const char *gf_advice_on_op(const char *op) {
+  static const char boosted_trees[] =
+      "The model holds the boosted trees of a tf.estimator.BoostedTrees estimator, which "
+      "TensorFlow cannot export as ordinary ops";
+  static const struct GF_TABLE_ROW {
+    const char *prefix, *advice;
+  } families[] = {
+      {"XlaCallModule",
+       "XlaCallModule holds a program that JAX compiled to StableHLO; export it as ordinary ops "
+       "with jax2tf.convert(..., native_serialization=False) in a JAX that has that option, or "
+       "export a Keras model with KERAS_BACKEND=tensorflow"},
+      {"BoostedTrees", boosted_trees},
+      {"IsBoostedTrees", boosted_trees},
+      {"SimpleML",
+       "The model holds a forest from TensorFlow Decision Forests; its assets folder is a whole "
+       "Yggdrasil model, which ydf.from_tensorflow_decision_forests loads and serves"},
+      {"InitializeTableFromTextFile",
+       "A table may be filled from a file only if that is an asset of a SavedModel, sent with it"},
+  };
+  for (size_t i = 0; i < GF_COUNT_OF(families); i++) {
+    if (strncmp(op, families[i].prefix, strlen(families[i].prefix)) == 0) {
+      return families[i].advice;
+    }
+  }
+  return NULL;
+}

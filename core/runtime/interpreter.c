@@ -45,7 +45,7 @@ static gf_status call_executor(const gf_interpreter *run, const gf_program *prog
 static gf_status call_kernel(const gf_interpreter *run, const gf_instruction *instruction,
                              const gf_tensor *inputs, gf_tensor *outputs) {
   gf_context context = *run->context;
-  context.visit = instruction->counter ? run->visits[instruction->counter]++ : 0;
+  context.random_position = &run->random_positions[instruction->counter];
   int64_t start = run->profile ? gf_now() : 0;
   GF_TRY(context.evaluator->evaluate(&context, instruction->node, inputs, outputs));
   if (!run->profile) {

@@ -105,7 +105,7 @@ typedef struct GF_NAMED_FIELDS gf_interpreter {
   const gf_context *context;
   gf_profile *profile;
   const char *host_name;
-  int64_t *visits;
+  atomic_int_fast64_t *random_positions;
 } gf_interpreter;
 
 // Takes the inputs over, and fills one dead value an output; some may stay dead.

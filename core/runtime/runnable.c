@@ -3,9 +3,10 @@
 #include "core/graph/function.h"
 #include "core/graph/fused.h"
 #include "core/ops/evaluator.h"
+#include "core/ops/refused.h"
 #include "core/runtime/routine.h"
 
-enum { MISSING_OP, MISSING_EXECUTOR, HOST_IO, VARIABLE, KINDS };
+enum { MISSING_OP, MISSING_EXECUTOR, HOST_IO, VARIABLE, ADVICE, KINDS };
 
 typedef struct GF_NAMED_FIELDS survey {
   const gf_compiler *compiler;
@@ -34,6 +35,15 @@ static gf_status note(survey *work, int kind, const gf_node *node, const char *t
   return GF_OK;
 }
 
+static bool has_unknown_ops(const gf_graph *graph) {
+  GF_FOR_EACH_NODE(node, graph) {
+    if (!node->def && !gf_library_find(graph->library, node->op)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 static gf_status visit_function(survey *work, const gf_graph *graph, const gf_node *node,
                                 const char *name) {
   const gf_function *function = gf_library_find(graph->library, name);
@@ -42,13 +52,13 @@ static gf_status visit_function(survey *work, const gf_graph *graph, const gf_no
     GF_TRY(first_sight(work, gf_arena_printf(work->arena, "function %p", (const void *)function),
                        &is_first));
   }
-  if (is_first && !function->body) {
+  if (is_first) {
+    GF_PUSH(work->arena, work->pending, function->body ? function->body : function->unconnected);
+  }
+  if (is_first && !function->body && !has_unknown_ops(function->unconnected)) {
     return note(
         work, MISSING_OP, node,
         gf_arena_printf(work->arena, "those of function '%.100s' (%s)", name, function->problem));
-  }
-  if (is_first) {
-    GF_PUSH(work->arena, work->pending, function->body);
   }
   return GF_OK;
 }
@@ -70,7 +80,7 @@ static gf_status visit_fused(survey *work, const gf_node *node, const gf_fused *
 }
 
 static gf_status visit_node(survey *work, const gf_graph *graph, const gf_node *node) {
-  for (int i = 0; gf_node_has(node, GF_OP_RUNTIME) && i < node->attr_count; i++) {
+  for (int i = 0; (!node->def || gf_node_has(node, GF_OP_RUNTIME)) && i < node->attr_count; i++) {
     const gf_attr *attr = &node->attrs[i];
     for (int j = 0; attr->kind == GF_ATTR_FUNCTION && j < (attr->is_list ? attr->count : 1); j++) {
       GF_TRY(visit_function(work, graph, node, attr->functions[j].name));
@@ -90,6 +100,8 @@ static gf_status visit_node(survey *work, const gf_graph *graph, const gf_node *
       work->compiler->context->evaluator->supports(node)) {
     return GF_OK;
   }
+  const char *advice = gf_advice_on_op(node->op);
+  GF_TRY(advice ? note(work, ADVICE, node, advice) : GF_OK);
   gf_dtype type = node->def ? gf_attr_type(node, "T") : GF_UNKNOWN_TYPE;
   return note(
       work, MISSING_OP, node,
@@ -107,12 +119,15 @@ static gf_status report(const survey *work) {
                     "folder as a zip or tar archive"},
   };
   GF_AUTO_BUFFER text = gf_buffer_make(work->arena->budget, SIZE_MAX, "a message");
-  for (int kind = 0; kind < KINDS; kind++) {
+  for (int kind = 0; kind < ADVICE; kind++) {
     for (size_t i = 0; i < work->found[kind].count; i++) {
       gf_buffer_printf(&text, "%s%s%s", i == 0 && text.size ? ". It also needs " : "",
                        i == 0 ? wording[kind][0] : ", ", work->found[kind].items[i]);
     }
     gf_buffer_append_text(&text, work->found[kind].count ? wording[kind][1] : "");
+  }
+  for (size_t i = 0; i < work->found[ADVICE].count; i++) {
+    gf_buffer_printf(&text, ". %s", work->found[ADVICE].items[i]);
   }
   gf_buffer_append(&text, "", 1);
   GF_TRY(gf_buffer_status(&text));

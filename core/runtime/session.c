@@ -143,7 +143,7 @@ gf_status gf_session_run(gf_session *session, const gf_context *context, const g
          output_count = session->interface.outputs.count;
   gf_interpreter run = {.context = context, .profile = profile, .host_name = session->host_name};
   gf_runtime_value *values;
-  GF_NEW(run.visits, &scratch, session->counter_count + 1);
+  GF_NEW(run.random_positions, &scratch, session->counter_count + 1);
   GF_TRY(gf_values_in_arena(&scratch, input_count + output_count, &values));
   for (size_t i = 0; i < input_count; i++) {
     GF_TRY(check_input(session, inputs, i));

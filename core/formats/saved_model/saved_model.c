@@ -38,7 +38,7 @@ static const meta_graph *choose_meta_graph(const Tf__SavedModelOutline *model) {
   const meta_graph *chosen = model->meta_graphs[0];
   size_t fewest = SIZE_MAX;
   for (size_t i = 0; i < model->n_meta_graphs; i++) {
-    const Tf__MetaGraphDef__MetaInfoDef *info = model->meta_graphs[i]->meta_info_def;
+    const Tf__SavedModelOutline__MetaInfo *info = model->meta_graphs[i]->meta_info_def;
     for (size_t j = 0; info && j < info->n_tags; j++) {
       if (gf_streq(info->tags[j], "serve") && info->n_tags < fewest) {
         chosen = model->meta_graphs[i];
@@ -184,7 +184,9 @@ gf_status gf_saved_model_read(const gf_context *context, gf_bytes model, gf_file
   const Tf__SignatureDef *chosen;
   GF_TRY(choose_signature(context, meta, signature, &chosen));
   gf_bytes graph = {meta->graph_def.data, meta->graph_def.len};
-  GF_TRY(gf_graphdef_read(context, arena, graph, &module->graph));
+  ProtobufCBinaryData ops =
+      meta->meta_info_def ? meta->meta_info_def->stripped_op_list : (ProtobufCBinaryData){};
+  GF_TRY(gf_graphdef_read(context, arena, graph, (gf_bytes){ops.data, ops.len}, &module->graph));
   if (chosen) {
     GF_TRY(add_aliases(module, chosen->inputs, chosen->n_inputs, false));
     GF_TRY(add_aliases(module, chosen->outputs, chosen->n_outputs, true));

@@ -113,7 +113,7 @@ static stream scramble_seed(const gf_tensor *seed) {
   return (stream){.key = key, .counter = {0, next_pair(&mixer)}};
 }
 
-// In a loop, a stateful op moves on by `blocks` each turn.
+// A stateful op moves on by `blocks` each time that it runs.
 static gf_status open_stream(const gf_kernel_call *call, int64_t blocks, stream *source) {
   const gf_tensor *inputs = call->inputs;
   if (call->variant & GF_SEED_INPUT) {
@@ -130,12 +130,14 @@ static gf_status open_stream(const gf_kernel_call *call, int64_t blocks, stream 
     *source = (stream){.key = *key, .counter = {counter[0], counter[1]}};
     return GF_OK;
   }
+  atomic_int_fast64_t *position = call->context->random_position;
   int64_t seeds[2] = {gf_attr_int(call->node, "seed"), gf_attr_int(call->node, "seed2")};
   if (seeds[0] == 0 && seeds[1] == 0 && getrandom(seeds, sizeof seeds, 0) != sizeof seeds) {
     return gf_error(GF_UNAVAILABLE, "the system has no random numbers to seed with");
   }
   *source = (stream){.key = (uint64_t)seeds[0],
-                     .counter = {(uint64_t)(call->context->visit * blocks), (uint64_t)seeds[1]}};
+                     .counter = {(uint64_t)(position ? atomic_fetch_add(position, blocks) : 0),
+                                 (uint64_t)seeds[1]}};
   return GF_OK;
 }
 
