@@ -2,6 +2,7 @@
 
 #include "core/graph/signature.h"
 #include "core/ops/evaluator.h"
+#include "core/ops/scope.h"
 
 static bool fits(const gf_shape *shape, int64_t most_elements) {
   return gf_shape_is_known(shape) && gf_shape_elements(shape) <= most_elements;
@@ -102,12 +103,14 @@ static gf_status evaluate(gf_inference *inference, bool partial) {
 
 static bool is_worth_evaluating(const gf_inference *inference, bool wanted, int64_t most_elements) {
   bool data_dependent = gf_node_has(inference->node, GF_OP_DATA_DEPENDENT);
+  // A plan also takes floats that follow from shapes, such as the root of a head's width.
+  bool plans = inference->scope && inference->scope->mode == GF_INFER_EXACT;
+  gf_dtypes followed = GF_INDEX_TYPES | GF_TYPE(BOOL) | (plans ? GF_TYPE(FLOAT) : 0);
   for (int i = 0; i < inference->output_count; i++) {
     const gf_fact *output = &inference->outputs[i];
     if (output->value ||
         (!data_dependent && !fits(&output->shape, wanted ? most_elements : GF_SMALL_VALUE)) ||
-        (!wanted &&
-         (data_dependent || !gf_dtype_in(output->dtype, GF_INDEX_TYPES | GF_TYPE(BOOL))))) {
+        (!wanted && (data_dependent || !gf_dtype_in(output->dtype, followed)))) {
       return false;
     }
   }

@@ -81,6 +81,19 @@ gf_status gf_lower_constant(gf_lowering *lowering, gf_edge edge, const void **da
   return GF_OK;
 }
 
+bool gf_lower_scalar(const gf_lowering *lowering, gf_edge edge, double *value) {
+  const gf_tensor *known = known_value(lowering, edge);
+  if (!known || known->dtype != GF_FLOAT || gf_tensor_elements(known) != 1) {
+    return false;
+  }
+  *value = gf_tensor_real(known, 0);
+  return true;
+}
+
+gf_edge gf_lower_origin(const gf_lowering *lowering, gf_edge edge) {
+  return origin_of(lowering, edge)->origin;
+}
+
 int gf_lower_readers(const gf_lowering *lowering, gf_edge edge) {
   return origin_of(lowering, edge)->readers;
 }
@@ -173,14 +186,6 @@ static gf_status bind_interface(gf_lowering *lowering, const gf_interface *inter
   return GF_OK;
 }
 
-static void reverse(gf_step **steps, size_t count) {
-  for (size_t i = 0; i < count / 2; i++) {
-    gf_step *swapped = steps[i];
-    steps[i] = steps[count - 1 - i];
-    steps[count - 1 - i] = swapped;
-  }
-}
-
 static gf_status lower_node(gf_lowering *lowering, const gf_node *node) {
   const int outputs = lowering->facts->nodes[node->id].output_count;
   if (is_alias(lowering, node)) {  // It is needed for the effects of what feeds it.
@@ -198,7 +203,7 @@ static gf_status lower_node(gf_lowering *lowering, const gf_node *node) {
   }
   const size_t first = lowering->steps->count;
   GF_TRY(gf_blame(gf_lower_by_rules(lowering, node), node));
-  reverse(lowering->steps->items + first, lowering->steps->count - first);
+  gf_steps_reverse(lowering->steps->items + first, lowering->steps->count - first);
   return GF_OK;
 }
 
@@ -234,6 +239,6 @@ gf_status gf_lower_graph(const gf_context *context, gf_arena *arena, gf_arena *s
       GF_TRY(lower_node(&lowering, program->graph->nodes[facts->order.ids[i]]));
     }
   }
-  reverse(steps->items, steps->count);
+  gf_steps_reverse(steps->items, steps->count);
   return gf_view_status(lowering.view);
 }

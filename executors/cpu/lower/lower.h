@@ -72,6 +72,12 @@ gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_access access,
 // They are `lasting` if they live as long as the program.
 gf_status gf_lower_constant(gf_lowering *lowering, gf_edge edge, const void **data, bool *lasting);
 
+// The value of a tensor of one float that is the same in every run.
+bool gf_lower_scalar(const gf_lowering *lowering, gf_edge edge, double *value);
+
+// The tensor behind any nodes that only give the same bytes another shape or type.
+gf_edge gf_lower_origin(const gf_lowering *lowering, gf_edge edge);
+
 // How many inputs and fetches read the tensor, under any shape.
 int gf_lower_readers(const gf_lowering *lowering, gf_edge edge);
 

@@ -1,7 +1,8 @@
 // MatMul, BatchMatMul and Einsum. All become one list of axes with a stride in each tensor, into
 // which the transposes around them disappear.
+#include "executors/cpu/lower/products.h"
+
 #include "core/ops/array/array_params.h"
-#include "core/ops/math/product.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/product.h"
@@ -36,6 +37,16 @@ static void label_matmul(const gf_lowering *lowering, const gf_node *node,
   }
 }
 
+bool gf_label_product(const gf_lowering *lowering, const gf_node *node, gf_einsum_params *labels) {
+  if (gf_node_is(node, "Einsum")) {
+    *labels = *(const gf_einsum_params *)gf_lower_params(lowering, node);
+  } else {
+    label_matmul(lowering, node, labels);
+  }
+  return labels->input_count == 2 && gf_lower_fact(lowering, node->inputs[0])->dtype == GF_FLOAT &&
+         gf_lower_fact(lowering, node->inputs[1])->dtype == GF_FLOAT;
+}
+
 // Each label's stride in an input. `*edge` moves back past a Transpose if `absorbs`.
 static void input_strides(gf_lowering *lowering, const gf_einsum_term *term, bool absorbs,
                           gf_edge *edge, int64_t *by_label) {
@@ -58,13 +69,7 @@ static void input_strides(gf_lowering *lowering, const gf_einsum_term *term, boo
 static bool describe(gf_lowering *lowering, const gf_node *node, const gf_node *last, int absorbed,
                      contraction *found) {
   gf_einsum_params labels;
-  if (gf_node_is(node, "Einsum")) {
-    labels = *(const gf_einsum_params *)gf_lower_params(lowering, node);
-  } else {
-    label_matmul(lowering, node, &labels);
-  }
-  if (labels.input_count != 2 || gf_lower_fact(lowering, node->inputs[0])->dtype != GF_FLOAT ||
-      gf_lower_fact(lowering, node->inputs[1])->dtype != GF_FLOAT) {
+  if (!gf_label_product(lowering, node, &labels)) {
     return false;
   }
   int64_t a[GF_EINSUM_MAX_LABELS] = {0};

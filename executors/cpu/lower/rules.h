@@ -19,6 +19,8 @@ gf_lowering_rule gf_volume_convolution_rule, gf_volume_pool_rule;
 // products.c
 #define GF_MATRIX_PRODUCT_OPS "MatMul|BatchMatMul|BatchMatMulV2|BatchMatMulV3|Einsum"
 gf_lowering_rule gf_product_rule, gf_transposed_product_rule;
+// attention.c
+gf_lowering_rule gf_attention_rule;
 // copies.c
 gf_lowering_rule gf_join_rule, gf_split_rule, gf_slice_rule;
 // generic.c: takes any node.

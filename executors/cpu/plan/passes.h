@@ -16,6 +16,9 @@ gf_step *gf_sole_producer(const gf_operand *input);
 // Folds scales, biases, residuals and activations into the steps that they follow.
 gf_status gf_fold_epilogues(gf_arena *arena, gf_steps *steps);
 
+// Moves slices of rows up through the steps that feed only them.
+gf_status gf_drop_unused_rows(gf_arena *arena, gf_arena *scratch, gf_steps *steps);
+
 // Saves arithmetic: moves strides up into the steps that feed them, and does whichever of an
 // average pool and a pointwise convolution shrinks the tensor first.
 gf_status gf_shrink_work(gf_arena *arena, gf_steps *steps);

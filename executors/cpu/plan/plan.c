@@ -70,6 +70,7 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
       gf_lower_graph(context, &plan->arena, &scratch, program, interface, &plan->outputs, &steps));
   gf_steps_recount(&steps);
   GF_TRY(gf_fold_epilogues(&plan->arena, &steps));
+  GF_TRY(gf_drop_unused_rows(&plan->arena, &scratch, &steps));
   GF_TRY(gf_shrink_work(&plan->arena, &steps));
 
   gf_preparation preparation = {.arena = &plan->arena,

@@ -195,6 +195,26 @@ typedef struct GF_NAMED_FIELDS gf_rows_job {
   float divisor;               // sum
 } gf_rows_job;
 
+// out = softmax(scale * in + mask)
+typedef struct GF_NAMED_FIELDS gf_softmax_job {
+  const float *in;
+  float *out;  // may be `in`
+  size_t in_stride, out_stride, rows, columns;
+  float scale;        // positive
+  const float *mask;  // or NULL
+  size_t mask_stride;
+  bool subtracts_mask;
+} gf_softmax_job;
+
+// Sets the floats to `fill`, but for those whose bool in the mask is `keeps_if`.
+typedef struct GF_NAMED_FIELDS gf_fill_job {
+  float *data;  // each row is padded
+  const uint8_t *mask;
+  size_t stride, mask_stride, rows, columns;
+  bool keeps_if;
+  float fill;
+} gf_fill_job;
+
 typedef struct GF_NAMED_FIELDS gf_microkernels {
   const char *name;
   size_t lanes, registers;
@@ -215,7 +235,8 @@ typedef struct GF_NAMED_FIELDS gf_microkernels {
   // apart.
   void (*winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
                         const gf_winograd_axis *x, size_t point_stride);
-  void (*softmax)(const gf_rows_job *job);
+  void (*softmax)(const gf_softmax_job *job);
+  void (*fill_masked)(const gf_fill_job *job);
   void (*layer_norm)(const gf_rows_job *job);
   void (*sum)(const gf_rows_job *job);  // to one column
   // out[c][r] = in[r][c]; `in` has any alignment.

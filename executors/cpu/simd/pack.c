@@ -1,28 +1,25 @@
 // Rearranges matrices: into the panels that gemm.c reads, and about their diagonal.
 #include "executors/cpu/simd/variant.h"
 
-typedef float quad __attribute__((vector_size(16), aligned(1), may_alias));
-
-static void transpose_4x4(const char *in, size_t in_bytes, float *out, size_t out_stride) {
-  quad rows[4];
+// Transposes four columns of `rows` rows: GF_LANES of them, or four.
+GF_INLINE void transpose_strip(const char *in, size_t in_bytes, float *out, size_t out_stride,
+                               size_t rows) {
+  gf_vec lines[4];
   GF_UNROLL
   for (int r = 0; r < 4; r++) {
-    rows[r] = *(const quad *)(in + r * in_bytes);
+    lines[r] = gf_load_quads(in + r * in_bytes, rows == 4 ? 0 : 4 * in_bytes);
   }
   GF_UNROLL
   for (int round = 0; round < 2; round++) {
-    quad a = rows[0];
-    quad b = rows[1];
-    quad c = rows[2];
-    quad d = rows[3];
-    rows[0] = (quad){a[0], c[0], a[1], c[1]};
-    rows[1] = (quad){a[2], c[2], a[3], c[3]};
-    rows[2] = (quad){b[0], d[0], b[1], d[1]};
-    rows[3] = (quad){b[2], d[2], b[3], d[3]};
+    const gf_vec old[4] = {lines[0], lines[1], lines[2], lines[3]};
+    GF_UNROLL
+    for (int i = 0; i < 4; i++) {
+      lines[i] = gf_interleave_quads(old[i / 2], old[i / 2 + 2], i % 2);
+    }
   }
   GF_UNROLL
-  for (int r = 0; r < 4; r++) {
-    *(quad *)(out + r * out_stride) = rows[r];
+  for (int c = 0; c < 4; c++) {
+    gf_store_upto(out + c * out_stride, lines[c], rows);
   }
 }
 
@@ -35,8 +32,12 @@ void GF_MICROKERNEL(transpose)(const void *in, size_t in_stride, float *out, siz
     for (size_t c = 0; c < columns; c += 4) {
       const char *from = (const char *)in + c * sizeof(float);
       size_t r = band;
+      for (; r + GF_LANES <= end && c + 4 <= columns; r += GF_LANES) {
+        transpose_strip(from + r * in_bytes, in_bytes, out + c * out_stride + r, out_stride,
+                        GF_LANES);
+      }
       for (; r + 4 <= end && c + 4 <= columns; r += 4) {
-        transpose_4x4(from + r * in_bytes, in_bytes, out + c * out_stride + r, out_stride);
+        transpose_strip(from + r * in_bytes, in_bytes, out + c * out_stride + r, out_stride, 4);
       }
       for (; r < end; r++) {
         for (size_t i = 0; i < 4 && c + i < columns; i++) {

@@ -32,15 +32,41 @@ GF_INLINE gf_vec row_peak(const float *in, size_t columns) {
   return gf_max_lanes(gf_max(peaks[0], peaks[1]));
 }
 
-// Stores e^(in - peak), and returns the sums by lane.
-GF_INLINE gf_vec exponentiate(const float *in, float *out, size_t columns, gf_vec peak) {
+// Stores one row's scale * in + mask, and returns the largest of them.
+GF_INLINE gf_vec add_mask(bool subtracts, const gf_softmax_job *job, size_t row) {
+  const float *in = job->in + row * job->in_stride;
+  const float *mask = job->mask + row * job->mask_stride;
+  float *out = job->out + row * job->out_stride;
+  const size_t columns = job->columns;
+  const gf_vec scale = gf_splat(job->scale);
+  gf_vec peak = gf_splat(-INFINITY);
+  size_t c = 0;
+#pragma GCC unroll 4
+  for (; c + GF_LANES <= columns; c += GF_LANES) {
+    const gf_vec term = gf_load(mask + c);
+    const gf_vec sum = gf_fma(gf_load(in + c), scale, subtracts ? -term : term);
+    gf_store(out + c, sum);
+    peak = gf_max(sum, peak);
+  }
+  if (c < columns) {
+    const gf_vec term = gf_load_part(mask + c, columns - c);
+    const gf_vec sum = gf_fma(gf_load_part(in + c, columns - c), scale, subtracts ? -term : term);
+    gf_store_part(out + c, sum, columns - c);
+    peak = gf_max(gf_select(gf_first_lanes(columns - c), sum, peak), peak);
+  }
+  return gf_max_lanes(peak);
+}
+
+// Stores 2^(rate (in - peak)), and returns the sums by lane.
+GF_INLINE gf_vec exponentiate(const float *in, float *out, size_t columns, gf_vec peak,
+                              gf_vec rate) {
   gf_vec sum = gf_splat(0);
   size_t c = 0;
   for (; c + TOGETHER * GF_LANES <= columns; c += TOGETHER * GF_LANES) {
     gf_vec powers[TOGETHER];
     GF_UNROLL
     for (int i = 0; i < TOGETHER; i++) {
-      powers[i] = gf_exp_inner(gf_load(in + c + i * GF_LANES) - peak);
+      powers[i] = gf_exp2_negative((gf_load(in + c + i * GF_LANES) - peak) * rate);
     }
     GF_UNROLL
     for (int i = 0; i < TOGETHER; i++) {
@@ -49,7 +75,8 @@ GF_INLINE gf_vec exponentiate(const float *in, float *out, size_t columns, gf_ve
     sum += (powers[0] + powers[1]) + (powers[2] + powers[3]);
   }
   for (; c < columns; c += GF_LANES) {
-    const gf_vec power = gf_exp_inner(load_or(in, c, columns, gf_splat(-INFINITY)) - peak);
+    const gf_vec power =
+        gf_exp2_negative((load_or(in, c, columns, gf_splat(-INFINITY)) - peak) * rate);
     gf_store_upto(out + c, power, columns - c);
     sum += power;
   }
@@ -59,7 +86,7 @@ GF_INLINE gf_vec exponentiate(const float *in, float *out, size_t columns, gf_ve
 enum { NARROW_ROW = GF_LANES / 2 };
 
 // Rows that would leave most of a vector empty take a lane each.
-static void softmax_across(const gf_rows_job *job) {
+static void softmax_across(const gf_softmax_job *job) {
   enum { BLOCK = 8 * GF_LANES };
   float columns[NARROW_ROW][BLOCK] = {0};
   for (size_t first = 0; first < job->rows; first += BLOCK) {
@@ -73,7 +100,8 @@ static void softmax_across(const gf_rows_job *job) {
         peak = gf_max(gf_load(columns[c] + r), peak);
       }
       for (size_t c = 0; c < job->columns; c++) {
-        const gf_vec power = gf_exp_inner(gf_load(columns[c] + r) - peak);
+        const gf_vec power =
+            gf_exp2_negative((gf_load(columns[c] + r) - peak) * (job->scale * GF_LOG2_E));
         gf_store(columns[c] + r, power);
         total += power;
       }
@@ -88,38 +116,68 @@ static void softmax_across(const gf_rows_job *job) {
 }
 
 // Each pass takes several rows, so that one row's sums across lanes overlap the next row's work.
-void GF_MICROKERNEL(softmax)(const gf_rows_job *job) {
+void GF_MICROKERNEL(softmax)(const gf_softmax_job *job) {
   enum { ROWS = 8 };
   const size_t columns = job->columns;
-  if (columns <= NARROW_ROW) {
+  if (columns <= NARROW_ROW && !job->mask) {
     softmax_across(job);
     return;
   }
+  // Once the mask is added, the scaled rows are in `out`.
+  const gf_vec rate = gf_splat(job->mask ? GF_LOG2_E : job->scale * GF_LOG2_E);
+  const size_t in_stride = job->mask ? job->out_stride : job->in_stride;
   for (size_t first = 0; first < job->rows; first += ROWS) {
     const size_t rows = gf_least(ROWS, job->rows - first);
-    const float *in = job->in + first * job->in_stride;
+    const float *in = (job->mask ? job->out : job->in) + first * in_stride;
     float *out = job->out + first * job->out_stride;
     gf_vec figures[ROWS];
     for (size_t r = 0; r < rows; r++) {
-      figures[r] = row_peak(in + r * job->in_stride, columns);
+      if (!job->mask) {
+        figures[r] = row_peak(in + r * in_stride, columns);
+      } else {
+        figures[r] =
+            job->subtracts_mask ? add_mask(true, job, first + r) : add_mask(false, job, first + r);
+      }
     }
     for (size_t r = 0; r < rows; r++) {
       gf_vec total = gf_splat(0);
       for (size_t c = 0; c < columns; c += SUM_BLOCK) {
-        total += exponentiate(in + r * job->in_stride + c, out + r * job->out_stride + c,
-                              gf_least(SUM_BLOCK, columns - c), figures[r]);
+        total += exponentiate(in + r * in_stride + c, out + r * job->out_stride + c,
+                              gf_least(SUM_BLOCK, columns - c), figures[r], rate);
       }
       figures[r] = 1.0F / gf_sum_lanes(total);
     }
     for (size_t r = 0; r < rows; r++, out += job->out_stride) {
       const gf_vec factor = figures[r];
       size_t c = 0;
+#pragma GCC unroll 4
       for (; c + GF_LANES <= columns; c += GF_LANES) {
         gf_store(out + c, gf_load(out + c) * factor);
       }
       if (c < columns) {
         gf_store_part(out + c, gf_load_part(out + c, columns - c) * factor, columns - c);
       }
+    }
+  }
+}
+
+void GF_MICROKERNEL(fill_masked)(const gf_fill_job *job) {
+  typedef uint8_t flags __attribute__((vector_size(GF_LANES)));
+  const gf_vec fill = gf_splat(job->fill);
+  const int32_t flip = job->keeps_if ? 0 : -1;
+  const size_t columns = job->columns;
+  for (size_t r = 0; r < job->rows; r++) {
+    float *row = job->data + r * job->stride;
+    const uint8_t *mask = job->mask + r * job->mask_stride;
+    for (size_t c = 0; c < columns; c += GF_LANES) {
+      flags set = {0};
+      if (c + GF_LANES <= columns) {
+        memcpy(&set, mask + c, GF_LANES);
+      } else {
+        memcpy(&set, mask + c, columns - c);
+      }
+      const gf_ivec keeps = (__builtin_convertvector(set, gf_ivec) != 0) ^ flip;
+      gf_store(row + c, gf_select(keeps, gf_load(row + c), fill));
     }
   }
 }

@@ -21,6 +21,7 @@ const gf_microkernels GF_MICROKERNEL(microkernels) = {
     .winograd_output = GF_MICROKERNEL(winograd_output),
     .winograd_pack = GF_MICROKERNEL(winograd_pack),
     .softmax = GF_MICROKERNEL(softmax),
+    .fill_masked = GF_MICROKERNEL(fill_masked),
     .layer_norm = GF_MICROKERNEL(layer_norm),
     .sum = GF_MICROKERNEL(sum),
     .transpose = GF_MICROKERNEL(transpose),

@@ -39,7 +39,8 @@ void GF_MICROKERNEL(winograd_input)(const gf_winograd_job *job);
 void GF_MICROKERNEL(winograd_output)(const gf_winograd_job *job);
 void GF_MICROKERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
                                    const gf_winograd_axis *x, size_t point_stride);
-void GF_MICROKERNEL(softmax)(const gf_rows_job *job);
+void GF_MICROKERNEL(softmax)(const gf_softmax_job *job);
+void GF_MICROKERNEL(fill_masked)(const gf_fill_job *job);
 void GF_MICROKERNEL(layer_norm)(const gf_rows_job *job);
 void GF_MICROKERNEL(sum)(const gf_rows_job *job);
 void GF_MICROKERNEL(transpose)(const void *in, size_t in_stride, float *out, size_t out_stride,

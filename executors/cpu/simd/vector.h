@@ -250,6 +250,38 @@ GF_INLINE gf_vec gf_swap_lanes(gf_vec value, int distance) {
   return swapped;
 }
 
+// Four floats from each of GF_LANES / 4 places that are `stride` bytes apart.
+GF_INLINE gf_vec gf_load_quads(const char *from, __attribute__((unused)) size_t stride) {
+#if defined(GF_AVX512)
+  __m512 value = _mm512_castps128_ps512(_mm_loadu_ps((const void *)from));
+  value = _mm512_insertf32x4(value, _mm_loadu_ps((const void *)(from + stride)), 1);
+  value = _mm512_insertf32x4(value, _mm_loadu_ps((const void *)(from + 2 * stride)), 2);
+  return _mm512_insertf32x4(value, _mm_loadu_ps((const void *)(from + 3 * stride)), 3);
+#elif defined(GF_AVX2)
+  return _mm256_loadu2_m128((const void *)(from + stride), (const void *)from);
+#else
+  gf_vec value;
+  for (size_t quad = 0; quad < GF_LANES / 4; quad++) {
+    memcpy((char *)&value + 16 * quad, from + quad * stride, 16);
+  }
+  return value;
+#endif
+}
+
+// Within each four lanes, takes turns between the low halves of a and b, or the high ones.
+GF_INLINE gf_vec gf_interleave_quads(gf_vec a, gf_vec b, bool high) {
+#if defined(GF_X86)
+  return high ? GF_X86(unpackhi_ps)(a, b) : GF_X86(unpacklo_ps)(a, b);
+#else
+  gf_vec mixed = a;
+  GF_UNROLL
+  for (int lane = 0; lane < GF_LANES; lane++) {
+    mixed[lane] = (lane % 2 ? b : a)[lane / 4 * 4 + 2 * high + lane % 4 / 2];
+  }
+  return mixed;
+#endif
+}
+
 // Lane i gets lane sources[i].
 GF_INLINE gf_vec gf_permute(gf_vec value, gf_ivec sources) {
 #if defined(GF_AVX512)

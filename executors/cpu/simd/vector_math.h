@@ -27,16 +27,27 @@ GF_INLINE gf_vec gf_exp_fraction(gf_vec x, gf_uvec *biased) {
   return r * gf_polynomial(r, series, 5);
 }
 
-// Splits 2^x into `*power` times the result. The power is 0 from -126.5 down and infinite from
-// 127.5 up, which is enough inside a sigmoid or a softmax.
-GF_INLINE gf_vec gf_exp2_factors(gf_vec x, gf_vec *power) {
+// Splits 2^x into `*power` times the result, for x in [-127, 128]. The power is 0 from -126.5 down
+// and infinite from 127.5 up, which is enough inside a sigmoid or a softmax.
+GF_INLINE gf_vec gf_exp2_bounded(gf_vec x, gf_vec *power) {
   static const float series[] = {1.0F,          0.693146978F,   0.24022242F,
                                  0.0555073375F, 0.00967151668F, 0.00132647388F};
   const float rounder = 0x1.8p23F + 127;
-  x = gf_clamp(x, gf_splat(-127.0F), gf_splat(128.0F));
   gf_vec shifted = x + rounder;
   *power = (gf_vec)((gf_uvec)shifted << 23);
   return gf_polynomial(x - (shifted - rounder), series, 6);
+}
+
+// The same for any x.
+GF_INLINE gf_vec gf_exp2_factors(gf_vec x, gf_vec *power) {
+  return gf_exp2_bounded(gf_clamp(x, gf_splat(-127.0F), gf_splat(128.0F)), power);
+}
+
+// 2^x, for x <= 0.
+GF_INLINE gf_vec gf_exp2_negative(gf_vec x) {
+  gf_vec power;
+  gf_vec rest = gf_exp2_bounded(gf_max(gf_splat(-127.0F), x), &power);
+  return rest * power;
 }
 
 GF_INLINE gf_vec gf_exp_inner(gf_vec x) {

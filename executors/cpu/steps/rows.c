@@ -10,8 +10,14 @@ static gf_rows_job rows_job(const gf_tile *tile) {
 }
 
 static void compute_softmax(__attribute__((unused)) const gf_step *step, const gf_tile *tile) {
-  const gf_rows_job job = rows_job(tile);
-  tile->simd->softmax(&job);
+  const gf_rows_job rows = rows_job(tile);
+  tile->simd->softmax(&(gf_softmax_job){.in = rows.in,
+                                        .out = rows.out,
+                                        .in_stride = rows.in_stride,
+                                        .out_stride = rows.out_stride,
+                                        .rows = rows.rows,
+                                        .columns = rows.columns,
+                                        .scale = 1});
 }
 
 static void compute_layer_norm(const gf_step *step, const gf_tile *tile) {

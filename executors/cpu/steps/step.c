@@ -1,5 +1,13 @@
 #include "executors/cpu/steps/step.h"
 
+void gf_steps_reverse(gf_step **steps, size_t count) {
+  for (size_t i = 0; i < count / 2; i++) {
+    gf_step *swapped = steps[i];
+    steps[i] = steps[count - 1 - i];
+    steps[count - 1 - i] = swapped;
+  }
+}
+
 gf_status gf_step_create(gf_arena *arena, const gf_step_type *type, const gf_node *node,
                          int input_count, int output_count, gf_step **step) {
   GF_NEW(*step, arena, 1);

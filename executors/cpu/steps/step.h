@@ -101,7 +101,7 @@ static inline uint8_t *gf_matrix_codes(const gf_matrix *matrix, int64_t pixel, i
   return gf_matrix_address(matrix, 1, pixel, channel);
 }
 
-enum { GF_MAX_TILED_INPUTS = 4 };
+enum { GF_MAX_TILED_INPUTS = 8 };
 
 typedef struct GF_NAMED_FIELDS gf_tile {
   gf_rect rect;  // Not empty, and on the step's granules.
@@ -179,6 +179,8 @@ struct GF_NAMED_FIELDS gf_step {
 };
 
 typedef GF_LIST(gf_step *) gf_steps;
+
+void gf_steps_reverse(gf_step **steps, size_t count);
 
 // A step of that type whose operands are still to be filled in.
 gf_status gf_step_create(gf_arena *arena, const gf_step_type *type, const gf_node *node,

@@ -211,12 +211,13 @@ static void check_maps(void) {
 static void check_rows(void) {
   const size_t rows = upto(12);
   const size_t columns = 2 + upto(150);
-  kernels->softmax(&(gf_rows_job){.in = a,
-                                  .out = out,
-                                  .in_stride = columns,
-                                  .out_stride = columns,
-                                  .rows = rows,
-                                  .columns = columns});
+  kernels->softmax(&(gf_softmax_job){.in = a,
+                                     .scale = 1,
+                                     .out = out,
+                                     .in_stride = columns,
+                                     .out_stride = columns,
+                                     .rows = rows,
+                                     .columns = columns});
   kernels->layer_norm(&(gf_rows_job){.in = a,
                                      .out = work[0],
                                      .in_stride = columns,

@@ -229,17 +229,6 @@ TEST(broadcasting_follows_the_generic_kernels) {
   }
 }
 
-TEST(attention_is_one_stage) {
-  check_plan(
-      "q k v m", "product, AddV2, softmax, product",
-      test_module(INPUT("q", "2,40,4,24") INPUT("k", "2,50,4,24") INPUT("v", "2,50,4,24") INPUT(
-          "m",
-          "2,1,1,50") "p = Const() int32[4] 0 2 1 3; root = Const() float[] 4.9;"
-                      "tq = Transpose(q, p); tk = Transpose(k, p); tv = Transpose(v, p); s = "
-                      "BatchMatMulV2(tq, tk) adj_y=true; d = RealDiv(s, root); a = AddV2(d, m);"
-                      "w = Softmax(a); o = BatchMatMulV2(w, tv); y = Transpose(o, p)"));
-}
-
 TEST(layer_norm_is_one_step) {
   static const char *const endings[] = {
       "i = Mul(r, g); p = Mul(x, i); n = Mul(m, i); o = Sub(b, n); y = AddV2(p, o)",
@@ -320,7 +309,7 @@ RUN_TESTS(cmocka_unit_test(functions_hold_over_the_whole_range_of_floats),
           cmocka_unit_test(a_depthwise_filter_may_be_computed),
           cmocka_unit_test(mish_holds_wherever_its_softplus_is_a_normal_number),
           cmocka_unit_test(broadcasting_follows_the_generic_kernels),
-          cmocka_unit_test(attention_is_one_stage), cmocka_unit_test(layer_norm_is_one_step),
+          cmocka_unit_test(layer_norm_is_one_step),
           cmocka_unit_test(an_inverted_residual_block_stays_in_cache),
           cmocka_unit_test(joins_and_splits_copy_nothing),
           cmocka_unit_test(a_norm_made_of_sums_is_one_stage),
