@@ -6,6 +6,7 @@
 #include "core/base/strmap.h"
 #include "core/ops/control/control.h"
 #include "core/ops/op_table.h"
+#include "executors/cpu/executor.h"
 #include "executors/cpu/generic/dispatch.h"
 #include "tests/deadlines/cases.h"
 #include "tests/deadlines/work_counter.h"
@@ -50,6 +51,25 @@ static void check_case(const test_case *run) {
 TEST(no_op_works_long_between_polls) {
   test_visit_cases(filter, SIZE, check_case);
   assert_int_equal(failures, 0);
+}
+
+// Vector code is not counted, so a step's rows are long enough that it must poll within them.
+static void check_steps(const test_case *run) {
+  enum { FEWEST_POLLS = 100 };  // Building a plan takes about a third of these.
+  gf_executors executors = {};
+  gf_executor *cpu;
+  assert_ok(gf_cpu_executor_create(&cpu));
+  assert_ok(gf_executors_add(&executors, cpu));
+  const gf_context context = test_count_work(test_context(), -1);
+  assert_ok(test_run_case(&context, &executors, run));
+  gf_executors_destroy(&executors);
+  if (test_counted_work().polls < FEWEST_POLLS) {
+    fail_msg("%s: only %" PRId64 " polls", run->place, test_counted_work().polls);
+  }
+}
+
+TEST(no_tile_holds_an_enormous_row) {
+  test_visit_cases("long_rows.txt", 1 << 22, check_steps);
 }
 
 static gf_arena names;
@@ -100,6 +120,7 @@ int main(int count, char **arguments) {
   filter = count > 1 ? arguments[1] : "";
   const struct CMUnitTest tests[] = {cmocka_unit_test(a_loop_without_polls_is_noticed),
                                      cmocka_unit_test(every_op_has_a_case),
+                                     cmocka_unit_test(no_tile_holds_an_enormous_row),
                                      cmocka_unit_test(no_op_works_long_between_polls)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

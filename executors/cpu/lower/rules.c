@@ -50,6 +50,29 @@ static bool has_elements(const gf_lowering *lowering, const gf_node *node) {
   return all;
 }
 
+// A deadline is noticed only between tiles, and a tile is never cut along the channels that each
+// output needs, nor weights along their columns. At these sizes either takes some tens of
+// milliseconds. Generic kernels poll within a row, and share it among the threads.
+static bool has_enormous_rows(const gf_step *step) {
+  enum { MOST_TERMS = 1 << 21, MOST_COLUMNS = 1 << 22 };
+  for (int i = 0; step->type->compute && i < step->input_count; i++) {
+    const gf_operand *input = &step->inputs[i];
+    const int64_t taps = input->access == GF_ACCESS_WINDOW ? step->y.size * step->x.size : 1;
+    if (!input->same_channels &&
+        (gf_saturating_mul(input->channels, taps) > MOST_TERMS ||
+         (input->channels > 1 && step->outputs[0].channels > MOST_COLUMNS))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static void withdraw_if_enormous(gf_steps *steps, size_t first) {
+  for (size_t i = first; i < steps->count; i++) {
+    steps->count = has_enormous_rows(steps->items[i]) ? first : steps->count;
+  }
+}
+
 gf_status gf_lower_by_rules(gf_lowering *lowering, const gf_node *node) {
   const size_t before = lowering->steps->count;
   const gf_dtype dtype = has_elements(lowering, node)
@@ -59,6 +82,7 @@ gf_status gf_lower_by_rules(gf_lowering *lowering, const gf_node *node) {
     if (gf_dtype_in(dtype, rules[i].types) &&
         (!rules[i].ops || gf_view_is(lowering->view, node, rules[i].ops))) {
       GF_TRY(rules[i].rule(lowering, node));
+      withdraw_if_enormous(lowering->steps, before);
     }
   }
   return lowering->steps->count == before ? gf_generic_rule(lowering, node) : GF_OK;
