@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "core/patterns/clamp.h"
 #include "core/patterns/match.h"
 
 enum { MAX_PEELED = 3 };
@@ -61,25 +62,16 @@ static bool is_multiple_of(gf_view *view, gf_edge edge, gf_edge x, double *facto
 }
 
 static bool match_one_clamp(gf_view *view, gf_edge edge, gf_activation *clamp) {
-  gf_match m;
-  *clamp = (gf_activation){.kind = GF_ACTIVATION_CLAMP, .low = -INFINITY, .high = INFINITY};
-  if (gf_match_edge(view, edge, "r=Relu|Relu6(x)", &m)) {
-    clamp->low = 0;
-    clamp->high = gf_node_is(gf_matched_node(&m, 'r'), "Relu6") ? 6 : INFINITY;
-  } else if (gf_match_edge(view, edge, "Maximum(x, $l)", &m) ||
-             gf_match_edge(view, edge, "Maximum($l, x)", &m)) {
-    clamp->low = gf_matched_scalar(&m, 'l');
-  } else if (gf_match_edge(view, edge, "Minimum(x, $h)", &m) ||
-             gf_match_edge(view, edge, "Minimum($h, x)", &m)) {
-    clamp->high = gf_matched_scalar(&m, 'h');
-  } else if (gf_match_edge(view, edge, "ClipByValue(x, $l, $h)", &m)) {
-    clamp->low = gf_matched_scalar(&m, 'l');
-    clamp->high = gf_matched_scalar(&m, 'h');
-  } else {
+  const gf_node *node = gf_view_producer(view, edge);
+  gf_scalar_clamp found;
+  if (!gf_recognise_clamp(view, node, &found)) {
     return false;
   }
-  clamp->input = gf_matched_edge(&m, 'x');
-  return clamp->low <= clamp->high;
+  *clamp = (gf_activation){.kind = GF_ACTIVATION_CLAMP,
+                           .input = gf_view_source(view, node->inputs[found.slot]),
+                           .low = found.low,
+                           .high = found.high};
+  return true;
 }
 
 // One clamp, or two whose ranges overlap.

@@ -1,23 +1,9 @@
 // Chooses the tensors to round, so that the lowering (core/integer) gets the longest chains of
 // integer work with the fewest roundings. A result stays unrounded while the next op can still be
-// absorbed into the integer op that computes it.
+// absorbed into the integer op that computes it, which core/integer/lowering/ops.h says.
 #include "core/graph/regions.h"
-#include "core/integer/lowering/analysis.h"
-#include "core/ops/nn/window.h"
-#include "core/patterns/padding.h"
+#include "core/integer/lowering/ops.h"
 #include "core/quantize/job.h"
-
-typedef enum node_kind {
-  OTHER,
-  ROUNDING,  // A FakeQuant node that the graph has already.
-  PRODUCT,
-  AFFINE,
-  CLAMP,
-  ELEMENTWISE,
-  AVERAGE,
-  MOVEMENT,
-  CONCATENATION,
-} node_kind;
 
 typedef enum tensor_form {
   REAL,      // Not computed by integer ops.
@@ -36,9 +22,8 @@ typedef struct GF_NAMED_FIELDS tensor_state {
 } tensor_state;
 
 typedef struct GF_NAMED_FIELDS node_state {
-  node_kind kind;
-  int first, count;  // The slots of the data.
-  bool leads_to_product, is_excluded, scales_channels;
+  gf_quant_op op;  // Of no kind, if the node is to stay in float.
+  bool leads_to_product, is_excluded;
   tensor_state *outputs;
 } node_state;
 
@@ -55,66 +40,17 @@ static tensor_state *state_of(placement *p, gf_edge edge) {
   return exists ? &p->nodes[edge.node].outputs[edge.port] : &p->missing;
 }
 
-static bool is_quantizable_product(gf_view *view, const gf_node *node) {
-  const gf_conv_params *conv = view->facts->nodes[node->id].params;
-  bool fits = gf_node_is(node, "MatMul")
-                  ? !gf_attr_bool(node, "transpose_a")
-                  : conv && !conv->window.channels_first &&
-                        (conv->groups == 1 || gf_node_is(node, "DepthwiseConv2dNative"));
-  const gf_constant *weights = fits ? gf_view_constant(view, node->inputs[1]) : NULL;
-  return weights && gf_shape_elements(&weights->shape) > 0;
-}
-
-static bool is_movement(gf_view *view, const gf_node *node) {
-  gf_zero_padding padding;
-  if (gf_recognise_zero_padding(view, node, &padding)) {
-    return padding.rank == GF_Q_RANK && !padding.before[GF_Q_N] && !padding.after[GF_Q_N] &&
-           !padding.before[GF_Q_C] && !padding.after[GF_Q_C];
+// Of the nodes that a program can hold, those that are worth rounding a tensor for.
+static bool is_worth_quantizing(gf_view *view, const gf_node *node, const gf_quant_op *op) {
+  if (op->obstacle || op->kind == GF_KIND_SOFTMAX || op->kind == GF_KIND_EXTREME) {
+    return false;
   }
-  return gf_quant_is_image_pool(view, node, "MaxPool") ||
-         gf_view_is(view, node, GF_RESHAPING_OPS "|ResizeNearestNeighbor") ||
-         (gf_view_is(view, node, "Transpose|Slice|StridedSlice|DepthToSpace|SpaceToDepth") &&
-          gf_view_shape(view, node->inputs[0])->rank <= GF_Q_RANK);
-}
-
-// A mean over channels belongs to a normalization, which eight bits would spoil.
-static bool is_average(gf_view *view, const gf_node *node) {
-  int first, end;
-  return gf_quant_is_image_pool(view, node, "AvgPool") ||
-         gf_view_is(view, node, "ResizeBilinear") ||
-         (gf_view_is(view, node, "Mean") && gf_quant_mean_axes(view, node, &first, &end) &&
-          end < gf_view_shape(view, node->inputs[0])->rank);
-}
-
-static node_kind classify(gf_view *view, const gf_node *node, node_state *state) {
-  gf_channel_affine affine;
-  float low, high;
-  state->count = 1;
-  if (gf_view_is(view, node, GF_MARK_OPS)) {
-    return ROUNDING;
+  if (op->kind == GF_KIND_PRODUCT) {
+    const gf_constant *weights = gf_view_constant(view, node->inputs[1]);
+    return weights && gf_shape_elements(&weights->shape) > 0;
   }
-  if (gf_view_is(view, node, GF_WEIGHTED_OPS)) {
-    return is_quantizable_product(view, node) ? PRODUCT : OTHER;
-  }
-  if (gf_recognise_channel_affine(view, node, &affine)) {
-    state->first = !gf_edge_equal(affine.input, node->inputs[0]);
-    state->scales_channels = affine.axis != GF_NO_AXIS;
-    bool is_last = affine.axis == gf_quant_result_shape(view, node)->rank - 1;
-    return is_last || !state->scales_channels ? AFFINE : OTHER;
-  }
-  if ((state->first = gf_quant_clamped_slot(view, node, &low, &high)) >= 0) {
-    return CLAMP;
-  }
-  if ((state->count = gf_quant_concat_pieces(view, node, &state->first))) {
-    return CONCATENATION;
-  }
-  state->first = 0;
-  if (gf_node_has(node, GF_OP_ELEMENTWISE) && gf_view_is(view, node, node->op)) {
-    state->count = node->input_count;
-    return ELEMENTWISE;
-  }
-  state->count = 1;
-  return is_average(view, node) ? AVERAGE : is_movement(view, node) ? MOVEMENT : OTHER;
+  // A mean over channels belongs to a normalization, which eight bits would spoil.
+  return op->kind != GF_KIND_MEAN || op->end_axis < gf_view_shape(view, node->inputs[0])->rank;
 }
 
 static bool computes_floats(const gf_view *view, const gf_node *node) {
@@ -138,13 +74,15 @@ static void survey(placement *p, const gf_regions *regions, const gf_node *node)
                        (gf_region){.frame = GF_ROOT_FRAME, .predicate = GF_ALWAYS})) {
     return;
   }
-  state->kind = classify(p->view, node, state);
-  bool gives_floats = state->kind == PRODUCT && !gf_node_is(node, "DepthwiseConv2dNative");
-  if (!state->leads_to_product && !gives_floats && state->kind != ROUNDING) {
-    state->kind = OTHER;
+  const gf_quant_op op = gf_quant_classify(p->view, node);
+  const bool gives_floats = op.kind == GF_KIND_PRODUCT && gf_quant_is_dense(node);
+  if (!(state->leads_to_product || gives_floats || op.kind == GF_KIND_MARK) ||
+      !is_worth_quantizing(p->view, node, &op)) {
+    return;
   }
-  for (int i = 0; state->kind != OTHER && i < state->count; i++) {
-    gf_edge source = gf_view_source(p->view, node->inputs[state->first + i]);
+  state->op = op;
+  for (int i = 0; i < op.count; i++) {
+    gf_edge source = gf_view_source(p->view, node->inputs[op.first + i]);
     p->nodes[source.node].leads_to_product = true;
   }
 }
@@ -153,8 +91,7 @@ static gf_status need_rounded(placement *p, const gf_node *node, int slot) {
   // Rounding before padding is the same, and lets the convolution do the padding.
   const gf_node *producer = gf_view_producer(p->view, node->inputs[slot]);
   tensor_state *tensor = state_of(p, node->inputs[slot]);
-  if (tensor->form == REAL && tensor->uses == 1 && p->nodes[producer->id].kind == MOVEMENT &&
-      gf_view_is(p->view, producer, "Pad|PadV2")) {
+  if (tensor->form == REAL && tensor->uses == 1 && p->nodes[producer->id].op.kind == GF_KIND_PAD) {
     node = producer;
     slot = 0;
     tensor = state_of(p, node->inputs[0]);
@@ -207,13 +144,13 @@ static gf_status place_elementwise(placement *p, const gf_node *node, tensor_sta
     result->root = root;
     return GF_OK;
   }
-  if (!gf_view_is(p->view, node, "Add|AddV2|Sub|Mul") ||
-      state_of(p, node->inputs[0])->form == REAL || state_of(p, node->inputs[1])->form == REAL) {
+  if (p->nodes[node->id].op.kind != GF_KIND_BINARY || state_of(p, node->inputs[0])->form == REAL ||
+      state_of(p, node->inputs[1])->form == REAL) {
     return GF_OK;
   }
-  bool may_fuse = gf_view_is(p->view, node, "Add|AddV2") &&
-                  gf_shape_equal(gf_view_shape(p->view, node->inputs[0]),
-                                 gf_view_shape(p->view, node->inputs[1]));
+  // A residual that is broadcast would be added on floats.
+  bool may_fuse =
+      gf_quant_adds_residual(p->view, node, 0) && gf_quant_adds_residual(p->view, node, 1);
   for (int slot = 1; slot >= 0; slot--) {
     const tensor_state *operand = state_of(p, node->inputs[slot]);
     bool fuses = may_fuse && operand->takes_residual && is_absorbing(operand);
@@ -226,11 +163,11 @@ static gf_status place_elementwise(placement *p, const gf_node *node, tensor_sta
 
 // Pieces that nothing else reads are rounded straight to the grid of the whole.
 static gf_status place_concatenation(placement *p, const gf_node *node, tensor_state *result) {
-  const node_state *state = &p->nodes[node->id];
-  for (int slot = state->first; slot < state->first + state->count; slot++) {
+  const gf_quant_op *op = &p->nodes[node->id].op;
+  for (int slot = op->first; slot < op->first + op->count; slot++) {
     result->form = state_of(p, node->inputs[slot])->form == REAL ? result->form : OPEN;
   }
-  for (int slot = state->first; result->form && slot < state->first + state->count; slot++) {
+  for (int slot = op->first; result->form && slot < op->first + op->count; slot++) {
     const tensor_state *piece = state_of(p, node->inputs[slot]);
     GF_TRY(piece->form != REAL && piece->uses == 1 ? GF_OK : need_rounded(p, node, slot));
   }
@@ -239,24 +176,25 @@ static gf_status place_concatenation(placement *p, const gf_node *node, tensor_s
 
 static gf_status place_product(placement *p, const gf_node *node, tensor_state *result) {
   result->form = SUMS;
-  result->takes_residual = !gf_node_is(node, "DepthwiseConv2dNative");
+  result->takes_residual = gf_quant_is_dense(node);
   GF_PUSH(p->job->arena, p->job->products, node->id);
   return need_rounded(p, node, 0);
 }
 
 static gf_status place(placement *p, const gf_node *node) {
-  const node_state *state = &p->nodes[node->id];
-  const tensor_state *input = state_of(p, node->inputs[state->first]);
-  tensor_state *result = state->outputs;
-  switch (state->kind) {
-    case ROUNDING:
+  const gf_quant_op *op = &p->nodes[node->id].op;
+  const tensor_state *input = state_of(p, node->inputs[op->first]);
+  tensor_state *result = p->nodes[node->id].outputs;
+  switch (op->kind) {
+    case GF_KIND_MARK:
       result->form = ROUNDED;
       return GF_OK;
-    case PRODUCT:
+    case GF_KIND_PRODUCT:
       return place_product(p, node, result);
-    case CONCATENATION:
+    case GF_KIND_CONCAT:
       return place_concatenation(p, node, result);
-    case ELEMENTWISE:
+    case GF_KIND_BINARY:
+    case GF_KIND_ELEMENTWISE:
       return place_elementwise(p, node, result);
     default:
       break;
@@ -264,22 +202,26 @@ static gf_status place(placement *p, const gf_node *node) {
   if (input->form == REAL) {
     return GF_OK;
   }
-  if (state->kind == AFFINE && input->form == SUMS && input->uses == 1) {
+  if (op->kind == GF_KIND_AFFINE && input->form == SUMS && input->uses == 1) {
     result->form = SUMS;
     result->takes_residual = input->takes_residual;
     return GF_OK;
   }
-  if (state->kind == CLAMP && is_absorbing(input)) {
+  if (op->kind == GF_KIND_CLAMP && is_absorbing(input)) {
     result->form = OPEN;
     return GF_OK;
   }
-  bool keeps_grid =
-      state->kind == MOVEMENT || (gf_node_is(node, "Relu") && input->form != FUNCTION);
-  if (!keeps_grid && state->kind != AVERAGE && !state->scales_channels) {
+  const bool joins_table = op->kind == GF_KIND_CLAMP && input->form == FUNCTION;
+  if (gf_quant_keeps_grid(op) && !joins_table) {
+    result->form = ROUNDED;
+  } else if (gf_quant_averages(op)) {
+    result->form = OPEN;
+  } else if (op->kind == GF_KIND_AFFINE && op->affine.axis != GF_NO_AXIS) {
+    result->form = SUMS;
+  } else {
     return place_elementwise(p, node, result);
   }
-  result->form = keeps_grid ? ROUNDED : state->kind == AVERAGE ? OPEN : SUMS;
-  return need_rounded(p, node, state->first);
+  return need_rounded(p, node, op->first);
 }
 
 gf_status gf_quantizer_place_marks(gf_quantizer *job) {
@@ -307,7 +249,7 @@ gf_status gf_quantizer_place_marks(gf_quantizer *job) {
   }
   for (gf_node_id i = 0; i < facts->order.count; i++) {
     const gf_node *node = graph->nodes[facts->order.ids[i]];
-    GF_TRY(p.nodes[node->id].kind == OTHER ? GF_OK : place(&p, node));
+    GF_TRY(p.nodes[node->id].op.kind == GF_KIND_OTHER ? GF_OK : place(&p, node));
   }
   return gf_view_status(job->view);
 }

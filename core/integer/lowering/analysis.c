@@ -1,9 +1,6 @@
 #include "core/integer/lowering/analysis.h"
 
-#include <math.h>
-
 #include "core/executor/executor.h"
-#include "core/ops/nn/window.h"
 
 int64_t gf_quant_tensor_index(const gf_quant_analysis *analysis, gf_edge edge) {
   const gf_facts *facts = analysis->view->facts;
@@ -14,59 +11,6 @@ int64_t gf_quant_tensor_index(const gf_quant_analysis *analysis, gf_edge edge) {
   return edge.port < facts->nodes[edge.node].output_count
              ? analysis->nodes[edge.node].first_tensor + edge.port
              : analysis->tensor_count;
-}
-
-bool gf_quant_is_identity(const gf_view *view, const gf_node *node) {
-  return view->facts->nodes[node->id].output_count > 0 &&
-         gf_view_source(view, (gf_edge){node->id, 0}).node != node->id;
-}
-
-int gf_quant_clamped_slot(gf_view *view, const gf_node *node, float *low, float *high) {
-  if (gf_view_is(view, node, "Relu|Relu6")) {
-    *low = 0;
-    *high = gf_node_is(node, "Relu6") ? 6 : INFINITY;
-    return 0;
-  }
-  for (int slot = 0; slot < 2 && gf_view_is(view, node, "Maximum|Minimum"); slot++) {
-    double bound;
-    if (gf_view_scalar(view, node->inputs[1 - slot], &bound) && !isnan(bound)) {
-      *low = gf_node_is(node, "Maximum") ? (float)bound : -INFINITY;
-      *high = gf_node_is(node, "Minimum") ? (float)bound : INFINITY;
-      return slot;
-    }
-  }
-  return -1;
-}
-
-int gf_quant_concat_pieces(const gf_view *view, const gf_node *node, int *first) {
-  *first = gf_node_is(node, "Concat");
-  return gf_view_is(view, node, "Concat|ConcatV2") ? node->input_count - 1 : 0;
-}
-
-bool gf_quant_is_image_pool(const gf_view *view, const gf_node *node, const char *op) {
-  const gf_pool_params *params = view->facts->nodes[node->id].params;
-  return gf_view_is(view, node, op) && params && !params->window.channels_first &&
-         params->channel_window <= 1;
-}
-
-bool gf_quant_mean_axes(gf_view *view, const gf_node *node, int *first, int *end) {
-  int rank = gf_view_shape(view, node->inputs[0])->rank;
-  const gf_constant *axes = gf_view_constant(view, node->inputs[1]);
-  int64_t count = axes ? gf_shape_elements(&axes->shape) : 0;
-  uint32_t reduced = 0;
-  for (int64_t i = 0; i < count && count <= rank; i++) {
-    int64_t axis = gf_constant_int(axes, i);
-    if (axis < -rank || axis >= rank) {
-      return false;
-    }
-    reduced |= 1u << (axis < 0 ? axis + rank : axis);
-  }
-  if (!reduced) {
-    return false;
-  }
-  *first = __builtin_ctz(reduced);
-  *end = 32 - __builtin_clz(reduced);
-  return __builtin_popcount(reduced) == *end - *first;
 }
 
 // A border input remembers the grid that it had in the whole graph.

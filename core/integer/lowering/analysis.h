@@ -6,12 +6,8 @@
 #pragma once
 
 #include "core/integer/lowering/grid.h"
+#include "core/integer/lowering/ops.h"
 #include "core/integer/lowering/weights.h"
-#include "core/patterns/affine.h"
-
-#define GF_MARK_OPS "FakeQuantWithMinMaxArgs|FakeQuantWithMinMaxVars"
-#define GF_RESHAPING_OPS "Reshape|Squeeze|ExpandDims"
-#define GF_WEIGHTED_OPS "Conv2D|DepthwiseConv2dNative|MatMul"
 
 typedef enum gf_quant_form {
   GF_FORM_PLAIN,  // A tensor of its own type, or a constant.
@@ -61,14 +57,14 @@ typedef struct GF_NAMED_FIELDS gf_quant_tensor {
 } gf_quant_tensor;
 
 typedef struct GF_NAMED_FIELDS gf_quant_node {
+  gf_quant_op op;
   gf_quant_role role;
   const char *reason;  // Without a role.
   // Whether it is worth taking for itself. The others are taken only for their consumers' sake.
   bool is_wanted;
   bool is_unfinished;  // Its result is right only inside a cluster with its consumers.
-  bool is_affine, has_sought_weights;
+  bool has_sought_weights;
   gf_grid input_grid;  // That of a mark; that which a clamp with a target gives its input.
-  gf_channel_affine affine;
   gf_integer_weights weights;
   int64_t first_tensor;
 } gf_quant_node;
@@ -107,17 +103,3 @@ static inline gf_quant_tensor *gf_quant_result(const gf_quant_analysis *analysis
 static inline const gf_shape *gf_quant_result_shape(const gf_view *view, const gf_node *node) {
   return gf_view_shape(view, (gf_edge){node->id, 0});
 }
-
-bool gf_quant_is_identity(const gf_view *view, const gf_node *node);
-
-// The slot of the tensor that a Relu, Relu6, Maximum or Minimum clamps between constants, or -1.
-int gf_quant_clamped_slot(gf_view *view, const gf_node *node, float *low, float *high);
-
-// The slots of a Concat's or ConcatV2's pieces are [*first, *first + count); zero for other nodes.
-int gf_quant_concat_pieces(const gf_view *view, const gf_node *node, int *first);
-
-// A MaxPool or AvgPool over the height and width of an NHWC image.
-bool gf_quant_is_image_pool(const gf_view *view, const gf_node *node, const char *op);
-
-// The run of neighbouring axes [*first, *end) that a Mean reduces; false if there is no such run.
-bool gf_quant_mean_axes(gf_view *view, const gf_node *node, int *first, int *end);

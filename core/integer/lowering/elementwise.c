@@ -6,11 +6,8 @@
 #include "core/ops/evaluator.h"
 
 gf_quant_value *gf_lower_round(gf_integer_lowering *l, const gf_node *node) {
-  float low;
-  float high;
-  int slot = gf_quant_clamped_slot(l->view, node, &low, &high);
-  return gf_value_rounded(l, gf_value_at(l, node->inputs[GF_MAX(slot, 0)]),
-                          &l->analysis.nodes[node->id].input_grid);
+  const gf_quant_node *info = &l->analysis.nodes[node->id];
+  return gf_value_rounded(l, gf_value_at(l, node->inputs[info->op.first]), &info->input_grid);
 }
 
 // Runs the node's own kernel on the value of every code.

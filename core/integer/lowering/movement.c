@@ -57,8 +57,8 @@ gf_quant_value *gf_lower_concat(gf_integer_lowering *l, const gf_node *node) {
   const gf_join_params *join = l->view->facts->nodes[node->id].params;
   const gf_quant_tensor *result = gf_quant_result(&l->analysis, node);
   const gf_grid *grid = result->has_target ? &result->target : &result->grid;
-  int first;
-  int count = gf_quant_concat_pieces(l->view, node, &first);
+  const int first = l->analysis.nodes[node->id].op.first;
+  const int count = l->analysis.nodes[node->id].op.count;
   int32_t *pieces = gf_lowering_allocate(l, count, sizeof *pieces);
   if (!pieces) {
     return gf_value_new(l);

@@ -57,9 +57,8 @@ gf_quant_value *gf_lower_average_pool(gf_integer_lowering *l, const gf_node *nod
 
 gf_quant_value *gf_lower_mean(gf_integer_lowering *l, const gf_node *node) {
   const gf_shape *shape = gf_view_shape(l->view, node->inputs[0]);
-  int first;
-  int end;
-  gf_quant_mean_axes(l->view, node, &first, &end);
+  const int first = l->analysis.nodes[node->id].op.first_axis;
+  const int end = l->analysis.nodes[node->id].op.end_axis;
   gf_qtensor image =
       GF_QTENSOR(GF_Q_U8, (int32_t)gf_shape_product(shape, 0, first),
                  (int32_t)gf_shape_product(shape, first, end - 1), (int32_t)shape->dims[end - 1],

@@ -96,7 +96,7 @@ static gf_quant_value *sums_of_codes(gf_integer_lowering *l, gf_edge edge) {
 }
 
 gf_quant_value *gf_lower_affine(gf_integer_lowering *l, const gf_node *node) {
-  const gf_channel_affine *affine = &l->analysis.nodes[node->id].affine;
+  const gf_channel_affine *affine = &l->analysis.nodes[node->id].op.affine;
   gf_quant_value *value = gf_value_at(l, affine->input);
   value = value->sums ? value : sums_of_codes(l, affine->input);
   gf_quant_sums *sums = value->sums;

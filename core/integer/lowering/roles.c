@@ -1,10 +1,6 @@
 // The forward pass: each node's role, or the reason that it has none.
-#include <math.h>
-
 #include "core/integer/lowering/analysis.h"
 #include "core/ops/evaluator.h"
-#include "core/ops/nn/window.h"
-#include "core/patterns/padding.h"
 
 #define NOT_QUANTIZED "its input is not quantized: no FakeQuant node gives it an eight-bit range"
 #define NOT_MARKED "no FakeQuant node gives its result an eight-bit range"
@@ -23,11 +19,6 @@ static gf_quant_tensor *input(const candidate *c, int slot) {
 
 static bool has_codes(const candidate *c, int slot) {
   return input(c, slot)->form == GF_FORM_CODES;
-}
-
-static bool has_small_rank(const candidate *c, gf_edge edge) {
-  int rank = gf_view_shape(c->view, edge)->rank;
-  return rank != GF_UNKNOWN && rank <= GF_Q_RANK;
 }
 
 static bool follows_wanted(const candidate *c, int slot) {
@@ -75,20 +66,11 @@ static bool has_integer_weights(const candidate *c, const gf_node *node) {
 
 // Why a product could not be taken even if its input were quantized; or null.
 static const char *product_obstacle(const candidate *c, const gf_node *node) {
-  bool depthwise = gf_node_is(node, "DepthwiseConv2dNative");
-  const gf_conv_params *conv = c->view->facts->nodes[node->id].params;
-  if (!gf_node_is(node, "MatMul")) {
-    if (!conv || conv->window.channels_first || !has_small_rank(c, (gf_edge){node->id, 0})) {
-      return "its input is not an NHWC image";
-    }
-    if (!depthwise && conv->groups > 1) {
-      return "it is a grouped convolution";
-    }
+  const char *obstacle = c->analysis->nodes[node->id].op.obstacle;
+  if (obstacle) {
+    return obstacle;
   }
-  if (!gf_view_is_constant(c->view, node->inputs[1])) {
-    return "its weights are not constant";
-  }
-  if (depthwise && !gf_quant_result(c->analysis, node)->scales_to_target) {
+  if (!gf_quant_is_dense(node) && !gf_quant_result(c->analysis, node)->scales_to_target) {
     return NOT_MARKED;
   }
   return has_integer_weights(c, node) ? NULL
@@ -108,8 +90,9 @@ static bool feeds_product(const candidate *c) {
   const gf_quant_tensor *tensor = c->result;
   for (int hops = 0; hops < 4 && tensor->uses == 1 && tensor->consumer != GF_NO_NODE; hops++) {
     const gf_node *consumer = c->view->graph->nodes[tensor->consumer];
-    if (!gf_view_is(c->view, consumer, GF_RESHAPING_OPS)) {
-      return gf_view_is(c->view, consumer, GF_WEIGHTED_OPS) && !product_obstacle(c, consumer);
+    const gf_quant_kind kind = c->analysis->nodes[consumer->id].op.kind;
+    if (kind != GF_KIND_RESHAPE) {
+      return kind == GF_KIND_PRODUCT && !product_obstacle(c, consumer);
     }
     tensor = gf_quant_result(c->analysis, consumer);
   }
@@ -127,40 +110,13 @@ static const char *consider_average(const candidate *c, gf_quant_role role) {
   return accept_on_grid(c, role, input(c, 0)->grid);
 }
 
-static const char *consider_pool(const candidate *c) {
-  if (gf_quant_is_image_pool(c->view, c->node, "AvgPool")) {
-    return consider_average(c, GF_ROLE_AVERAGE_POOL);
-  }
-  if (!gf_quant_is_image_pool(c->view, c->node, "MaxPool")) {
-    return "it does not pool the height and width of an NHWC image";
-  }
-  return has_codes(c, 0) ? accept_on_grid(c, GF_ROLE_MAX_POOL, input(c, 0)->grid) : NOT_QUANTIZED;
-}
-
-static const char *consider_mean(const candidate *c) {
-  int first;
-  int end;
-  return gf_quant_mean_axes(c->view, c->node, &first, &end)
-             ? consider_average(c, GF_ROLE_MEAN)
-             : "its axes are not constant and next to each other";
-}
-
-static const char *consider_resize(const candidate *c) {
-  if (gf_node_is(c->node, "ResizeBilinear")) {
-    return consider_average(c, GF_ROLE_RESIZE);
-  }
-  return has_codes(c, 0) ? accept_on_grid(c, GF_ROLE_RESIZE, input(c, 0)->grid) : NOT_QUANTIZED;
+static const char *consider_movement(const candidate *c, gf_quant_role role) {
+  return has_codes(c, 0) ? accept_on_grid(c, role, input(c, 0)->grid) : NOT_QUANTIZED;
 }
 
 static const char *consider_pad(const candidate *c) {
-  gf_zero_padding padding;
   if (!has_codes(c, 0)) {
     return NOT_QUANTIZED;
-  }
-  if (!gf_recognise_zero_padding(c->view, c->node, &padding) || padding.rank != GF_Q_RANK ||
-      padding.before[GF_Q_N] || padding.after[GF_Q_N] || padding.before[GF_Q_C] ||
-      padding.after[GF_Q_C]) {
-    return "it does not pad just the height and width of an image with zeros";
   }
   gf_grid grid = input(c, 0)->grid;
   grid.low = GF_MIN(grid.low, grid.zero);
@@ -170,8 +126,7 @@ static const char *consider_pad(const candidate *c) {
 }
 
 static const char *consider_concat(const candidate *c) {
-  int first;
-  int count = gf_quant_concat_pieces(c->view, c->node, &first);
+  const int first = c->info->op.first, count = c->info->op.count;
   gf_grid grid = input(c, first)->grid;
   bool any_wanted = false;
   bool one_grid = true;
@@ -203,56 +158,38 @@ static const char *consider_reshape(const candidate *c) {
   return accept_plain(c, GF_ROLE_RESHAPE);
 }
 
-static const char *consider_rearrangement(const candidate *c) {
-  const gf_attr *format = gf_node_attr(c->node, "data_format");
-  if (!has_codes(c, 0)) {
-    return NOT_QUANTIZED;
-  }
-  if (!has_small_rank(c, c->node->inputs[0]) ||
-      (format && !gf_streq(gf_attr_string(c->node, "data_format"), "NHWC"))) {
-    return "its input is not NHWC, or may have more than four axes";
-  }
-  return accept_on_grid(c, GF_ROLE_REARRANGE, input(c, 0)->grid);
-}
-
 static const char *consider_mark(const candidate *c) {
   return c->info->reason ? c->info->reason : accept_on_grid(c, GF_ROLE_ROUND, c->info->input_grid);
 }
 
-static const char *consider_softmax(const candidate *c) {
-  return accept_plain(c, GF_ROLE_SOFTMAX);
-}
-
 // TensorFlow 1's graphs find each range with a Min and a Max of a whole tensor.
 static const char *consider_extreme(const candidate *c) {
-  if (gf_quant_result_shape(c->view, c->node)->rank != 0) {
-    return "it does not reduce a whole tensor to a scalar";
-  }
   accept_plain(c, GF_ROLE_EXTREME);
   c->info->is_wanted = false;
   return NULL;
 }
 
 static bool try_clamp(const candidate *c) {
-  float low;
-  float high;
-  int slot = gf_quant_clamped_slot(c->view, c->node, &low, &high);
-  if (slot < 0 || !has_codes(c, slot) || !(c->result->has_target || gf_node_is(c->node, "Relu"))) {
+  const gf_quant_op *op = &c->info->op;
+  if (op->kind != GF_KIND_CLAMP || !has_codes(c, op->first) ||
+      !(c->result->has_target || gf_quant_keeps_grid(op))) {
     return false;
   }
   if (!c->result->has_target) {
-    c->info->input_grid = gf_grid_clamped(&input(c, slot)->grid, low, high);
+    c->info->input_grid =
+        gf_grid_clamped(&input(c, op->first)->grid, (float)op->clamp.low, (float)op->clamp.high);
   }
   return !accept_on_grid(c, GF_ROLE_ROUND, c->info->input_grid);
 }
 
 // On codes, a run of affine ops is a depthwise convolution of one tap.
 static bool try_affine(const candidate *c) {
-  if (!c->info->is_affine) {
+  const gf_quant_op *op = &c->info->op;
+  if (op->kind != GF_KIND_AFFINE || op->obstacle) {
     return false;
   }
-  gf_quant_form form = gf_quant_tensor_at(c->analysis, c->info->affine.input)->form;
-  bool is_table = c->info->affine.axis == GF_NO_AXIS && c->result->has_target &&
+  gf_quant_form form = input(c, op->first)->form;
+  bool is_table = op->affine.axis == GF_NO_AXIS && c->result->has_target &&
                   gf_node_has(c->node, GF_OP_ELEMENTWISE);
   if (form != GF_FORM_SUMS &&
       !(form == GF_FORM_CODES && c->result->scales_to_target && !is_table)) {
@@ -290,56 +227,63 @@ static bool try_table(const candidate *c) {
 }
 
 static const char *consider_binary(const candidate *c) {
-  const gf_shape *shape = gf_quant_result_shape(c->view, c->node);
-  bool adds = gf_view_is(c->view, c->node, "Add|AddV2");
   for (int slot = 0; slot < 2; slot++) {
-    if (adds && input(c, slot)->form == GF_FORM_SUMS && has_codes(c, 1 - slot) &&
-        c->result->has_target && has_small_rank(c, (gf_edge){c->node->id, 0}) &&
-        gf_shape_equal(gf_view_shape(c->view, c->node->inputs[slot]), shape)) {
+    if (input(c, slot)->form == GF_FORM_SUMS && has_codes(c, 1 - slot) && c->result->has_target &&
+        gf_quant_adds_residual(c->view, c->node, slot)) {
       return accept(c, GF_ROLE_RESIDUAL, GF_FORM_CODES);
     }
   }
   if (!has_codes(c, 0) || !has_codes(c, 1)) {
     return NOT_QUANTIZED;
   }
-  if (!has_small_rank(c, (gf_edge){c->node->id, 0})) {
+  if (!gf_quant_has_small_rank(c->view, (gf_edge){c->node->id, 0})) {
     return "it may have more than four axes";
   }
   return c->result->has_target ? accept(c, GF_ROLE_BINARY, GF_FORM_CODES) : NOT_MARKED;
 }
 
 static const char *consider_float(const candidate *c) {
-  static const struct {
-    const char *ops;
-    const char *(*consider)(const candidate *);
-  } kinds[] = {
-      {GF_MARK_OPS, consider_mark},
-      {GF_WEIGHTED_OPS, consider_product},
-      {"Add|AddV2|Sub|Mul", consider_binary},
-      {"MaxPool|AvgPool", consider_pool},
-      {"Mean", consider_mean},
-      {"ResizeBilinear|ResizeNearestNeighbor", consider_resize},
-      {"Pad|PadV2", consider_pad},
-      {"Concat|ConcatV2", consider_concat},
-      {GF_RESHAPING_OPS, consider_reshape},
-      {"Transpose|Slice|StridedSlice|DepthToSpace|SpaceToDepth", consider_rearrangement},
-      {"Softmax", consider_softmax},
-      {"Min|Max", consider_extreme},
-  };
+  const gf_quant_op *op = &c->info->op;
   if (try_clamp(c) || try_affine(c) || try_table(c)) {
     return NULL;
   }
-  for (size_t i = 0; i < GF_COUNT_OF(kinds); i++) {
-    if (gf_view_is(c->view, c->node, kinds[i].ops)) {
-      return kinds[i].consider(c);
-    }
+  if (op->obstacle) {
+    return op->obstacle;
   }
-  if (c->info->is_affine && gf_quant_tensor_at(c->analysis, c->info->affine.input)->form) {
-    return NOT_MARKED;
+  switch (op->kind) {
+    case GF_KIND_MARK:
+      return consider_mark(c);
+    case GF_KIND_PRODUCT:
+      return consider_product(c);
+    case GF_KIND_AFFINE:
+      return input(c, op->first)->form ? NOT_MARKED : NOT_QUANTIZED;
+    case GF_KIND_BINARY:
+      return consider_binary(c);
+    case GF_KIND_MAX_POOL:
+      return consider_movement(c, GF_ROLE_MAX_POOL);
+    case GF_KIND_AVERAGE_POOL:
+      return consider_average(c, GF_ROLE_AVERAGE_POOL);
+    case GF_KIND_MEAN:
+      return consider_average(c, GF_ROLE_MEAN);
+    case GF_KIND_NEAREST_RESIZE:
+      return consider_movement(c, GF_ROLE_RESIZE);
+    case GF_KIND_BILINEAR_RESIZE:
+      return consider_average(c, GF_ROLE_RESIZE);
+    case GF_KIND_PAD:
+      return consider_pad(c);
+    case GF_KIND_CONCAT:
+      return consider_concat(c);
+    case GF_KIND_RESHAPE:
+      return consider_reshape(c);
+    case GF_KIND_REARRANGE:
+      return consider_movement(c, GF_ROLE_REARRANGE);
+    case GF_KIND_SOFTMAX:
+      return accept_plain(c, GF_ROLE_SOFTMAX);
+    case GF_KIND_EXTREME:
+      return consider_extreme(c);
+    default:
+      return "its inputs are not one quantized tensor and constants";
   }
-  return c->info->is_affine || gf_node_has(c->node, GF_OP_ELEMENTWISE)
-             ? "its inputs are not one quantized tensor and constants"
-             : "an integer program has no such op";
 }
 
 static bool computes_sizes(const candidate *c) {
@@ -360,7 +304,7 @@ static bool computes_sizes(const candidate *c) {
 }
 
 static bool has_float_data(const candidate *c) {
-  gf_edge data = c->node->inputs[gf_node_is(c->node, "Concat")];
+  gf_edge data = c->node->inputs[c->info->op.first];
   return gf_facts_at(c->view->facts, data)->dtype == GF_FLOAT;
 }
 

@@ -11,31 +11,22 @@ static void add_use(gf_quant_tensor *tensor, gf_node_id consumer, const gf_grid 
   }
 }
 
-// The inputs [*first, *first + count) that may as well be rounded before the node as after it.
-static int rounded_inputs(gf_quant_analysis *analysis, const gf_node *node, int *first) {
-  gf_view *view = analysis->view;
+// Whether the node's data may as well be rounded before the node as after it; to `input_grid`.
+static bool rounds_its_data(gf_quant_analysis *analysis, const gf_node *node) {
   gf_quant_node *info = &analysis->nodes[node->id];
   const gf_quant_tensor *result = gf_quant_result(analysis, node);
-  *first = 0;
-  if (gf_view_is(view, node, GF_MARK_OPS)) {
-    info->reason = gf_grid_of_mark(view, node, &info->input_grid);
+  if (info->op.kind == GF_KIND_MARK) {
+    info->reason = gf_grid_of_mark(analysis->view, node, &info->input_grid);
     return !info->reason;
   }
-  if (!result->has_target) {
-    return 0;
+  if (!result->has_target || !gf_quant_commutes_with_rounding(&info->op)) {
+    return false;
   }
-  info->input_grid = result->target;
-  if (gf_view_is(view, node, GF_RESHAPING_OPS) || gf_quant_is_image_pool(view, node, "MaxPool")) {
-    return 1;
-  }
-  float low;
-  float high;
-  *first = gf_quant_clamped_slot(view, node, &low, &high);
-  if (*first >= 0) {
-    info->input_grid = gf_grid_clamped(&result->target, low, high);
-    return 1;
-  }
-  return gf_quant_concat_pieces(view, node, first);
+  const gf_scalar_clamp *clamp = &info->op.clamp;
+  info->input_grid = info->op.kind == GF_KIND_CLAMP
+                         ? gf_grid_clamped(&result->target, (float)clamp->low, (float)clamp->high)
+                         : result->target;
+  return true;
 }
 
 // Batch norm's other outputs have no place in an integer program.
@@ -48,29 +39,23 @@ static bool uses_other_ports(const gf_quant_analysis *analysis, const gf_node *n
   return false;
 }
 
-static void find_affine(gf_quant_analysis *analysis, const gf_node *node) {
-  gf_view *view = analysis->view;
-  gf_quant_node *info = &analysis->nodes[node->id];
-  info->is_affine = gf_recognise_channel_affine(view, node, &info->affine) &&
-                    !uses_other_ports(analysis, node) &&
-                    (info->affine.axis == GF_NO_AXIS ||
-                     info->affine.axis == gf_quant_result_shape(view, node)->rank - 1);
-}
-
 static void visit(gf_quant_analysis *analysis, const gf_node *node) {
   gf_quant_node *info = &analysis->nodes[node->id];
+  gf_quant_op *op = &info->op;
+  *op = gf_quant_classify(analysis->view, node);
+  if (op->kind == GF_KIND_AFFINE && uses_other_ports(analysis, node)) {
+    op->obstacle = "more than its first output is used";
+  }
   gf_quant_tensor *result = gf_quant_result(analysis, node);
   result->scales_to_target = result->has_target || (result->scales_to_target && result->uses == 1);
-  int first;
-  int count = rounded_inputs(analysis, node, &first);
+  const bool rounds = rounds_its_data(analysis, node);
   for (int slot = 0; slot < node->input_count; slot++) {
-    bool is_rounded = slot >= first && slot < first + count;
+    bool is_rounded = rounds && slot >= op->first && slot < op->first + op->count;
     add_use(gf_quant_tensor_at(analysis, node->inputs[slot]), node->id,
             is_rounded ? &info->input_grid : NULL);
   }
-  find_affine(analysis, node);
-  if (info->is_affine && result->scales_to_target) {
-    gf_quant_tensor_at(analysis, info->affine.input)->scales_to_target = true;
+  if (op->kind == GF_KIND_AFFINE && !op->obstacle && result->scales_to_target) {
+    gf_quant_tensor_at(analysis, op->affine.input)->scales_to_target = true;
   }
 }
 

@@ -1,7 +1,7 @@
 // BatchToSpaceND(Conv(SpaceToBatchND(x))) is a convolution whose filter has holes. The holes are
 // written out as zeros, since the runtimes that need this transform have no dilations either.
-#include "core/ops/nn/window.h"
 #include "core/passes/rewriting/weights.h"
+#include "core/patterns/atrous.h"
 
 enum { SPATIAL_AXES = 2, MAX_RATE = 1 << 10 };
 
@@ -13,42 +13,28 @@ typedef struct GF_NAMED_FIELDS atrous {
   int64_t padding[4][2];                           // What the crops leave of it.
 } atrous;
 
-static bool read_ints(const gf_rewriter *rewriter, gf_edge edge, int64_t count, int64_t *values) {
-  const gf_fact *fact = gf_facts_at(&rewriter->facts, edge);
-  if (!fact->value || fact->partial || gf_tensor_elements(fact->value) != count) {
-    return false;
-  }
-  bool valid = true;
-  for (int64_t i = 0; i < count; i++) {
-    values[i] = gf_tensor_int(fact->value, i);
-    valid &= values[i] >= 0 && values[i] <= INT32_MAX;
+static bool read_geometry(const gf_window *window, atrous *a) {
+  bool valid = a->filter && a->filter->shape.rank == 4 &&
+               gf_constant_is_cheap_to_expand(a->filter) &&
+               gf_shape_elements(&a->filter->shape) > 0;
+  for (int i = 0; valid && i < SPATIAL_AXES; i++) {
+    const gf_window_axis *axis = i == 0 ? &window->height : &window->width;
+    valid = axis->dilation <= MAX_RATE && axis->after >= 0 &&
+            GF_MAX(axis->before, axis->after) <= INT32_MAX;
+    a->rate[i] = axis->dilation;
+    a->size[i] = valid ? (axis->size - 1) * axis->dilation + 1 : 0;
+    a->padding[i + 1][0] = axis->before;
+    a->padding[i + 1][1] = axis->after;
   }
   return valid;
 }
 
-static bool read_geometry(gf_rewriter *rewriter, const gf_match *m, atrous *a) {
-  const gf_conv_params *params = rewriter->facts.nodes[a->conv->id].params;
-  int64_t rate_again[SPATIAL_AXES], padding[SPATIAL_AXES][2], crops[SPATIAL_AXES][2];
-  if (!params || params->window.channels_first || params->window.padding != GF_PADDING_VALID ||
-      !a->filter || a->filter->shape.rank != 4 || !gf_constant_is_cheap_to_expand(a->filter) ||
-      !read_ints(rewriter, gf_matched_edge(m, 'r'), SPATIAL_AXES, a->rate) ||
-      !read_ints(rewriter, gf_matched_edge(m, 'b'), SPATIAL_AXES, rate_again) ||
-      !read_ints(rewriter, gf_matched_edge(m, 'p'), 2 * SPATIAL_AXES, padding[0]) ||
-      !read_ints(rewriter, gf_matched_edge(m, 'k'), 2 * SPATIAL_AXES, crops[0])) {
-    return false;
+// The block sizes and margins may have been worked out from the input's shape.
+static gf_status rely_on_blocks(gf_rewriter *rewriter, const gf_node *node) {
+  for (int slot = 1; slot < node->input_count; slot++) {
+    GF_TRY(gf_rely_on_value(&rewriter->baking, node->inputs[slot]));
   }
-  bool valid = gf_shape_elements(&a->filter->shape) > 0;
-  for (int i = 0; i < SPATIAL_AXES; i++) {
-    const gf_window_axis *axis = i == 0 ? &params->window.height : &params->window.width;
-    valid &= axis->stride == 1 && axis->dilation == 1 && a->rate[i] == rate_again[i] &&
-             a->rate[i] >= 1 && a->rate[i] <= MAX_RATE;
-    a->size[i] = valid ? (a->filter->shape.dims[i] - 1) * a->rate[i] + 1 : 0;
-    for (int side = 0; side < 2; side++) {
-      a->padding[i + 1][side] = padding[i][side] - crops[i][side];
-      valid &= a->padding[i + 1][side] >= 0;
-    }
-  }
-  return valid;
+  return GF_OK;
 }
 
 static gf_status spread_filter(gf_rewriter *rewriter, const gf_node *root, const atrous *a,
@@ -84,24 +70,22 @@ static gf_status pad_input(gf_rewriter *rewriter, const gf_node *root, const atr
 }
 
 static gf_status flatten(gf_rewriter *rewriter, gf_node *node) {
-  gf_match m;
-  if (!gf_match_node(
-          rewriter->view, node,
-          "BatchToSpaceND(c=Conv2D|DepthwiseConv2dNative(SpaceToBatchND(x, r, p), w), b, k)", &m)) {
+  gf_atrous_convolution found;
+  const bool dilates = gf_recognise_atrous_convolution(rewriter->view, node, &found);
+  if (!found.convolution || found.is_sequence) {
     return GF_OK;
   }
-  atrous a = {.conv = gf_matched_node(&m, 'c'),
-              .input = gf_matched_edge(&m, 'x'),
-              .filter = gf_view_constant(rewriter->view, gf_matched_edge(&m, 'w'))};
-  if (!read_geometry(rewriter, &m, &a)) {
+  atrous a = {.conv = found.convolution,
+              .input = gf_view_source(rewriter->view, found.split->inputs[0]),
+              .filter = gf_view_constant(rewriter->view, found.convolution->inputs[1])};
+  if (!dilates || !read_geometry(&found.params.window, &a)) {
     return gf_pass_warn(rewriter->call,
                         "'%s' stays: it needs a constant filter, a plain VALID convolution, and "
                         "paddings that the input spec makes known",
                         a.conv->name);
   }
-  for (const char *letter = "rpbk"; *letter; letter++) {
-    GF_TRY(gf_rely_on_value(&rewriter->baking, gf_matched_edge(&m, *letter)));
-  }
+  GF_TRY(rely_on_blocks(rewriter, found.split));
+  GF_TRY(rely_on_blocks(rewriter, node));
   bool none = true, same = true;
   for (int i = 0; i < SPATIAL_AXES; i++) {
     const int64_t *padding = a.padding[i + 1];
@@ -121,7 +105,7 @@ static gf_status flatten(gf_rewriter *rewriter, gf_node *node) {
 }
 
 static gf_status flatten_atrous_conv(gf_pass_call *call) {
-  return gf_apply_rules(call, &(gf_rule){"BatchToSpaceND", flatten}, 1);
+  return gf_apply_rules(call, &(gf_rule){"BatchToSpaceND|BatchToSpace", flatten}, 1);
 }
 
 GF_TRANSFORMS(flatten_atrous,
