@@ -34,7 +34,14 @@ static const magic archives[] = {
         "7zXZ")},
 };
 
+const char gf_chunked_model_description[] =
+    "a chunked SavedModel (" GF_CHUNKED_MODEL_FILE
+    "), TensorFlow's experimental format for graphs "
+    "over 2 GB, which is not read here; save the model again without experimental_image_format, "
+    "with its weights in variables";
+
 static const magic foreign_files[] = {
+    {AT(0, "\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"), gf_chunked_model_description},
     {AT(4, "TFL3"), "a TensorFlow Lite model (.tflite); " SEND_SOURCE},
     {AT(0, "\x89HDF"), "a Keras HDF5 file (.h5); " EXPORT_KERAS},
     {AT(0, "\x93NUMPY"), "a NumPy array (.npy), which can be an input; as the graph, " SEND_GRAPH},

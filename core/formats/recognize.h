@@ -10,6 +10,9 @@ typedef enum gf_file_kind {
   GF_FILE_ARCHIVE,
 } gf_file_kind;
 
+#define GF_CHUNKED_MODEL_FILE "saved_model.cpb"
+extern const char gf_chunked_model_description[];
+
 // Fails for a foreign file, with what it is and what to send.
 gf_status gf_recognize_file(gf_bytes bytes, gf_file_kind *kind);
 

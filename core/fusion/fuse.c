@@ -271,7 +271,8 @@ gf_status gf_fuse(const gf_context *context, gf_graph *graph, const gf_interface
   if (!job.declined) {
     GF_TRY(analyse(&job));
     GF_TRY(partition_selected(&job));
-    bool weight_matters = report || options->max_clusters > 0 || options->min_offloaded_share > 0 ||
+    bool weight_matters = (report && !options->reports_only_warnings) ||
+                          options->max_clusters > 0 || options->min_offloaded_share > 0 ||
                           job.options.selector == GF_SELECT_BY_EXECUTOR;
     GF_TRY(weight_matters ? gf_weigh_clusters(&job) : GF_OK);
   }

@@ -34,6 +34,7 @@ typedef struct GF_NAMED_FIELDS gf_fuse_options {
   bool require_shapes;         // Refuses a border tensor of unknown rank.
   int64_t max_clusters;        // Zero for any number.
   double min_offloaded_share;  // Below it the call fails with GF_UNIMPLEMENTED.
+  bool reports_only_warnings;  // Which saves time.
 } gf_fuse_options;
 
 // Rewrites the graph in place, and drops what the interface does not need; the interface holds for

@@ -96,16 +96,25 @@ static gf_status add_left_out(const gf_fusion_job *job, const gf_strmap *held, c
   return GF_OK;
 }
 
-gf_status gf_fusion_report(const gf_fusion_job *job, cJSON *report) {
-  GF_TRY_ALLOC(cJSON_AddNumberToObject(report, "offloaded_share", job->offloaded_share) &&
-               cJSON_AddNumberToObject(report, "macs", (double)job->total_macs));
+static gf_status add_warnings(const gf_fusion_job *job, cJSON *report) {
   cJSON *warnings = cJSON_AddArrayToObject(report, "warnings");
-  cJSON *clusters = cJSON_AddArrayToObject(report, "clusters");
-  cJSON *left_out = cJSON_AddArrayToObject(report, "left_out");
-  GF_TRY_ALLOC(warnings && clusters && left_out);
+  GF_TRY_ALLOC(warnings);
   for (size_t i = 0; i < job->warnings.count; i++) {
     GF_TRY(gf_report_append(warnings, cJSON_CreateString(job->warnings.items[i])));
   }
+  return GF_OK;
+}
+
+gf_status gf_fusion_report(const gf_fusion_job *job, cJSON *report) {
+  if (job->options.reports_only_warnings) {
+    return add_warnings(job, report);
+  }
+  GF_TRY_ALLOC(cJSON_AddNumberToObject(report, "offloaded_share", job->offloaded_share) &&
+               cJSON_AddNumberToObject(report, "macs", (double)job->total_macs));
+  GF_TRY(add_warnings(job, report));
+  cJSON *clusters = cJSON_AddArrayToObject(report, "clusters");
+  cJSON *left_out = cJSON_AddArrayToObject(report, "left_out");
+  GF_TRY_ALLOC(clusters && left_out);
   gf_strmap held = {.arena = job->arena};
   for (int32_t cluster = 0; cluster < job->partition.cluster_count; cluster++) {
     GF_TRY(add_cluster(job, cluster, clusters, &held));

@@ -6,6 +6,18 @@
 
 #include "core/tensor/json.h"
 
+static gf_status read_field_switch(gf_arena *arena, const gf_option *option, const char *text) {
+  gf_field_argument *argument = option->target;
+  GF_PUSH(arena, argument->values, text);
+  return gf_read_switch(arena, &(gf_option){.target = &argument->is_true}, text);
+}
+
+// A second value would silently replace the first.
+static gf_status read_once(gf_arena *arena, const gf_option *option, const char *text) {
+  GF_REQUIRE(((const gf_names *)option->target)->count == 0, "it is given twice");
+  return gf_read_repeated(arena, option, text);
+}
+
 static gf_option option_for(gf_field_argument *argument) {
   static const char *const placeholders[] = {
       [GF_FIELD_TEXT] = "TEXT",     [GF_FIELD_COUNT] = "N",         [GF_FIELD_FRACTION] = "0..1",
@@ -13,28 +25,27 @@ static gf_option option_for(gf_field_argument *argument) {
       [GF_FIELD_ANY] = "JSON"};
   const gf_field *field = argument->field;
   if (field->kind == GF_FIELD_BOOL) {
-    return (gf_option){field->name, NULL, gf_read_switch, &argument->is_true, field->help};
+    return (gf_option){field->name, NULL, read_field_switch, argument, field->help};
   }
   bool is_list = field->kind == GF_FIELD_NAMES || field->kind == GF_FIELD_TENSORS;
   return (gf_option){field->name, field->choices ?: placeholders[field->kind],
-                     is_list ? gf_read_list : gf_read_repeated, &argument->values, field->help};
+                     is_list ? gf_read_list : read_once, &argument->values, field->help};
 }
 
 static size_t count_fields(const gf_field *fields) {
   size_t count = 0;
-  while (fields && fields[count].name) {
+  while (fields[count].name) {
     count++;
   }
   return count;
 }
 
 static gf_status add_field_options(gf_arena *arena, gf_arguments *self) {
-  const gf_field *own = self->command->verb->fields;
-  size_t own_count = count_fields(own);
-  size_t count = own_count + count_fields(gf_common_fields);
+  const gf_field *fields = self->command->verb->fields;
+  size_t count = count_fields(fields);
   GF_NEW(self->fields, arena, count);
   for (size_t i = 0; i < count; i++) {
-    const gf_field *field = i < own_count ? &own[i] : &gf_common_fields[i - own_count];
+    const gf_field *field = &fields[i];
     if (gf_streq(field->name, "border")) {
       gf_option rows[] = {
           {"border_inputs", "A,B,...", gf_read_list, &self->border_inputs,
@@ -90,6 +101,7 @@ static gf_status check_output(const gf_arguments *self) {
   GF_REQUIRE(self->command->result != GF_RESULT_GRAPH || self->output || self->json,
              "say where the result goes with --out_graph FILE ('-' for standard output), or ask "
              "for only the report with --json");
+  GF_REQUIRE(self->output || !self->as_text, "--output_as_text has no effect without --out_graph");
   GF_REQUIRE(!self->output || *self->output, "the output's path is empty");
   GF_REQUIRE(!to_standard_output || !self->json,
              "the result and --json cannot both go to standard output");
@@ -197,6 +209,9 @@ static gf_status field_value(gf_call *call, const gf_field_argument *argument, c
     case GF_FIELD_TENSORS:
       *value = string_array(&argument->values);
       return GF_OK;
+    case GF_FIELD_BOOL:
+      *value = cJSON_CreateBool(argument->is_true);
+      return GF_OK;
     case GF_FIELD_COUNT:
     case GF_FIELD_FRACTION:
       *value = number_or_text(text);
@@ -217,11 +232,9 @@ static gf_status set_fields(const gf_arguments *self, gf_call *call) {
   for (size_t i = 0; i < self->field_count; i++) {
     const gf_field_argument *argument = &self->fields[i];
     const char *name = argument->field->name;
-    cJSON *value = argument->is_true ? cJSON_CreateTrue() : NULL;
     if (argument->values.count > 0) {
+      cJSON *value = NULL;
       GF_TRY(gf_status_prefix(field_value(call, argument, &value), "--%s", name));
-    }
-    if (value) {
       set_member(call->spec, name, value);
     }
   }
@@ -277,6 +290,7 @@ gf_status gf_arguments_to_call(const gf_arguments *arguments, gf_call *call) {
   gf_bytes spec;
   GF_TRY(read_json(call, arguments->spec ?: "{}", &spec));
   GF_TRY(gf_call_parse_spec(call, spec, gf_spec_bulk_paths));
+  GF_TRY(GF_REFUSE_FIELDS(call->spec, "on the command line", "store", "parameters"));
   GF_TRY(set_fields(arguments, call));
   GF_TRY(describe_inputs(arguments, call));
   for (size_t i = 0; i < arguments->graphs.count; i++) {

@@ -78,15 +78,15 @@ static gf_status deliver_graph(const gf_arguments *arguments, gf_call *call) {
   if (arguments->output) {
     GF_TRY(write_body(call, arguments->output));
   }
+  const cJSON *warning = NULL;
+  cJSON_ArrayForEach(warning, call->reply.warnings) {
+    gf_print_line(stderr, "graphfuse: warning: ", cJSON_GetStringValue(warning) ?: "");
+  }
   cJSON *report = call->reply.report;
   if (arguments->json) {
     call->reply.body = (gf_rope){.arena = &call->arena};
     GF_TRY(gf_reply_json(call, report));
     return write_body(call, "-");
-  }
-  const cJSON *warning = NULL;
-  cJSON_ArrayForEach(warning, gf_json_member(report, "warnings")) {
-    gf_print_line(stderr, "graphfuse: warning: ", cJSON_GetStringValue(warning) ?: "");
   }
   if (!arguments->quiet) {
     tell_outcome(report);

@@ -103,7 +103,7 @@ gf_status gf_oip_model_config(gf_request *request) {
 gf_status gf_oip_repository_index(gf_request *request) {
   gf_call *call = &request->call;
   gf_model_listings listings;
-  GF_TRY(gf_models_find_all(call, &listings));
+  GF_TRY(gf_repository_list(&call->service->repository, &call->arena, &listings));
   cJSON *index = cJSON_CreateArray();
   for (size_t i = 0; i < listings.count; i++) {
     const gf_model_listing *listing = &listings.items[i];

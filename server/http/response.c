@@ -9,6 +9,9 @@
 // Up to this size a body is sent in one piece, and so in one packet with its headers.
 enum { FLATTEN_UP_TO = 64 << 10 };
 
+// By default, nginx takes 4 KiB of a reply's headers.
+enum { WARNING_SIZE = 512, ALL_WARNINGS_SIZE = 2048 };
+
 static unsigned status_of(const gf_request *request) {
   static const unsigned statuses[] = {
       [GF_INVALID_ARGUMENT] = 400, [GF_UNAUTHENTICATED] = 401,     [GF_PERMISSION_DENIED] = 403,
@@ -78,6 +81,35 @@ static void add_timing(struct MHD_Response *response, const gf_request *request)
   add_header(response, "Server-Timing", text);
 }
 
+// A Warning header as in RFC 7234. All but plain ASCII is percent-encoded, and long text is cut.
+static size_t add_warning(struct MHD_Response *response, const char *warning) {
+  char text[WARNING_SIZE + sizeof "%00...\""];
+  size_t size = (size_t)sprintf(text, "299 graphfuse \"");
+  for (; *warning && size < WARNING_SIZE; warning++) {
+    const unsigned char byte = (unsigned char)*warning;
+    const bool is_plain = byte >= ' ' && byte <= '~' && !strchr("\"\\%", byte);
+    size += (size_t)sprintf(text + size, is_plain ? "%c" : "%%%02X", byte);
+  }
+  size += (size_t)sprintf(text + size, "%s\"", *warning ? "..." : "");
+  add_header(response, MHD_HTTP_HEADER_WARNING, text);
+  return sizeof MHD_HTTP_HEADER_WARNING ": \r\n" + size;
+}
+
+static void add_warnings(struct MHD_Response *response, const cJSON *warnings) {
+  int left = cJSON_GetArraySize(warnings);
+  size_t size = 0;
+  for (const cJSON *item = left ? warnings->child : NULL; item && size < ALL_WARNINGS_SIZE;
+       item = item->next, left--) {
+    size += add_warning(response, cJSON_GetStringValue(item) ?: "");
+  }
+  if (left > 0) {
+    char text[96];
+    snprintf(text, sizeof text, "and %d more, which the report has (Accept: " GF_JSON_TYPE ")",
+             left);
+    add_warning(response, text);
+  }
+}
+
 static void add_success_headers(struct MHD_Response *response, const gf_request *request) {
   const gf_reply *reply = &request->call.reply;
   char text[128];
@@ -91,6 +123,7 @@ static void add_success_headers(struct MHD_Response *response, const gf_request 
     snprintf(text, sizeof text, "/v1/graphs/%s", reply->id);
     add_header(response, MHD_HTTP_HEADER_LOCATION, text);
   }
+  add_warnings(response, reply->warnings);
   if (request->route->flags & GF_ROUTE_TIMED) {
     add_timing(response, request);
   }

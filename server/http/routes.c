@@ -9,6 +9,7 @@
 #include "server/http/web.h"
 #include "server/service/verbs/catalog.h"
 #include "server/service/verbs/graphs.h"
+#include "server/service/verbs/models.h"
 
 GF_EMBED(openapi_document, "openapi/openapi.json");
 
@@ -71,13 +72,18 @@ static gf_status delete_model(gf_request *request) {
   return gf_models_delete(&request->call, request->captures[0], version);
 }
 
-enum { PROBE = GF_ROUTE_PUBLIC | GF_ROUTE_INSTANT };
+enum {
+  LENIENT = GF_ROUTE_LENIENT,
+  PUBLIC = LENIENT | GF_ROUTE_PUBLIC | GF_ROUTE_INSTANT,
+  READY = LENIENT | GF_ROUTE_EAGER,
+  INFERS = LENIENT | GF_ROUTE_RUNS,
+};
 
 // The first match wins.
 // clang-format off
 const gf_route gf_routes[] = {
-  {"GET", "/v2/health/ready", NULL, gf_oip_ready, PROBE},
-  {"GET", "/v2/health/live", NULL, gf_oip_live, PROBE},
+  {"GET", "/v2/health/ready", NULL, gf_oip_ready, PUBLIC},
+  {"GET", "/v2/health/live", NULL, gf_oip_live, PUBLIC},
   {"POST", "/v1/execute", &gf_execute_verb, NULL, GF_ROUTE_RUNS},
   {"POST", "/v1/fuse", &gf_fuse_verb},
   {"POST", "/v1/transform", &gf_transform_verb},
@@ -97,29 +103,29 @@ const gf_route gf_routes[] = {
   {"DELETE", "/v1/models/{name}", NULL, delete_model},
   {"DELETE", "/v1/models/{name}/versions/{version}", NULL, delete_model},
 
-  {"GET", "/v1/models/{name}", NULL, gf_tfs_status},
-  {"GET", "/v1/models/{name}/versions/{version}", NULL, gf_tfs_status},
-  {"GET", "/v1/models/{name}/metadata", NULL, gf_tfs_metadata},
-  {"GET", "/v1/models/{name}/versions/{version}/metadata", NULL, gf_tfs_metadata},
-  {"POST", "/v1/models/{name}:predict", NULL, gf_tfs_predict, GF_ROUTE_RUNS},
-  {"POST", "/v1/models/{name}/versions/{version}:predict", NULL, gf_tfs_predict, GF_ROUTE_RUNS},
+  {"GET", "/v1/models/{name}", NULL, gf_tfs_status, LENIENT},
+  {"GET", "/v1/models/{name}/versions/{version}", NULL, gf_tfs_status, LENIENT},
+  {"GET", "/v1/models/{name}/metadata", NULL, gf_tfs_metadata, LENIENT},
+  {"GET", "/v1/models/{name}/versions/{version}/metadata", NULL, gf_tfs_metadata, LENIENT},
+  {"POST", "/v1/models/{name}:predict", NULL, gf_tfs_predict, INFERS},
+  {"POST", "/v1/models/{name}/versions/{version}:predict", NULL, gf_tfs_predict, INFERS},
 
-  {"GET", "/v2", NULL, gf_oip_server_metadata, GF_ROUTE_INSTANT},
-  {"POST", "/v2/models/{name}/infer", NULL, gf_oip_infer, GF_ROUTE_RUNS},
-  {"POST", "/v2/models/{name}/versions/{version}/infer", NULL, gf_oip_infer, GF_ROUTE_RUNS},
-  {"GET", "/v2/models/{name}", NULL, gf_oip_model_metadata},
-  {"GET", "/v2/models/{name}/versions/{version}", NULL, gf_oip_model_metadata},
-  {"GET", "/v2/models/{name}/ready", NULL, gf_oip_model_ready, GF_ROUTE_EAGER},
-  {"GET", "/v2/models/{name}/versions/{version}/ready", NULL, gf_oip_model_ready, GF_ROUTE_EAGER},
-  {"GET", "/v2/models/{name}/config", NULL, gf_oip_model_config},
-  {"GET", "/v2/models/{name}/versions/{version}/config", NULL, gf_oip_model_config},
-  {"POST", "/v2/repository/index", NULL, gf_oip_repository_index},
+  {"GET", "/v2", NULL, gf_oip_server_metadata, GF_ROUTE_INSTANT | LENIENT},
+  {"POST", "/v2/models/{name}/infer", NULL, gf_oip_infer, INFERS},
+  {"POST", "/v2/models/{name}/versions/{version}/infer", NULL, gf_oip_infer, INFERS},
+  {"GET", "/v2/models/{name}", NULL, gf_oip_model_metadata, LENIENT},
+  {"GET", "/v2/models/{name}/versions/{version}", NULL, gf_oip_model_metadata, LENIENT},
+  {"GET", "/v2/models/{name}/ready", NULL, gf_oip_model_ready, READY},
+  {"GET", "/v2/models/{name}/versions/{version}/ready", NULL, gf_oip_model_ready, READY},
+  {"GET", "/v2/models/{name}/config", NULL, gf_oip_model_config, LENIENT},
+  {"GET", "/v2/models/{name}/versions/{version}/config", NULL, gf_oip_model_config, LENIENT},
+  {"POST", "/v2/repository/index", NULL, gf_oip_repository_index, LENIENT},
 
-  {"GET", "/metrics", NULL, gf_metrics_reply, GF_ROUTE_INSTANT},
+  {"GET", "/metrics", NULL, gf_metrics_reply, GF_ROUTE_INSTANT | LENIENT},
   {"GET", "/openapi.json", NULL, get_openapi, GF_ROUTE_INSTANT},
-  {"GET", "/", NULL, gf_web_page, GF_ROUTE_PUBLIC | GF_ROUTE_INSTANT},
-  {"GET", "/page.js", NULL, gf_web_script, GF_ROUTE_PUBLIC | GF_ROUTE_INSTANT},
-  {"GET", "/page.css", NULL, gf_web_style, GF_ROUTE_PUBLIC | GF_ROUTE_INSTANT},
+  {"GET", "/", NULL, gf_web_page, PUBLIC},
+  {"GET", "/page.js", NULL, gf_web_script, PUBLIC},
+  {"GET", "/page.css", NULL, gf_web_style, PUBLIC},
 };
 // clang-format on
 
@@ -142,6 +148,23 @@ static bool match_path(const char *pattern, const char *path, gf_bytes captures[
   return !*path || gf_streq(path, "/");
 }
 
+static enum MHD_Result keep_key(void *key, enum MHD_ValueKind kind, const char *name,
+                                const char *value) {
+  (void)kind, (void)value;
+  *(const char **)key = name;
+  return MHD_NO;
+}
+
+static gf_status refuse_query(const gf_request *request) {
+  const char *key = NULL;
+  MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, keep_key, &key);
+  GF_REQUIRE(!key,
+             "the query string ('%.100s') has no effect: options go in the spec, as with curl -F "
+             "'spec={...}'",
+             key);
+  return GF_OK;
+}
+
 gf_status gf_route_request(gf_request *request) {
   const char *method = gf_streq(request->method, "HEAD") ? "GET" : request->method;
   char *allowed = request->allowed_methods;
@@ -161,7 +184,7 @@ gf_status gf_route_request(gf_request *request) {
     for (int i = 0; i < GF_MAX_CAPTURES && captures[i].data; i++) {
       GF_TRY_ALLOC(request->captures[i] = gf_arena_text(&request->arena, captures[i]));
     }
-    return GF_OK;
+    return route->flags & GF_ROUTE_LENIENT ? GF_OK : refuse_query(request);
   }
   if (*allowed) {
     return gf_invalid("'%.200s' takes %s, not %.20s", request->path, allowed, request->method);
@@ -173,6 +196,9 @@ gf_status gf_route_request(gf_request *request) {
 gf_status gf_route_handle(gf_request *request) {
   const gf_route *route = request->route;
   if (!route->verb) {
+    GF_REQUIRE(request->received == 0 || (route->flags & GF_ROUTE_LENIENT) ||
+                   gf_streq(route->method, "PUT"),
+               "a body has no effect on %s %s", route->method, route->path);
     return route->handle(request);
   }
   GF_TRY(gf_request_read_body(request, gf_spec_bulk_paths));

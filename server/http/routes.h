@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/http/request.h"
-#include "server/service/verbs/models.h"
+#include "server/service/model.h"
 #include "server/service/verbs/verbs.h"
 
 typedef enum gf_route_flag {
@@ -10,6 +10,7 @@ typedef enum gf_route_flag {
   GF_ROUTE_INSTANT = 1 << 1,  // Always answered on an I/O thread, so even if every worker is busy.
   GF_ROUTE_EAGER = 1 << 2,    // Tried on an I/O thread first, as an inline call.
   GF_ROUTE_TIMED = 1 << 3,    // Its replies have a Server-Timing header.
+  GF_ROUTE_LENIENT = 1 << 4,  // For others' clients, which may add a query string or a body.
   GF_ROUTE_RUNS = GF_ROUTE_EAGER | GF_ROUTE_TIMED,
 } gf_route_flag;
 

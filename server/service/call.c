@@ -72,6 +72,15 @@ gf_part *gf_call_take_part(gf_call *call, const char *name) {
   return NULL;
 }
 
+gf_status gf_call_refuse_leftovers(const gf_call *call) {
+  for (size_t i = 0; i < call->parts.count; i++) {
+    GF_REQUIRE(call->parts.items[i].taken, "the file given as '%.200s' has no effect here",
+               call->parts.items[i].name);
+  }
+  GF_REQUIRE(call->raw_tensors.bytes.size == 0, "the bytes after the JSON have no effect here");
+  return GF_OK;
+}
+
 gf_buffer gf_call_buffer(const gf_call *call) {
   return gf_buffer_make(call->context.budget, call->context.limits->max_reply_size, REPLY_SIZE);
 }

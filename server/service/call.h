@@ -17,15 +17,17 @@ typedef struct GF_NAMED_FIELDS gf_part {
   gf_blob *owner;    // Held by the call.
   const char *path;  // Instead of bytes, for a graph on the command line.
   bool taken;        // Parts that nothing takes are inputs.
+  bool is_unread;    // Taken as a file for the transforms, of which none has read it.
 } gf_part;
 
 typedef struct GF_NAMED_FIELDS gf_reply {
   const char *type;  // Null without a body.
   gf_rope body;
   bool created;
-  size_t json_size;  // If raw tensors follow the JSON.
-  cJSON *report;     // What a JSON body holds, or what was done to the graph in the body.
-  const char *id;    // Of a graph that was stored.
+  size_t json_size;       // If raw tensors follow the JSON.
+  cJSON *report;          // What a JSON body holds, or what was done to the graph in the body.
+  const char *id;         // Of a graph that was stored.
+  const cJSON *warnings;  // An array of strings, about a graph that was rewritten; may be null.
   // The outputs in the body.
   size_t tensor_count;
   const char *const *tensor_names;
@@ -75,6 +77,9 @@ gf_status gf_call_parse_spec(gf_call *call, gf_bytes text, const char *const *bu
 
 // The first part of that name that is not yet taken, or null.
 gf_part *gf_call_take_part(gf_call *call, const char *name);
+
+// For a verb without inputs: refuses the parts that are not taken, and raw tensors.
+gf_status gf_call_refuse_leftovers(const gf_call *call);
 
 // An empty buffer with the limit on replies.
 gf_buffer gf_call_buffer(const gf_call *call);

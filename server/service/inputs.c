@@ -12,14 +12,34 @@ static const double LARGEST_SIZE = 9007199254740992.0;
 static const gf_field input_fields[] = {
     {"name", GF_FIELD_TEXT}, {"datatype", GF_FIELD_TEXT},     {"shape", GF_FIELD_ANY},
     {"data", GF_FIELD_ANY},  {"parameters", GF_FIELD_OBJECT}, {0}};
+static const gf_field input_parameters[] = {{"binary_data_size", GF_FIELD_ANY}, {0}};
 static const gf_field output_fields[] = {
     {"name", GF_FIELD_TEXT}, {"parameters", GF_FIELD_OBJECT}, {0}};
+static const gf_field output_parameters[] = {{"binary_data", GF_FIELD_BOOL}, {0}};
 
-static gf_status read_name(const cJSON *item, const char *what, const gf_field *fields,
-                           gf_strictness strictness, const char **name) {
-  if (strictness == GF_STRICT && cJSON_IsObject(item)) {
-    GF_TRY(gf_check_fields(item, what, fields, NULL));
+static gf_status check_input(const cJSON *item, gf_strictness strictness) {
+  if (strictness == GF_LENIENT) {
+    return GF_OK;
   }
+  GF_TRY(gf_check_fields(item, "an input", input_fields));
+  return gf_check_fields(gf_json_member(item, "parameters"), "an input's 'parameters'",
+                         input_parameters);
+}
+
+static gf_status check_output(const cJSON *item, gf_strictness strictness) {
+  if (strictness == GF_LENIENT) {
+    return GF_OK;
+  }
+  GF_TRY(gf_check_fields(item, "an output", output_fields));
+  const cJSON *parameters = gf_json_member(item, "parameters");
+  GF_TRY(gf_check_fields(parameters, "an output's 'parameters'", output_parameters));
+  return strictness == GF_STRICT_RAW_OUTPUTS
+             ? GF_OK
+             : GF_REFUSE_FIELDS(parameters, "where the reply lists no tensors' data",
+                                "binary_data");
+}
+
+static gf_status read_name(const cJSON *item, const char *what, const char **name) {
   *name = cJSON_IsString(item) ? item->valuestring : gf_json_text(item, "name", NULL);
   GF_REQUIRE(*name && **name, "%s needs a 'name'", what);
   return GF_OK;
@@ -76,7 +96,8 @@ static gf_status read_inputs(gf_call *call, const cJSON *list, gf_strictness str
   gf_bytes raw = call->raw_tensors.bytes;
   for (const cJSON *item = list ? list->child : NULL; item; item = item->next) {
     gf_input input = {.shape = GF_UNKNOWN_SHAPE};
-    GF_TRY(read_name(item, "an input", input_fields, strictness, &input.name));
+    GF_TRY(check_input(item, strictness));
+    GF_TRY(read_name(item, "an input", &input.name));
     GF_TRY(gf_status_prefix(read_declaration(item, &raw, &input), "input '%.200s'", input.name));
     GF_PUSH(&call->arena, names->inputs, input);
   }
@@ -141,14 +162,24 @@ gf_status gf_names_read(gf_call *call, const cJSON *spec, gf_strictness strictne
   GF_REQUIRE(!outputs || cJSON_IsArray(outputs), "'outputs' must be an array");
   for (const cJSON *item = outputs ? outputs->child : NULL; item; item = item->next) {
     const char *name = NULL;
-    GF_TRY(read_name(item, "an output", output_fields, strictness, &name));
+    GF_TRY(check_output(item, strictness));
+    GF_TRY(read_name(item, "an output", &name));
     GF_PUSH(&call->arena, names->outputs, name);
   }
-  if (strictness == GF_STRICT) {
+  if (strictness != GF_LENIENT) {
     GF_TRY(gf_spec_names(call, spec, "targets", &names->targets));
   }
   names->no_outputs = outputs && !outputs->child && names->targets.count > 0;
   return GF_OK;
+}
+
+bool gf_names_have_data(const gf_tensor_names *names) {
+  for (size_t i = 0; i < names->inputs.count; i++) {
+    if (gf_input_has_data(&names->inputs.items[i])) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // A file's bytes as one string, in the declared shape if that has one element.

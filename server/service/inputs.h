@@ -24,7 +24,8 @@ typedef struct GF_NAMED_FIELDS gf_tensor_names {
 } gf_tensor_names;
 
 typedef enum gf_strictness {
-  GF_STRICT,   // An unknown field is an error.
+  GF_STRICT,              // An unknown field is an error.
+  GF_STRICT_RAW_OUTPUTS,  // And an output may ask to come back raw.
   GF_LENIENT,  // For the serving protocols, whose clients send fields that mean nothing here.
 } gf_strictness;
 
@@ -36,6 +37,8 @@ gf_status gf_names_read(gf_call *call, const cJSON *spec, gf_strictness strictne
 static inline bool gf_input_has_data(const gf_input *input) {
   return input->data || input->json.data || input->file || input->is_raw;
 }
+
+bool gf_names_have_data(const gf_tensor_names *names);
 
 // Reads the input's data, if it has any, as a tensor of the `wanted` type (which may be unknown).
 gf_status gf_input_read(gf_call *call, gf_input *input, gf_dtype wanted);

@@ -32,7 +32,10 @@ static gf_status add_executors(gf_service *service) {
     GF_TRY(gf_status_prefix(add_remote(service, options->remotes.items[i]), "--remote"));
   }
   // A remote of that name stands in for the DSP.
-  if (!gf_executors_find(&service->executors, GF_HEXAGON_NAME)) {
+  if (gf_executors_find(&service->executors, GF_HEXAGON_NAME)) {
+    GF_REQUIRE(!gf_streq(options->hexagon, "emulator"),
+               "--hexagon emulator has no effect beside --remote " GF_HEXAGON_NAME "=URL");
+  } else {
     gf_hexagon_mode mode = GF_HEXAGON_AUTO;
     GF_TRY(gf_hexagon_parse_mode(options->hexagon, &mode));
     GF_TRY(gf_hexagon_executor_create(mode, &executor));
@@ -46,6 +49,7 @@ static gf_status add_executors(gf_service *service) {
 
 gf_status gf_service_open(const gf_service_options *options, gf_service *service) {
   *service = (gf_service){.options = *options, .store = {options->store, options->max_store_size}};
+  service->repository = (gf_repository){.store = &service->store, .folder = options->models};
   gf_json_use_arenas();
   GF_TRY_ALLOC(service->budget = gf_budget_create(NULL, options->max_memory, PROCESS_MEMORY));
   service->arena.budget = service->budget;

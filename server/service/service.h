@@ -4,7 +4,7 @@
 
 #include "core/passes/registry.h"
 #include "server/service/cache.h"
-#include "server/service/models/store.h"
+#include "server/service/models/repository.h"
 
 // The service borrows all of this.
 typedef struct GF_NAMED_FIELDS gf_service_options {
@@ -27,6 +27,7 @@ typedef struct GF_NAMED_FIELDS gf_service {
   gf_passes passes;
   gf_cache *cache;
   gf_store store;
+  gf_repository repository;
   atomic_uint_fast64_t runs[GF_MAX_EXECUTORS];  // By the executor's index.
 } gf_service;
 

@@ -31,7 +31,7 @@ static gf_status decode_base64(gf_call *call, const char *field, const char *tex
 static gf_status read_inline(gf_call *call, const char *field, const cJSON *item,
                              gf_source *source) {
   static const gf_field fields[] = {{"base64", GF_FIELD_TEXT}, {"text", GF_FIELD_TEXT}, {0}};
-  GF_TRY(gf_check_fields(item, field, fields, NULL));
+  GF_TRY(gf_check_fields(item, field, fields));
   const char *base64 = gf_json_text(item, "base64", NULL);
   const char *text = gf_json_text(item, "text", NULL);
   GF_REQUIRE(!base64 != !text, "'%s' must have either 'base64' or 'text'", field);
@@ -76,6 +76,7 @@ gf_buffer gf_source_key(const gf_call *call, const gf_source *source, const char
   gf_buffer_append(&key, source->cache_name, strlen(source->cache_name) + 1);
   gf_key_add(&key, kind);
   gf_key_add(&key, source->signature);
+  gf_key_add(&key, source->signature && source->may_lack_signatures ? "" : NULL);
   return key;
 }
 
@@ -85,6 +86,15 @@ gf_status gf_call_borrow(gf_call *call, const gf_buffer *key, gf_cache_builder *
   GF_TRY(gf_cache_borrow(call->service->cache, &call->context, &call->arena, gf_buffer_bytes(key),
                          call->is_inline ? NULL : build, argument, value));
   return *value ? GF_OK : gf_call_postpone(call);
+}
+
+gf_status gf_source_check_signature(const gf_source *source, const gf_module *module) {
+  GF_REQUIRE(
+      !source->signature || module->aliases.count > 0,
+      "the signature '%.200s' is asked for, but this is a GraphDef, and only a SavedModel has "
+      "signatures; leave 'signature' out",
+      source->signature);
+  return GF_OK;
 }
 
 typedef struct loading {
@@ -109,6 +119,7 @@ static gf_status load(const gf_context *context, gf_arena *arena, void *argument
   } else {
     GF_TRY(gf_load_graph(context, source->owner, source->bytes, source->signature, &module));
   }
+  GF_TRY(source->may_lack_signatures ? GF_OK : gf_source_check_signature(source, module));
   *value = module;
   return gf_arena_hold_module(arena, module);
 }

@@ -11,7 +11,8 @@ typedef struct GF_NAMED_FIELDS gf_source {
   gf_bytes bytes;
   gf_blob *owner;  // Of the bytes.
 
-  const char *signature;  // May be null.
+  const char *signature;     // May be null.
+  bool may_lack_signatures;  // Otherwise a signature for a GraphDef is an error.
   // Names content that never changes, so that what is made of it may be cached; else null. For a
   // stored graph it is the id.
   const char *cache_name;
@@ -26,6 +27,9 @@ gf_status gf_source_open(gf_call *call, const gf_source *source, gf_module **mod
 
 // A module that is the call's own, to change.
 gf_status gf_source_open_copy(gf_call *call, const gf_source *source, gf_module **module);
+
+// Refuses the source's signature, if it has one, for a GraphDef.
+gf_status gf_source_check_signature(const gf_source *source, const gf_module *module);
 
 // Puts a source that came as bytes into the store, and makes it a stored one.
 gf_status gf_source_store(gf_call *call, gf_source *source);

@@ -4,18 +4,6 @@
 
 static const double LARGEST_COUNT = 9007199254740992.0;
 
-const gf_field gf_common_fields[] = {
-    {"graph", GF_FIELD_GRAPH},
-    {"signature", GF_FIELD_TEXT, "a SavedModel's signature (default serving_default)"},
-    {"inputs", GF_FIELD_TENSORS, "the tensors that are fed (default: the placeholders)"},
-    {"outputs", GF_FIELD_TENSORS, "the tensors wanted (default: those that nothing consumes)"},
-    {"targets", GF_FIELD_NAMES, "nodes to run or keep without fetching them"},
-    {"timeout_ms", GF_FIELD_COUNT, "give up after this long"},
-    {"store", GF_FIELD_BOOL},
-    {"parameters", GF_FIELD_OBJECT},
-    {0},
-};
-
 const char *const gf_spec_bulk_paths[] = {"inputs/*/data", NULL};
 
 bool gf_is_choice(const char *choices, const char *text) {
@@ -70,32 +58,26 @@ static const char *expected_form(const gf_field *field, const cJSON *item) {
 }
 
 static const gf_field *find_field(const gf_field *fields, const char *name) {
-  while (fields && fields->name && !gf_streq(fields->name, name)) {
+  while (fields->name && !gf_streq(fields->name, name)) {
     fields++;
   }
-  return fields && fields->name ? fields : NULL;
+  return fields->name ? fields : NULL;
 }
 
-static gf_status unknown_field(const char *name, const char *what, const gf_field *fields,
-                               const gf_field *more) {
+static gf_status unknown_field(const char *name, const char *what, const gf_field *fields) {
   gf_suggestions suggestions = {.wanted = name};
   for (; fields->name; fields++) {
     gf_suggestions_offer(&suggestions, fields->name);
-  }
-  for (; more && more->name; more++) {
-    gf_suggestions_offer(&suggestions, more->name);
   }
   return gf_invalid("%s has the unknown field '%.200s'%s", what, name,
                     gf_suggestions_text(&suggestions));
 }
 
-gf_status gf_check_fields(const cJSON *object, const char *what, const gf_field *fields,
-                          const gf_field *more) {
-  for (const cJSON *item = object->child; item; item = item->next) {
+gf_status gf_check_fields(const cJSON *object, const char *what, const gf_field *fields) {
+  for (const cJSON *item = object ? object->child : NULL; item; item = item->next) {
     const gf_field *field = find_field(fields, item->string);
-    field = field ? field : find_field(more, item->string);
     if (!field) {
-      return unknown_field(item->string, what, fields, more);
+      return unknown_field(item->string, what, fields);
     }
     GF_REQUIRE(cJSON_GetObjectItemCaseSensitive(object, field->name) == item,
                "%s has the field '%s' twice", what, field->name);
@@ -112,12 +94,20 @@ gf_status gf_check_fields(const cJSON *object, const char *what, const gf_field 
 }
 
 gf_status gf_spec_check(gf_call *call, const gf_field *fields) {
-  GF_TRY(gf_check_fields(call->spec, "the spec", gf_common_fields, fields));
+  GF_TRY(gf_check_fields(call->spec, "the spec", fields));
   const cJSON *timeout = gf_json_member(call->spec, "timeout_ms");
   if (timeout) {
     gf_call_limit_time(call, gf_saturating_mul((int64_t)timeout->valuedouble, 1000000));
   }
   return gf_context_poll(&call->context);
+}
+
+gf_status gf_spec_refuse(const cJSON *object, const char *const *fields, const char *when) {
+  for (; *fields; fields++) {
+    const cJSON *item = gf_json_member(object, *fields);
+    GF_REQUIRE(!item || cJSON_IsFalse(item), "'%s' has no effect %s", *fields, when);
+  }
+  return GF_OK;
 }
 
 gf_status gf_spec_names(gf_call *call, const cJSON *object, const char *field, gf_names *names) {

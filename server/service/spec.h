@@ -24,16 +24,17 @@ typedef struct GF_TABLE_ROW gf_field {
   const char *choices;  // For text: the values allowed, split by '|'. Null for any.
 } gf_field;
 
-// Those that every verb takes.
-extern const gf_field gf_common_fields[];
+// Refuses a member that is repeated, of the wrong kind, or not in the table. `what` names the
+// object, which may be null, in messages.
+gf_status gf_check_fields(const cJSON *object, const char *what, const gf_field *fields);
 
-// Refuses a member that is repeated, of the wrong kind, or in neither table; `more` may be null.
-// `what` names the object in messages.
-gf_status gf_check_fields(const cJSON *object, const char *what, const gf_field *fields,
-                          const gf_field *more);
-
-// Checks the call's spec against the common fields and `fields`, and applies its `timeout_ms`.
+// Checks the call's spec against the table, and applies its `timeout_ms`.
 gf_status gf_spec_check(gf_call *call, const gf_field *fields);
+
+// Refuses any of the named fields that is set: "'FIELD' has no effect WHEN".
+#define GF_REFUSE_FIELDS(object, when, ...) \
+  gf_spec_refuse((object), (const char *const[]){__VA_ARGS__, NULL}, (when))
+gf_status gf_spec_refuse(const cJSON *object, const char *const *fields, const char *when);
 
 // Whether `text` is one of the '|'-separated choices.
 bool gf_is_choice(const char *choices, const char *text);

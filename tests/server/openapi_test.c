@@ -79,8 +79,7 @@ TEST(describes_exactly_each_verbs_fields) {
     if (route->verb) {
       const cJSON *properties = AT(operation(route->method, route->path), "requestBody", "content",
                                    GF_JSON_TYPE, "schema", "properties");
-      assert_int_equal(check_fields(properties, gf_common_fields) +
-                           check_fields(properties, route->verb->fields),
+      assert_int_equal(check_fields(properties, route->verb->fields),
                        cJSON_GetArraySize(properties));
     }
   }
@@ -137,10 +136,10 @@ static const char *example_for(const gf_route *route, const cJSON *described) {
   return text;
 }
 
-static void check_route(const gf_route *route, const char *id) {
+static void check_route(const gf_route *route, const char *id, const char *model) {
   const cJSON *described = operation(route->method, route->path);
   const char *path =
-      fill_in(fill_in(fill_in(route->path, "{id}", id), "{name}", "m"), "{version}", "1");
+      fill_in(fill_in(fill_in(route->path, "{id}", id), "{name}", model), "{version}", "1");
   test_reply reply =
       TEST_HTTP(&server, path, .method = route->method, .headers = {"Accept: application/json"},
                 .body = gf_bytes_of(example_for(route, described)));
@@ -163,10 +162,11 @@ static void check_route(const gf_route *route, const char *id) {
 TEST(every_example_succeeds_and_its_reply_fits_its_schema) {
   for (const gf_route *route = gf_routes; route < gf_routes + gf_route_count; route++) {
     const char *id = test_store_graph(&server, test_graph_file(SCALE_GRAPH(2)));
-    TEST_HTTP(&server, "/v1/models/m", .method = "PUT",
-              .parts = {{"graph", test_graph_file(DENSE_GRAPH)}});
-    check_route(route, id);
-    TEST_HTTP(&server, "/v1/models/m", .method = "DELETE");
+    const char *model = test_format("m%td", route - gf_routes);
+    const char *path = test_format("/v1/models/%s", model);
+    TEST_HTTP(&server, path, .method = "PUT", .parts = {{"graph", test_graph_file(DENSE_GRAPH)}});
+    check_route(route, id, model);
+    TEST_HTTP(&server, path, .method = "DELETE");
   }
 }
 

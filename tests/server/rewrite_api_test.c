@@ -39,6 +39,29 @@ TEST(replies_in_the_accepted_form) {
                   "application/octet-stream");
 }
 
+TEST(sends_warnings_with_the_graph_itself) {
+  assert_null(strstr(post("/v1/fuse", "{}", NULL).headers, "Warning"));
+  test_reply reply = post("/v1/fuse", "{'op_types':['Tanh']}", NULL);
+  assert_contains(reply.headers, "\r\nWarning: 299 graphfuse \"nothing was fused");
+  assert_computes_dense(reply.body);
+  assert_contains(
+      post("/v1/transform", "{'transforms':'remove_device(every=1)'}", "Accept: text/plain")
+          .headers,
+      "\r\nWarning: 299 graphfuse \"remove_device: unknown parameter");
+}
+
+TEST(keeps_warnings_as_text_of_a_bounded_size) {
+  const char *types = "'a\\r\\nSet-Cookie: \\'%\\u00e9'";
+  for (int i = 0; i < 100; i++) {
+    types = test_format("%s,'%0900d'", types, i);
+  }
+  test_reply reply = post("/v1/fuse", test_format("{'op_types':[%s]}", types), NULL);
+  assert_int_equal(reply.status, 200);
+  assert_contains(reply.headers, "a%0D%0ASet-Cookie: %22%25%C3%A9");
+  assert_contains(reply.headers, " more, which the report has");
+  assert_in_range(strlen(reply.headers), 1, 3500);
+}
+
 TEST(stores_a_result_and_leaves_a_stored_source_alone) {
   const char *id = test_store_graph(&server, test_graph_file(DENSE_GRAPH));
   const char *spec = test_format("{'graph':'%s','store':true}", id);
@@ -126,6 +149,8 @@ TEST(lists_what_it_can_do) {
 
 RUN_TESTS_WITH_SERVER(NULL, cmocka_unit_test(fuses_by_each_selector),
                       cmocka_unit_test(replies_in_the_accepted_form),
+                      cmocka_unit_test(sends_warnings_with_the_graph_itself),
+                      cmocka_unit_test(keeps_warnings_as_text_of_a_bounded_size),
                       cmocka_unit_test(stores_a_result_and_leaves_a_stored_source_alone),
                       cmocka_unit_test(streams_large_weights_unchanged),
                       cmocka_unit_test(transforms_and_optimizes),

@@ -1,3 +1,4 @@
+#include <unistd.h>
 #include <zlib.h>
 
 #include "tests/server/fixtures.h"
@@ -110,6 +111,15 @@ TEST(follows_a_folder_of_models) {
   // A file that is overwritten must not change under the version that was loaded from it.
   test_write_file("models/found/10/model.pb", test_graph_file(SCALE_GRAPH(5)));
   assert_reply(infer_ones("found"), 200, "'data':[5");
+  // A link that leads nowhere yet, as in a cache that is still being filled.
+  assert_int_equal(symlink("../../../blob", test_path("models/found/11/model.pb")), 0);
+  assert_reply(infer_ones("found"), 200, "'data':[5");
+  assert_reply(infer_ones("found/versions/11"), 400, "is a link to");
+  test_write_file("blob", thrice);
+  assert_reply(infer_ones("found"), 200, "'data':[3");
+  test_write_file("models/found/12/saved_model.cpb", thrice);
+  test_path("models/found/12/variables/");
+  assert_reply(infer_ones("found/versions/12"), 400, "a chunked SavedModel");
   assert_reply(put_model("found", DENSE_GRAPH, "{}"), 409, "--models");
 }
 

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,11 +52,96 @@ TEST(survives_a_kill_and_clears_what_it_left) {
   test_server_stop(&server);
 }
 
-TEST(repairs_a_damaged_file_when_it_is_stored_again) {
-  test_server server = test_server_start(TEST_LIST("--store", test_path("damaged")));
-  test_write_file("damaged/graphs/" NO_OP_ID, gf_bytes_of("node { name: 'm' op: 'NoOp' }"));
-  test_store_graph(&server, gf_bytes_of(NO_OP_GRAPH));
-  assert_string_equal(TEST_HTTP(&server, "/v1/graphs/" NO_OP_ID).text, NO_OP_GRAPH);
+// The graph of SCALE_GRAPH(2), with one bit flipped so that it would scale by 2.5.
+static void flip_a_bit(const char *store, const char *id) {
+  const char *name = test_format("%s/graphs/%s", store, id);
+  gf_bytes file = test_read_file(test_path(name));
+  uint8_t *factor = memmem(file.data, file.size, &(float){2}, sizeof(float));
+  assert_non_null(factor);
+  factor[2] ^= 0x20;
+  test_write_file(name, file);
+}
+
+TEST(names_a_damaged_file_until_it_is_stored_again) {
+  gf_bytes graph = test_graph_file(SCALE_GRAPH(2));
+  const char *const *flags = TEST_LIST("--store", test_path("damaged"), "--max-store-size",
+                                       test_format("%zu", graph.size));
+  test_server server = test_server_start(flags);
+  const char *id = test_store_graph(&server, graph);
+  assert_reply(put_model(&server, "m", id), 201, "");
+  test_server_stop(&server);
+  server = test_server_start(flags);
+  flip_a_bit("damaged", id);
+  const char *damage = test_format("the stored graph %s is damaged", id);
+  assert_reply(execute_ones(&server, id), 500, damage);
+  assert_reply(TEST_HTTP(&server, test_format("/v1/graphs/%s", id)), 500, damage);
+  assert_reply(TEST_HTTP(&server, "/v2/models/m/ready"), 500, damage);
+  test_store_graph(&server, graph);
+  assert_reply(execute_ones(&server, id), 200, "'data':[2.0,2.0]");
+  assert_reply(TEST_HTTP(&server, "/v2/models/m/infer", .json = "{" ONES_INPUT "}"), 200,
+               "'data':[2.0,2.0]");
+  assert_true(gf_bytes_equal(TEST_HTTP(&server, test_format("/v1/graphs/%s", id)).body, graph));
+  test_write_file("damaged/models/m/1.json", gf_bytes_of("{\"gra"));
+  assert_reply(TEST_HTTP(&server, "/v2/models/m/ready"), 500, "models/m/1.json is damaged");
+  test_server_stop(&server);
+}
+
+TEST(never_gives_a_versions_number_again) {
+  const char *const *flags = TEST_LIST("--store", test_path("numbers"));
+  test_server first = test_server_start(flags);
+  test_server second = test_server_start(flags);
+  const char *id = test_store_graph(&first, test_graph_file(DENSE_GRAPH));
+  assert_reply(put_model(&first, "m", id), 201, "'version':1");
+  assert_reply(put_model(&first, "m", id), 200, "'version':2");
+  assert_reply(delete_entry(&first, "models", "m/versions/2"), 204, "");
+  assert_reply(put_model(&second, "m", id), 200, "'version':3");
+  assert_reply(delete_entry(&second, "models", "m/versions/3"), 204, "");
+  assert_reply(delete_entry(&first, "models", "m"), 204, "");
+  assert_reply(TEST_HTTP(&first, "/v1/models"), 200, "'models':[]");
+  assert_reply(delete_entry(&first, "models", "m"), 404, "no model");
+  test_server_stop(&first);
+  test_server_kill(&second);
+  first = test_server_start(flags);
+  assert_reply(put_model(&first, "m", id), 201, "'version':4");
+  assert_reply(TEST_HTTP(&first, "/v2/models/m/versions/2/ready"), 404, "no version 2");
+  test_server_stop(&first);
+}
+
+// The test does what another server's DELETE would: it removes the file under the store's lock,
+// once the PUT has found it there.
+TEST(a_put_keeps_its_graph_from_a_concurrent_delete) {
+  test_server server = test_server_start(TEST_LIST("--store", test_path("raced")));
+  gf_bytes graph = test_graph_file(DENSE_GRAPH);
+  const char *file = test_path(test_format("raced/graphs/%s", test_store_graph(&server, graph)));
+  int lock = open(test_path("raced/lock"), O_RDWR | O_CLOEXEC);
+  assert_int_equal(flock(lock, LOCK_EX), 0);
+  int watch = inotify_init1(IN_CLOEXEC);
+  assert_true(inotify_add_watch(watch, test_path("raced/lock"), IN_OPEN) >= 0);
+  test_transfer *put =
+      TEST_HTTP_START(&server, "/v1/models/m", .method = "PUT", .parts = {{"graph", graph}});
+  assert_true(read(watch, &(struct inotify_event){0}, sizeof(struct inotify_event)) > 0);
+  assert_int_equal(unlink(file), 0);
+  close(watch);
+  close(lock);
+  assert_reply(test_http_finish(put), 201, "'version':1");
+  assert_reply(TEST_HTTP(&server, "/v2/models/m/infer", .json = "{" ONES_INPUT "}"), 200, "[4");
+  test_server_stop(&server);
+}
+
+// Version 0.1.0 took these fields, which have no effect, and kept them.
+TEST(serves_a_definition_that_a_put_would_now_refuse) {
+  test_server server = test_server_start(TEST_LIST("--store", test_path("old")));
+  const char *id = test_store_graph(&server, test_graph_file(DENSE_GRAPH));
+  test_write_file(
+      "old/models/m/1.json",
+      gf_bytes_of(test_format("{\"signature\":\"s\",\"graph\":\"%s\",\"outputs\":[{\"name\":"
+                              "\"product\",\"parameters\":{\"a\":1}}]}",
+                              id)));
+  assert_reply(TEST_HTTP(&server, "/v2/models/m/infer", .json = "{" ONES_INPUT "}"), 200,
+               "[4.0,-2.0]");
+  assert_reply(
+      TEST_HTTP(&server, "/v1/inspect", .json = test_format("{'graph':'%s','signature':'s'}", id)),
+      400, "only a SavedModel");
   test_server_stop(&server);
 }
 
@@ -123,7 +211,10 @@ TEST(keeps_the_cache_within_its_bound) {
 
 RUN_TESTS(cmocka_unit_test(keeps_files_verbatim_under_their_hash),
           cmocka_unit_test(survives_a_kill_and_clears_what_it_left),
-          cmocka_unit_test(repairs_a_damaged_file_when_it_is_stored_again),
+          cmocka_unit_test(names_a_damaged_file_until_it_is_stored_again),
+          cmocka_unit_test(never_gives_a_versions_number_again),
+          cmocka_unit_test(a_put_keeps_its_graph_from_a_concurrent_delete),
+          cmocka_unit_test(serves_a_definition_that_a_put_would_now_refuse),
           cmocka_unit_test(is_shared_between_servers), cmocka_unit_test(refuses_rather_than_evicts),
           cmocka_unit_test(compiles_once_and_forgets_a_deleted_graph),
           cmocka_unit_test(keeps_the_cache_within_its_bound))

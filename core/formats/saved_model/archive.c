@@ -3,26 +3,37 @@
 #include <errno.h>
 #include <locale.h>
 
-#include "core/base/buffer.h"
-#include "core/base/strmap.h"
 #include "core/formats/recognize.h"
+#include "core/formats/saved_model/archive_tree.h"
 #include "core/formats/saved_model/files.h"
 
+// One of the archive's files, in its order.
+typedef struct GF_NAMED_FIELDS entry_contents {
+  bool is_wanted, is_read;
+  gf_bytes bytes;
+} entry_contents;
+
+// What lasts for the model's reader.
 typedef struct GF_NAMED_FIELDS members {
-  gf_strmap paths;
-  GF_LIST(gf_bytes) contents;
-  const char *root;  // The folder of saved_model.pb: empty, or ending in a slash.
-  gf_bytes model;
+  const gf_context *context;
+  gf_archive_tree tree;
+  GF_LIST(entry_contents) files;
+  const gf_member *root;  // The folder of saved_model.pb.
 } members;
 
+// The first pass lists the entries, and reads those that a model would have under their names. A
+// second reads what links turn out to lead to.
 typedef struct GF_NAMED_FIELDS unpacking {
   const gf_context *context;
   gf_arena *arena;
   gf_bytes bytes;
-  struct archive *reader;
   members *kept;
-  int64_t inflated;
   const char *description;  // Of an archive that is something else.
+  // Of one pass:
+  bool is_listed;
+  struct archive *reader;
+  int64_t inflated;
+  size_t file_count;
 } unpacking;
 
 static gf_status damaged(const unpacking *work) {
@@ -102,43 +113,44 @@ static gf_status read_member(unpacking *work, size_t size, gf_bytes *contents) {
   return GF_OK;
 }
 
-static gf_status keep_model(unpacking *work, const char *path, const char *name, gf_bytes model) {
+static bool is_model_part(const char *path) {
+  const char *name = basename(path);
+  return (gf_is_saved_model_file(name) && !gf_streq(name, GF_CHUNKED_MODEL_FILE)) ||
+         strncmp(name, "variables.", strlen("variables.")) == 0 || strstr(path, "assets/");
+}
+
+static gf_status list_entry(unpacking *work, struct archive_entry *entry, const char *path,
+                            bool is_file) {
   members *kept = work->kept;
-  const char *root =
-      gf_arena_text(work->arena, (gf_bytes){(const uint8_t *)path, (size_t)(name - path)});
-  GF_TRY_ALLOC(root);
-  GF_REQUIRE(!kept->root || gf_streq(kept->root, root),
-             "the archive holds several SavedModels, in '%s' and '%s'; send one", kept->root, root);
-  if (!kept->root || gf_streq(name, "saved_model.pb")) {
-    kept->model = model;
+  if (is_file) {
+    work->description = work->description ?: gf_describe_archive_member(path);
+    GF_TRY(gf_archive_add_file(&kept->tree, path, kept->files.count));
+    GF_PUSH(work->arena, kept->files, (entry_contents){.is_wanted = is_model_part(path)});
+  } else if (archive_entry_hardlink(entry)) {
+    GF_TRY(gf_archive_add_hard_link(&kept->tree, path, archive_entry_hardlink(entry)));
+  } else if (archive_entry_symlink(entry)) {
+    GF_TRY(gf_archive_add_symbolic_link(&kept->tree, path, archive_entry_symlink(entry)));
   }
-  kept->root = root;
   return GF_OK;
 }
 
 static gf_status unpack_member(unpacking *work, struct archive_entry *entry) {
-  const char *listed = archive_entry_pathname(entry);
-  int64_t size = GF_MAX(archive_entry_size(entry), 0);
+  const char *path = archive_entry_pathname(entry);
+  const int64_t size = GF_MAX(archive_entry_size(entry), 0);
   GF_TRY(check_progress(work, size));
-  if (!listed || archive_entry_filetype(entry) != AE_IFREG) {
+  const bool is_file =
+      path && archive_entry_filetype(entry) == AE_IFREG && !archive_entry_hardlink(entry);
+  GF_TRY(path && !work->is_listed ? list_entry(work, entry, path, is_file) : GF_OK);
+  if (!is_file) {
     return skip_member(work);
   }
-  const char *name = basename(listed);
-  bool is_model = gf_streq(name, "saved_model.pb") || gf_streq(name, "saved_model.pbtxt");
-  if (!is_model && strncmp(name, "variables.", strlen("variables.")) != 0) {
-    work->description = work->description ? work->description : gf_describe_archive_member(listed);
+  GF_REQUIRE(work->file_count < work->kept->files.count, "the archive changed while it was read");
+  entry_contents *file = &work->kept->files.items[work->file_count++];
+  if (!file->is_wanted || file->is_read) {
     return skip_member(work);
   }
-  const char *path = gf_arena_text(work->arena, gf_bytes_of(listed));
-  GF_TRY_ALLOC(path);
-  gf_bytes contents;
-  GF_TRY(read_member(work, (size_t)size, &contents));
-  if (is_model) {
-    return keep_model(work, path, basename(path), contents);
-  }
-  GF_TRY(gf_strmap_set(&work->kept->paths, gf_bytes_of(path), (int64_t)work->kept->contents.count));
-  GF_PUSH(work->arena, work->kept->contents, contents);
-  return GF_OK;
+  file->is_read = true;
+  return read_member(work, (size_t)size, &file->bytes);
 }
 
 static gf_status unpack(unpacking *work) {
@@ -163,44 +175,145 @@ static gf_status unpack(unpacking *work) {
     GF_TRY(result == ARCHIVE_OK || result == ARCHIVE_WARN ? unpack_member(work, entry)
                                                           : damaged(work));
   }
-  GF_REQUIRE(work->kept->root, "this is %s",
-             work->description ? work->description
-                               : "an archive with no saved_model.pb; send a SavedModel's folder");
   return GF_OK;
 }
 
-static gf_status find_member(void *argument, gf_arena *arena, const char *name,
-                             gf_bytes *contents) {
+static gf_status make_pass(unpacking *work) {
+  work->inflated = 0;
+  work->file_count = 0;
+  work->reader = archive_read_new();
+  if (!work->reader) {
+    return gf_error(GF_RESOURCE_EXHAUSTED, "no memory is left to read the archive");
+  }
+  // libarchive gives only the paths that the thread's locale can spell.
+  locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), previous = uselocale(unicode);
+  gf_status status = unpack(work);
+  archive_read_free(work->reader);
+  uselocale(previous);
+  if (unicode) {
+    freelocale(unicode);
+  }
+  work->is_listed = true;
+  return status;
+}
+
+// Gives null unless there is a file at that path.
+static gf_status find_file(const members *kept, const gf_member *folder, const char *path,
+                           entry_contents **file) {
+  const gf_member *found;
+  GF_TRY(gf_archive_resolve(kept->context, &kept->tree, folder, path, &found));
+  *file = found && found->kind == GF_MEMBER_FILE ? &kept->files.items[found->file] : NULL;
+  return GF_OK;
+}
+
+typedef struct GF_NAMED_FIELDS candidate {
+  const gf_member *folder;
+  entry_contents *model;
+  entry_contents *index;  // Of its checkpoint, which tells weights apart; may be null.
+} candidate;
+
+static gf_status examine(const members *kept, const gf_member *folder, candidate *found) {
+  *found = (candidate){.folder = folder};
+  GF_TRY(find_file(kept, folder, "saved_model.pb", &found->model));
+  GF_TRY(found->model ? GF_OK : find_file(kept, folder, "saved_model.pbtxt", &found->model));
+  // A model that needs its checkpoint hears what is wrong with it when it reads it.
+  return gf_status_forgive(find_file(kept, folder, "variables/variables.index", &found->index));
+}
+
+static bool is_model_file(const gf_member *member) {
+  return member->kind != GF_MEMBER_FOLDER && gf_is_saved_model_file(member->name);
+}
+
+static gf_status explain_missing_model(const unpacking *work) {
+  const gf_archive_tree *tree = &work->kept->tree;
+  for (size_t i = 0; i < tree->members.count; i++) {
+    const gf_member *member = tree->members.items[i];
+    GF_TRY(is_model_file(member) ? examine(work->kept, member->parent, &(candidate){}) : GF_OK);
+    GF_REQUIRE(!gf_streq(member->name, GF_CHUNKED_MODEL_FILE), "this is %s",
+               gf_chunked_model_description);
+  }
+  return gf_invalid(
+      "this is %s",
+      work->description ?: "an archive with no saved_model.pb; send a SavedModel's folder");
+}
+
+// Through links, one model may be seen in several folders, and its graph alone in more.
+static gf_status choose_model(const members *kept, candidate *chosen) {
+  for (size_t i = 0; i < kept->tree.members.count; i++) {
+    const gf_member *member = kept->tree.members.items[i];
+    candidate found = {};
+    GF_TRY(is_model_file(member) ? gf_status_forgive(examine(kept, member->parent, &found))
+                                 : GF_OK);
+    if (!found.model) {
+      continue;
+    }
+    const bool same_weights = !found.index || !chosen->index || found.index == chosen->index;
+    GF_REQUIRE(!chosen->model || (found.model == chosen->model && same_weights),
+               "the archive holds several SavedModels, in '%s' and '%s'; send one",
+               GF_MEMBER_PATH(chosen->folder), GF_MEMBER_PATH(found.folder));
+    if (!chosen->index) {
+      *chosen = found;
+    }
+  }
+  return GF_OK;
+}
+
+// Marks the files in one of the model's folders. A broken link fails only if it is read.
+static gf_status want_folder(const members *kept, const char *name) {
+  const gf_member *folder = NULL;
+  gf_status status = gf_archive_resolve(kept->context, &kept->tree, kept->root, name, &folder);
+  for (size_t i = 0; !status && folder && i < kept->tree.members.count; i++) {
+    const gf_member *member = kept->tree.members.items[i];
+    entry_contents *file = NULL;
+    if (member->parent == folder) {
+      GF_TRY(gf_status_forgive(find_file(kept, folder, member->name, &file)));
+    }
+    if (file) {
+      file->is_wanted = true;
+    }
+  }
+  return gf_status_forgive(status);
+}
+
+static bool lacks_wanted_files(const members *kept) {
+  for (size_t i = 0; i < kept->files.count; i++) {
+    if (kept->files.items[i].is_wanted && !kept->files.items[i].is_read) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static gf_status read_file(void *argument, gf_arena *arena, const char *name, gf_bytes *contents) {
+  (void)arena;
   const members *kept = argument;
-  const char *path = gf_arena_printf(arena, "%s%s", kept->root, name);
-  GF_TRY_ALLOC(path);
-  int64_t index = gf_strmap_get(&kept->paths, gf_bytes_of(path));
-  GF_REQUIRE(index != GF_NOT_MAPPED,
-             "the archive lacks the file '%s'; archive the SavedModel's whole folder, and follow "
-             "any links (tar -h)",
-             path);
-  *contents = kept->contents.items[index];
+  entry_contents *file;
+  GF_TRY(find_file(kept, kept->root, name, &file));
+  GF_REQUIRE(file && file->is_read,
+             "the archive lacks the file '%s/%s'; archive the SavedModel's whole folder",
+             GF_MEMBER_PATH(kept->root), name);
+  *contents = file->bytes;
   return GF_OK;
 }
 
 gf_status gf_files_of_archive(const gf_context *context, gf_arena *arena, gf_bytes archive,
                               gf_files *files, gf_bytes *model) {
-  unpacking work = {.context = context, .arena = arena, .bytes = archive};
-  GF_NEW(work.kept, arena, 1);
-  work.kept->paths.arena = arena;
-  work.reader = archive_read_new();
-  if (!work.reader) {
-    return gf_error(GF_RESOURCE_EXHAUSTED, "no memory is left to read the archive");
+  members *kept;
+  GF_NEW(kept, arena, 1);
+  *kept = (members){.context = context, .tree = {.arena = arena, .children = {.arena = arena}}};
+  unpacking work = {.context = context, .arena = arena, .bytes = archive, .kept = kept};
+  GF_TRY(make_pass(&work));
+  candidate chosen = {};
+  GF_TRY(choose_model(kept, &chosen));
+  if (!chosen.model) {
+    return explain_missing_model(&work);
   }
-  // libarchive gives only the paths that the thread's locale can spell.
-  locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), previous = uselocale(unicode);
-  gf_status status = unpack(&work);
-  archive_read_free(work.reader);
-  uselocale(previous);
-  if (unicode) {
-    freelocale(unicode);
-  }
-  *files = (gf_files){.read = find_member, .argument = work.kept};
-  *model = work.kept->model;
-  return status;
+  kept->root = chosen.folder;
+  chosen.model->is_wanted = true;
+  GF_TRY(want_folder(kept, "variables"));
+  GF_TRY(want_folder(kept, "assets"));
+  GF_TRY(lacks_wanted_files(kept) ? make_pass(&work) : GF_OK);
+  *files = (gf_files){.read = read_file, .argument = kept};
+  *model = chosen.model->bytes;
+  return GF_OK;
 }

@@ -10,12 +10,18 @@ typedef struct GF_NAMED_FIELDS gf_files {
   void *argument;
 } gf_files;
 
+// Whether a file of this name makes its folder a SavedModel, even one that we cannot read.
+bool gf_is_saved_model_file(const char *name);
+
+// The error for a path that did not open just now. It says so if a broken link is why.
+gf_status gf_unreadable_file(const char *path) __attribute__((returns_nonnull));
+
 // Each also gives the contents of saved_model.pb, or of saved_model.pbtxt.
 
-// Borrows the path.
+// Borrows the path. Links are followed wherever they lead, since the operator named the folder.
 gf_status gf_files_of_folder(gf_arena *arena, const char *path, gf_files *files, gf_bytes *model);
 
 // Inflates what matters of a zip or tar archive into the arena, wherever the model lies in it.
-// Members that are not compressed stay slices of `archive`.
+// Members that are not compressed stay slices of `archive`. Links must stay inside it.
 gf_status gf_files_of_archive(const gf_context *context, gf_arena *arena, gf_bytes archive,
                               gf_files *files, gf_bytes *model);

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum { MAX_NAME_LENGTH = 128, MAX_FOLDER_LENGTH = PATH_MAX - 512, LOCK_RETRY_US = 500 };
+enum { HASH_SLICE = 8 << 20 };  // Milliseconds of work between looks at the deadline.
 
 // A path within the store, which lasts to the end of the calling block.
 #define STORE_PATH(store, format, ...) \
@@ -182,19 +183,21 @@ static gf_status publish_draft(draft *pending, const gf_bytes *pieces, size_t co
   return GF_OK;
 }
 
-static size_t identify(const gf_bytes *pieces, size_t count, gf_graph_id *id) {
+static gf_status identify(const gf_context *context, const gf_bytes *pieces, size_t count,
+                          gf_graph_id *id) {
   struct sha256_ctx hash;
   sha256_init(&hash);
-  size_t size = 0;
   for (size_t i = 0; i < count; i++) {
-    sha256_update(&hash, pieces[i].size, pieces[i].data);
-    size += pieces[i].size;
+    for (size_t at = 0; at < pieces[i].size; at += HASH_SLICE) {
+      GF_TRY(gf_context_poll(context));
+      sha256_update(&hash, GF_MIN(pieces[i].size - at, HASH_SLICE), pieces[i].data + at);
+    }
   }
   uint8_t digest[SHA256_DIGEST_SIZE];
   sha256_digest(&hash, sizeof digest, digest);
   *id = (gf_graph_id){0};
   base16_encode_update(id->text, sizeof digest, digest);
-  return size;
+  return GF_OK;
 }
 
 static bool file_holds(const gf_context *context, const char *path, const gf_bytes *pieces,
@@ -208,22 +211,29 @@ static bool file_holds(const gf_context *context, const char *path, const gf_byt
   return same;
 }
 
-static gf_status begin_graph(const gf_store *store, const gf_context *context, size_t size,
-                             draft *pending) {
+// A damaged file makes room for the one that replaces it, so that a full store can be mended.
+static gf_status begin_graph(const gf_store *store, const gf_context *context, const char *path,
+                             size_t size, draft *pending) {
   GF_AUTO_DESCRIPTOR lock = -1;
   GF_TRY(lock_store(store, context, &lock));
-  GF_TRY(reserve(store, context, lock, size));
+  struct stat damaged;
+  size_t freed = stat(path, &damaged) == 0 ? (size_t)damaged.st_size : 0;
+  GF_TRY(size > freed ? reserve(store, context, lock, size - freed) : GF_OK);
   return begin_draft(store, size, pending);
 }
 
 gf_status gf_store_add_graph(const gf_store *store, const gf_context *context,
                              const gf_bytes *pieces, size_t count, gf_graph_id *id) {
   GF_TRY(create_layout(store));
-  size_t size = identify(pieces, count, id);
+  GF_TRY(identify(context, pieces, count, id));
+  size_t size = 0;
+  for (size_t i = 0; i < count; i++) {
+    size += pieces[i].size;
+  }
   const char *path = STORE_PATH(store, "graphs/%s", id->text);
   if (!file_holds(context, path, pieces, count, size)) {
     GF_CLEANUP(discard_draft) draft pending = {.file = -1};
-    GF_TRY(begin_graph(store, context, size, &pending));
+    GF_TRY(begin_graph(store, context, path, size, &pending));
     GF_TRY(publish_draft(&pending, pieces, count, path));
   }
   // Also when the file was there: whoever renamed it may not have got this far.
@@ -256,7 +266,17 @@ gf_status gf_store_read_graph(const gf_store *store, const gf_context *context, 
                               gf_blob **blob) {
   GF_TRY(gf_store_graph_size(store, id, &(size_t){0}));
   GF_AUTO_DESCRIPTOR file = open(STORE_PATH(store, "graphs/%s", id), O_RDONLY | O_CLOEXEC);
-  return file < 0 ? graph_error(id) : gf_read_all(context, file, blob);
+  GF_TRY(file < 0 ? graph_error(id) : gf_read_all(context, file, blob));
+  const gf_bytes contents = gf_blob_bytes(*blob);
+  gf_graph_id found;
+  GF_TRY(identify(context, &contents, 1, &found));
+  if (!gf_streq(found.text, id)) {
+    return gf_error(GF_INTERNAL,
+                    "the stored graph %s is damaged: the SHA-256 of its %zu bytes is now %s; "
+                    "upload the file again (POST /v1/graphs) to mend it",
+                    id, contents.size, found.text);
+  }
+  return GF_OK;
 }
 
 gf_status gf_store_list_graphs(const gf_store *store, gf_arena *arena, gf_names *ids) {
@@ -288,13 +308,18 @@ gf_status gf_parse_versions(gf_arena *arena, const gf_names *names, const char *
   return GF_OK;
 }
 
-gf_status gf_store_list_versions(const gf_store *store, gf_arena *arena, const char *name,
-                                 gf_versions *versions) {
+static gf_status list_numbers(const gf_store *store, gf_arena *arena, const char *name,
+                              const char *suffix, gf_versions *versions) {
   gf_names files = {0};
   if (store->folder) {
     GF_TRY(gf_list_folder(arena, STORE_PATH(store, "models/%s", name), &files));
   }
-  return gf_parse_versions(arena, &files, ".json", versions);
+  return gf_parse_versions(arena, &files, suffix, versions);
+}
+
+gf_status gf_store_list_versions(const gf_store *store, gf_arena *arena, const char *name,
+                                 gf_versions *versions) {
+  return list_numbers(store, arena, name, ".json", versions);
 }
 
 gf_status gf_store_read_model(const gf_store *store, const gf_context *context, const char *name,
@@ -340,21 +365,67 @@ gf_status gf_store_remove_graph(const gf_store *store, const gf_context *context
   return sync_folder(STORE_PATH(store, "graphs"));
 }
 
-gf_status gf_store_add_model(const gf_store *store, const gf_context *context, const char *name,
-                             const char *id, gf_bytes definition, int64_t *version) {
+// Needs the store's lock.
+static gf_status write_entry(const gf_store *store, gf_bytes contents, const char *folder,
+                             const char *name) {
+  GF_CLEANUP(discard_draft) draft pending = {.file = -1};
+  GF_TRY(begin_draft(store, contents.size, &pending));
+  GF_TRY(publish_draft(&pending, &contents, 1,
+                       format_path((char[PATH_MAX]){0}, "%s/%s", folder, name)));
+  return sync_folder(folder);
+}
+
+static gf_status write_numbered(const gf_store *store, gf_bytes contents, const char *model,
+                                int64_t version, const char *suffix) {
+  char name[32];
+  snprintf(name, sizeof name, "%" PRId64 "%s", version, suffix);
+  return write_entry(store, contents, STORE_PATH(store, "models/%s", model), name);
+}
+
+// Graphs are deleted only under the lock, so the graph stays until the new version names it.
+static gf_status keep_graph(const gf_store *store, const gf_context *context, int lock,
+                            const gf_new_version *added) {
+  gf_status status = gf_store_graph_size(store, added->id, &(size_t){0});
+  if (gf_status_code(status) != GF_NOT_FOUND || !added->graph.data) {
+    return status;
+  }
+  gf_status_free(status);
+  GF_TRY(reserve(store, context, lock, added->graph.size));
+  return write_entry(store, added->graph, STORE_PATH(store, "graphs"), added->id);
+}
+
+static int64_t highest(const gf_versions *versions) {
+  return versions->count ? versions->items[versions->count - 1] : 0;
+}
+
+gf_status gf_store_add_model(const gf_store *store, const gf_context *context,
+                             gf_new_version *added) {
   GF_AUTO_DESCRIPTOR lock = -1;
   GF_TRY(lock_store(store, context, &lock));
-  GF_TRY(gf_store_graph_size(store, id, &(size_t){0}));
+  GF_TRY(keep_graph(store, context, lock, added));
   GF_SCRATCH(arena, context);
-  gf_versions versions;
-  GF_TRY(gf_store_list_versions(store, &arena, name, &versions));
-  *version = versions.count ? versions.items[versions.count - 1] + 1 : 1;
-  GF_TRY(make_folders(STORE_PATH(store, "models/%s", name), 0777));
-  GF_CLEANUP(discard_draft) draft pending = {.file = -1};
-  GF_TRY(begin_draft(store, definition.size, &pending));
-  GF_TRY(publish_draft(&pending, &definition, 1,
-                       STORE_PATH(store, "models/%s/%" PRId64 ".json", name, *version)));
-  return sync_folder(STORE_PATH(store, "models/%s", name));
+  gf_versions versions, deleted;
+  GF_TRY(gf_store_list_versions(store, &arena, added->name, &versions));
+  GF_TRY(list_numbers(store, &arena, added->name, ".deleted", &deleted));
+  added->version = GF_MAX(highest(&versions), highest(&deleted)) + 1;
+  added->is_only_version = versions.count == 0;
+  GF_TRY(make_folders(STORE_PATH(store, "models/%s", added->name), 0777));
+  return write_numbered(store, added->definition, added->name, added->version, ".json");
+}
+
+// Leaves one mark, which is on disk before the version goes.
+static gf_status mark_deleted(const gf_store *store, gf_arena *arena, const char *name,
+                              int64_t version) {
+  gf_versions marks;
+  GF_TRY(list_numbers(store, arena, name, ".deleted", &marks));
+  if (highest(&marks) >= version) {
+    return GF_OK;
+  }
+  GF_TRY(write_numbered(store, (gf_bytes){0}, name, version, ".deleted"));
+  for (size_t i = 0; i < marks.count; i++) {
+    unlink(STORE_PATH(store, "models/%s/%" PRId64 ".deleted", name, marks.items[i]));
+  }
+  return GF_OK;
 }
 
 gf_status gf_store_remove_model(const gf_store *store, const gf_context *context, const char *name,
@@ -364,6 +435,9 @@ gf_status gf_store_remove_model(const gf_store *store, const gf_context *context
   GF_SCRATCH(arena, context);
   gf_versions versions;
   GF_TRY(gf_store_list_versions(store, &arena, name, &versions));
+  if (version < 0 || version == highest(&versions)) {
+    GF_TRY(mark_deleted(store, &arena, name, highest(&versions)));
+  }
   // The newest goes last, so that no request in between is served by an older one.
   for (size_t i = 0; i < versions.count; i++) {
     if ((version < 0 || versions.items[i] == version) &&
@@ -371,6 +445,5 @@ gf_status gf_store_remove_model(const gf_store *store, const gf_context *context
       return gf_system_error("delete from the store");
     }
   }
-  const char *folder = STORE_PATH(store, "models/%s", name);
-  return sync_folder(rmdir(folder) == 0 || errno == ENOENT ? STORE_PATH(store, "models") : folder);
+  return sync_folder(STORE_PATH(store, "models/%s", name));
 }

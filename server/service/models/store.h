@@ -1,8 +1,9 @@
 // The store: a folder that any number of servers may share.
-//   graphs/ID                 An uploaded file, verbatim, under its SHA-256.
-//   models/NAME/VERSION.json  A model's definition, which names a graph.
-//   incoming/                 Files being written; each is locked by its writer.
-//   lock                      Orders changes, and holds an upper bound on the bytes stored.
+//   graphs/ID                    An uploaded file, verbatim, under its SHA-256.
+//   models/NAME/VERSION.json     A model's definition, which names a graph.
+//   models/NAME/VERSION.deleted  Empty; no number up to this one is given again.
+//   incoming/                    Files being written; each is locked by its writer.
+//   lock                         Orders changes, and holds an upper bound on the bytes stored.
 // A file is synced before it is renamed into place, so an entry is whole or absent. Nothing is
 // ever evicted. Thread-safe.
 #pragma once
@@ -29,7 +30,8 @@ gf_status gf_store_prepare(const gf_store *store, const gf_context *context);
 gf_status gf_store_add_graph(const gf_store *store, const gf_context *context,
                              const gf_bytes *pieces, size_t count, gf_graph_id *id);
 
-// These take any text as an id, and refuse an unknown one with GF_NOT_FOUND.
+// These take any text as an id, and refuse an unknown one with GF_NOT_FOUND. Reading checks
+// the file against its id.
 gf_status gf_store_graph_size(const gf_store *store, const char *id, size_t *size);
 gf_status gf_store_read_graph(const gf_store *store, const gf_context *context, const char *id,
                               gf_blob **blob);
@@ -40,9 +42,18 @@ gf_status gf_store_list_graphs(const gf_store *store, gf_arena *arena, gf_names 
 // The rest need a name that this accepts.
 bool gf_is_model_name(const char *name);
 
-// Makes the next version. `definition` is JSON that names the stored graph `id`.
-gf_status gf_store_add_model(const gf_store *store, const gf_context *context, const char *name,
-                             const char *id, gf_bytes definition, int64_t *version);
+typedef struct GF_NAMED_FIELDS gf_new_version {
+  const char *name;
+  gf_bytes definition;  // JSON that names the stored graph `id`.
+  const char *id;
+  gf_bytes graph;  // Its file, if that is at hand, to store again should it have been deleted.
+  // Filled in:
+  int64_t version;
+  bool is_only_version;
+} gf_new_version;
+
+gf_status gf_store_add_model(const gf_store *store, const gf_context *context,
+                             gf_new_version *added);
 gf_status gf_store_read_model(const gf_store *store, const gf_context *context, const char *name,
                               int64_t version, gf_blob **definition);
 

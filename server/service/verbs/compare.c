@@ -3,16 +3,8 @@
 #include "server/service/run.h"
 #include "server/service/verbs/verbs.h"
 
-static const gf_field fields[] = {{"other", GF_FIELD_GRAPH}, GF_RUN_OPTION_FIELDS, {0}};
-
-static bool has_data(const gf_tensor_names *names) {
-  for (size_t i = 0; i < names->inputs.count; i++) {
-    if (gf_input_has_data(&names->inputs.items[i])) {
-      return true;
-    }
-  }
-  return false;
-}
+static const gf_field fields[] = {
+    {"other", GF_FIELD_GRAPH}, GF_RUN_OPTION_FIELDS, GF_COMMON_FIELDS, {0}};
 
 // The first graph is the reference: it names the outputs, and only the other runs with the
 // options, so that a graph can be compared with itself on another executor or precision.
@@ -39,15 +31,25 @@ static gf_status compare(gf_call *call) {
   GF_TRY(gf_source_find(call, "graph", &first.source));
   GF_TRY(gf_source_find(call, "other", &other.source));
   GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &first.names));
+  const bool runs = gf_names_have_data(&first.names);
+  if (!runs) {
+    GF_TRY(GF_REFUSE_FIELDS(call->spec, "without input data, since the graphs are then not run",
+                            "executor", "fallback", "precision", "inputs", "outputs", "targets"));
+  }
+  // A SavedModel may be compared with a GraphDef.
+  first.source.may_lack_signatures = other.source.may_lack_signatures = true;
   GF_TRY(gf_status_prefix(gf_source_open(call, &first.source, &first.source.module),
                           "the first graph"));
   GF_TRY(gf_status_prefix(gf_source_open(call, &other.source, &other.source.module),
                           "the other graph"));
+  if (first.source.module->aliases.count == 0) {
+    GF_TRY(gf_source_check_signature(&other.source, other.source.module));
+  }
   cJSON *report = cJSON_CreateObject();
   GF_TRY_ALLOC(report);
   GF_TRY(gf_compare_graphs(&call->context, first.source.module->graph, other.source.module->graph,
                            report));
-  if (has_data(&first.names)) {
+  if (runs) {
     GF_TRY(compare_outputs(call, &first, &other, report));
   }
   return gf_reply_json(call, report);

@@ -4,8 +4,22 @@
 static const gf_field fields[] = {
     GF_RUN_OPTION_FIELDS,
     {"profile", GF_FIELD_BOOL, "report where the time went"},
+    GF_COMMON_FIELDS,
+    {"parameters", GF_FIELD_OBJECT},
     {0},
 };
+
+static gf_status check_reply_options(const gf_call *call) {
+  static const gf_field parameter_fields[] = {{"binary_data_output", GF_FIELD_BOOL}, {0}};
+  const cJSON *parameters = gf_json_member(call->spec, "parameters");
+  GF_TRY(gf_check_fields(parameters, "'parameters'", parameter_fields));
+  if (!gf_call_prefers(call, GF_NPY_TYPE)) {
+    return GF_OK;
+  }
+  const char *when = "when the reply is a .npy file (Accept: " GF_NPY_TYPE ")";
+  GF_TRY(GF_REFUSE_FIELDS(call->spec, when, "profile"));
+  return GF_REFUSE_FIELDS(parameters, when, "binary_data_output");
+}
 
 static void report_profile(const gf_profile *profile, cJSON *steps) {
   for (size_t i = 0; i < profile->entries.count; i++) {
@@ -30,8 +44,11 @@ static gf_status execute(gf_call *call) {
   gf_profile profile = {.arena = &call->arena};
   gf_run run = {.options = call->spec,
                 .profile = cJSON_IsTrue(gf_json_member(call->spec, "profile")) ? &profile : NULL};
+  GF_TRY(check_reply_options(call));
   GF_TRY(gf_source_find(call, "graph", &run.source));
-  GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &run.names));
+  GF_TRY(gf_names_read(call, call->spec,
+                       gf_call_prefers(call, GF_NPY_TYPE) ? GF_STRICT : GF_STRICT_RAW_OUTPUTS,
+                       &run.names));
   GF_TRY(gf_run_graph(call, &run));
   cJSON *report = call->reply.report = cJSON_CreateObject();
   cJSON *used = cJSON_AddArrayToObject(report, "executors_used");

@@ -14,6 +14,7 @@ static const gf_field fields[] = {
     {"require_shapes", GF_FIELD_BOOL, "fail if a border tensor's shape is unknown"},
     {"max_clusters", GF_FIELD_COUNT, "keep only this many, those with the most arithmetic"},
     {"min_offloaded_share", GF_FIELD_FRACTION, "fail if less of the arithmetic is offloaded"},
+    GF_REWRITE_FIELDS,
     {0},
 };
 
@@ -35,9 +36,13 @@ static gf_status read_selector(gf_call *call, gf_fuse_options *options) {
   bool placed = cJSON_IsTrue(gf_json_member(spec, "placed"));
   GF_REQUIRE((nodes != NULL) + (op_types != NULL) + (border != NULL) + placed <= 1,
              "give at most one of 'nodes', 'op_types', 'border' and 'placed'");
+  if (placed) {
+    GF_TRY(GF_REFUSE_FIELDS(spec, "with 'placed', since the graph's arguments say that", "executor",
+                            "node_name"));
+  }
   if (border) {
     options->selector = GF_SELECT_BORDER;
-    GF_TRY(gf_check_fields(border, "'border'", border_fields, NULL));
+    GF_TRY(gf_check_fields(border, "'border'", border_fields));
     GF_TRY(read_names(call, border, "inputs", &options->border_inputs));
     return read_names(call, border, "outputs", &options->border_outputs);
   }
@@ -61,6 +66,7 @@ static gf_status fuse(gf_call *call) {
                              .node_name = gf_json_text(spec, "node_name", NULL),
                              .without_shapes = gf_streq(shapes, "none"),
                              .require_shapes = cJSON_IsTrue(gf_json_member(spec, "require_shapes")),
+                             .reports_only_warnings = !gf_rewrite_needs_report(call),
                              .max_clusters = (int64_t)number_or_zero(spec, "max_clusters"),
                              .min_offloaded_share = number_or_zero(spec, "min_offloaded_share")};
   GF_TRY(read_selector(call, &options));
@@ -73,7 +79,7 @@ static gf_status fuse(gf_call *call) {
     options.facts = &facts;
   }
   GF_TRY(gf_fuse(&call->context, rewrite.module->graph, &rewrite.interface, &options,
-                 gf_rewrite_needs_report(call) ? &rewrite.report : NULL));
+                 &rewrite.report));
   return gf_rewrite_reply(call, &rewrite);
 }
 

@@ -91,6 +91,7 @@ gf_status gf_rewrite_reply(gf_call *call, const gf_rewrite *rewrite) {
   const gf_graph_form *form = accepted_form(call->accept);
   call->reply.type = form->type;
   call->reply.report = rewrite->report;
+  call->reply.warnings = gf_json_member(rewrite->report, "warnings");
   GF_TRY(form->write(call, rewrite));
   GF_TRY(gf_json_status());
   return gf_reply_check_size(call, call->reply.body.size);

@@ -12,7 +12,7 @@ typedef struct GF_NAMED_FIELDS gf_rewrite {
 
 gf_status gf_rewrite_open(gf_call *call, gf_rewrite *rewrite);
 
-// Whether anyone will read the report, which may be costly to make.
+// Whether anyone will read more of the report than its warnings, which may be costly to make.
 bool gf_rewrite_needs_report(const gf_call *call);
 
 // Also stores the graph if the spec says so.

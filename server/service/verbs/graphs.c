@@ -1,14 +1,13 @@
 #include "server/service/verbs/graphs.h"
 
-#include "server/service/inputs.h"
 #include "server/service/source.h"
 #include "server/service/verbs/verbs.h"
 
-// The file is opened first, so that only graphs are stored. Tensors in the spec are only checked.
+// The file is opened first, so that only graphs are stored.
 static gf_status store_graph(gf_call *call) {
   gf_source source;
   GF_TRY(gf_source_find(call, "graph", &source));
-  GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &(gf_tensor_names){}));
+  GF_TRY(gf_call_refuse_leftovers(call));
   gf_module *module = NULL;
   GF_TRY(gf_source_open(call, &source, &module));
   GF_TRY(gf_source_store(call, &source));
@@ -25,7 +24,8 @@ static gf_status store_graph(gf_call *call) {
   return gf_reply_json(call, entry);
 }
 
-const gf_verb gf_store_verb = {NULL, store_graph};
+static const gf_field fields[] = {GF_GRAPH_FIELDS, GF_TIMEOUT_FIELD, {0}};
+const gf_verb gf_store_verb = {fields, store_graph};
 
 gf_status gf_graphs_list(gf_call *call) {
   gf_names ids;

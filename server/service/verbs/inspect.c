@@ -4,12 +4,26 @@
 #include "server/service/verbs/image_files.h"
 #include "server/service/verbs/verbs.h"
 
-static const gf_field fields[] = {{"print_structure", GF_FIELD_BOOL, "list every node in the text"},
-                                  {0}};
+static const gf_field fields[] = {
+    {"print_structure", GF_FIELD_BOOL, "list every node in the text"}, GF_COMMON_FIELDS, {0}};
+
+static gf_status check_form(const gf_call *call, bool is_text) {
+  if (!is_text) {
+    return GF_REFUSE_FIELDS(call->spec, "on JSON or a picture; ask for the text summary",
+                            "print_structure");
+  }
+  return GF_REFUSE_FIELDS(call->spec,
+                          "on the text summary, which is of the whole graph; ask for JSON",
+                          "inputs", "outputs", "targets");
+}
 
 static gf_status inspect(gf_call *call) {
+  const bool is_picture = gf_call_prefers(call, GF_SVG_TYPE) || gf_call_prefers(call, GF_DOT_TYPE);
+  const bool is_text = !is_picture && gf_call_prefers(call, GF_TEXT_TYPE);
+  GF_TRY(check_form(call, is_text));
   gf_source source;
   GF_TRY(gf_source_find(call, "graph", &source));
+  GF_TRY(is_text ? gf_call_refuse_leftovers(call) : GF_OK);
   gf_module *module = NULL;
   GF_TRY(gf_source_open(call, &source, &module));
   gf_interface interface;
@@ -20,7 +34,7 @@ static gf_status inspect(gf_call *call) {
   if (gf_call_prefers(call, GF_DOT_TYPE)) {
     return gf_reply_dot(call, module->graph, &interface);
   }
-  if (gf_call_prefers(call, GF_TEXT_TYPE)) {
+  if (is_text) {
     GF_AUTO_BUFFER text = gf_call_buffer(call);
     GF_TRY(gf_print_summary(&call->context, module->graph,
                             cJSON_IsTrue(gf_json_member(call->spec, "print_structure")), &text));

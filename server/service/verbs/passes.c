@@ -14,12 +14,13 @@ static gf_status read_path(const gf_call *call, gf_arena *arena, const char *pat
 }
 
 static gf_status read_file(void *argument, gf_arena *arena, const char *name, gf_bytes *contents) {
-  const gf_call *call = argument;
+  gf_call *call = argument;
   if (call->is_local) {
     return read_path(call, arena, name, contents);
   }
   for (size_t i = 0; i < call->parts.count; i++) {
     if (gf_streq(call->parts.items[i].name, name)) {
+      call->parts.items[i].is_unread = false;
       *contents = call->parts.items[i].bytes;
       return GF_OK;
     }
@@ -32,8 +33,19 @@ static gf_status read_file(void *argument, gf_arena *arena, const char *name, gf
 static void set_files_aside(gf_call *call) {
   for (size_t i = 0; i < call->parts.count; i++) {
     gf_part *part = &call->parts.items[i];
-    part->taken |= !gf_is_npy(part->bytes) && !gf_streq(part->name, "graph");
+    part->is_unread = !part->taken && !gf_is_npy(part->bytes) && !gf_streq(part->name, "graph");
+    part->taken |= part->is_unread;
   }
+}
+
+static gf_status refuse_unread_files(const gf_call *call) {
+  for (size_t i = 0; i < call->parts.count; i++) {
+    GF_REQUIRE(!call->parts.items[i].is_unread,
+               "the file given as '%.200s' has no effect: it is no .npy input, and no transform's "
+               "parameter names it",
+               call->parts.items[i].name);
+  }
+  return GF_OK;
 }
 
 static gf_status run_pipeline(gf_call *call, const gf_pipeline *pipeline) {
@@ -46,6 +58,7 @@ static gf_status run_pipeline(gf_call *call, const gf_pipeline *pipeline) {
                                      .argument = call};
   GF_TRY(gf_pipeline_run(&call->context, &environment, pipeline, rewrite.module, &rewrite.interface,
                          rewrite.report));
+  GF_TRY(refuse_unread_files(call));
   return gf_rewrite_reply(call, &rewrite);
 }
 
@@ -65,9 +78,11 @@ static gf_status optimize(gf_call *call) {
 }
 
 static const gf_field transform_fields[] = {
-    {"transforms", GF_FIELD_TEXT, "what to apply, in the Graph Transform Tool's language"}, {0}};
+    {"transforms", GF_FIELD_TEXT, "what to apply, in the Graph Transform Tool's language"},
+    GF_REWRITE_FIELDS,
+    {0}};
 static const gf_field optimize_fields[] = {
-    {"rewriter_config", GF_FIELD_OBJECT, "Grappler's RewriterConfig"}, {0}};
+    {"rewriter_config", GF_FIELD_OBJECT, "Grappler's RewriterConfig"}, GF_REWRITE_FIELDS, {0}};
 
 const gf_verb gf_transform_verb = {transform_fields, transform};
 const gf_verb gf_optimize_verb = {optimize_fields, optimize};

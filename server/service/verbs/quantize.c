@@ -6,6 +6,7 @@ static const gf_field fields[] = {
     {"batch_size", GF_FIELD_COUNT, "samples a calibration run (default: the input's, else 1)"},
     {"weight_bits", GF_FIELD_COUNT, "from 2 to 8 (default 8)"},
     {"exclude", GF_FIELD_NAMES, "nodes to leave in float"},
+    GF_REWRITE_FIELDS,
     {0}};
 
 typedef GF_LIST(const gf_part *) part_list;

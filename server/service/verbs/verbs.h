@@ -6,7 +6,7 @@
 #include "server/service/spec.h"
 
 typedef struct gf_verb {
-  const gf_field *fields;  // Beside the common ones; may be null.
+  const gf_field *fields;  // Only those that have an effect.
   gf_status (*run)(gf_call *call);
 } gf_verb;
 
@@ -15,8 +15,26 @@ static inline gf_status gf_verb_run(const gf_verb *verb, gf_call *call) {
   return verb->run(call);
 }
 
-// How to run a graph: fields of /v1/execute and of a model.
+// Rows that several tables share.
 // clang-format off
+#define GF_GRAPH_FIELDS      \
+  {"graph", GF_FIELD_GRAPH}, \
+  {"signature", GF_FIELD_TEXT, "a SavedModel's signature (default serving_default)"}
+
+#define GF_TIMEOUT_FIELD {"timeout_ms", GF_FIELD_COUNT, "give up after this long"}
+
+// Of each verb that works on a graph.
+#define GF_COMMON_FIELDS                                                                     \
+  GF_GRAPH_FIELDS,                                                                           \
+  {"inputs", GF_FIELD_TENSORS, "the tensors that are fed (default: the placeholders)"},      \
+  {"outputs", GF_FIELD_TENSORS, "the tensors wanted (default: those that nothing consumes)"}, \
+  {"targets", GF_FIELD_NAMES, "nodes to run or keep without fetching them"},                 \
+  GF_TIMEOUT_FIELD
+
+// Of each verb whose result is a graph.
+#define GF_REWRITE_FIELDS GF_COMMON_FIELDS, {"store", GF_FIELD_BOOL}
+
+// How to run a graph.
 #define GF_RUN_OPTION_FIELDS                                                     \
   {"executor", GF_FIELD_TEXT, "fuse for this executor first"},                   \
   {"fallback", GF_FIELD_TEXT, "runs clusters whose executor is missing", "cpu"}, \
