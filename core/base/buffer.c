@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/base/accounting.h"
+
 enum { FIRST_CAPACITY = 256 };
 
 void gf_buffer_free(gf_buffer *buffer) {
@@ -67,7 +69,12 @@ void gf_buffer_printf(gf_buffer *buffer, const char *format, ...) {
 
 gf_status gf_buffer_status(const gf_buffer *buffer) {
   gf_status failure = buffer->failure;
-  return failure ? gf_error(gf_status_code(failure), "%s", gf_status_message(failure)) : GF_OK;
+  if (!failure) {
+    return GF_OK;
+  }
+  return gf_status_with_shortage(
+      gf_error(gf_status_code(failure), "%s", gf_status_message(failure)),
+      gf_status_shortage(failure));
 }
 
 gf_status gf_buffer_finish(gf_buffer *buffer, gf_blob **blob) {

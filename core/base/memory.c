@@ -1,33 +1,42 @@
 #include "core/base/memory.h"
 
-#include <pthread.h>
+#include <malloc.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "core/base/accounting.h"
+#include "core/base/pages.h"
 #include "core/base/poison.h"
 
-enum { HUGE_PAGE = 2 << 20, SPARE_SPANS = 12, SPARE_BYTES = 128 << 20, SPARE_SHARE = 16 };
+// Blocks from this size up get pages of their own: malloc would keep them, once freed, in the arena
+// of each thread. AddressSanitizer finds leaks and stale pointers only in malloc's blocks.
+#ifdef GF_ADDRESS_SANITIZER
+static const size_t LARGE_BLOCK = SIZE_MAX;
+#else
+static const size_t LARGE_BLOCK = 128 << 10;
+#endif
+
+enum {
+  // A thread reports its small blocks in batches of this many bytes, to keep off shared counters.
+  HEAP_BATCH = 128 << 10,
+  // Trimming the heap takes up to a millisecond, so it waits for this much to be freed.
+  LEAST_HEAP_TRIM = 4 << 20,
+  HEAP_TRIM_SHARE = 64,
+};
 
 struct GF_NAMED_FIELDS gf_budget {
   gf_budget *parent;
-  size_t limit;
+  size_t limit, capacity;
   const char *description;
   atomic_size_t used;
   atomic_size_t references;
   _Atomic int64_t successes_left;
 };
 
-typedef struct span {
-  void *start;
-  size_t size;
-} span;
-
 // Sits just before each block.
 typedef struct GF_NAMED_FIELDS block_header {
-  span memory;
+  gf_pages memory;  // Of size zero if malloc gave it.
   gf_budget *budget;
   size_t charge;
 } block_header;
@@ -36,15 +45,21 @@ static _Thread_local struct {
   size_t size;
   size_t limit;
   const char *description;
+  gf_shortage shortage;
 } last_refusal;
+
+static _Thread_local struct { size_t taken, freed; } heap_batch;
+
+// Bytes freed since the heap was last trimmed: the most that malloc can be keeping of ours.
+static atomic_size_t heap_freed;
 
 gf_budget *gf_budget_create(gf_budget *parent, size_t limit, const char *description) {
   gf_budget *budget = malloc(sizeof *budget);
   if (budget) {
     *budget = (gf_budget){.parent = gf_budget_retain(parent),
                           .limit = limit,
+                          .capacity = limit,
                           .description = description,
-                          .used = 0,
                           .references = 1,
                           .successes_left = -1};
   }
@@ -70,8 +85,42 @@ size_t gf_budget_used(const gf_budget *budget) {
   return atomic_load(&budget->used);
 }
 
+size_t gf_budget_capacity(const gf_budget *budget) {
+  return budget->capacity;
+}
+
+static size_t room_beside(const gf_budget *budget, size_t used) {
+  return budget->capacity - GF_MIN(used, budget->capacity);
+}
+
+size_t gf_budget_room(const gf_budget *budget) {
+  return room_beside(budget, gf_budget_used(budget));
+}
+
+void gf_budget_set_aside(gf_budget *budget, size_t size) {
+  budget->capacity = room_beside(budget, size);
+}
+
 void gf_budget_fail_after(gf_budget *budget, int64_t successes) {
   atomic_store(&budget->successes_left, successes);
+}
+
+// Freed memory that is still resident may fill only the room that the outermost budget has left.
+static void trim_to_fit(const gf_budget *budget) {
+  if (!budget) {
+    return;
+  }
+  while (budget->parent) {
+    budget = budget->parent;
+  }
+  size_t room = gf_budget_room(budget);
+  size_t freed = atomic_load(&heap_freed);
+  if (freed > GF_MAX(budget->limit / HEAP_TRIM_SHARE, LEAST_HEAP_TRIM) &&
+      freed + gf_spare_bytes() > room && atomic_compare_exchange_strong(&heap_freed, &freed, 0)) {
+    malloc_trim(0);
+    room -= room / 4;  // Or spares would bring the next trim on at once.
+  }
+  gf_trim_spares(room);
 }
 
 static void refund(gf_budget *budget, const gf_budget *stop, size_t size) {
@@ -80,102 +129,95 @@ static void refund(gf_budget *budget, const gf_budget *stop, size_t size) {
   }
 }
 
-static void *refuse(size_t size, const gf_budget *budget) {
-  last_refusal.size = size;
-  last_refusal.limit = budget ? budget->limit : 0;
-  last_refusal.description = budget ? budget->description : NULL;
-  return NULL;
-}
-
-// Never overshoots, even briefly, so one huge request cannot make another fail.
-static bool reserve(gf_budget *budget, size_t size) {
+// Gives how many bytes are missing. Never overshoots, even briefly, so one huge request cannot make
+// another fail.
+static size_t charge_level(gf_budget *budget, size_t size) {
   if (atomic_load_explicit(&budget->successes_left, memory_order_relaxed) >= 0 &&
       atomic_fetch_sub(&budget->successes_left, 1) == 0) {
-    return false;
+    return size;
   }
   size_t used = atomic_load_explicit(&budget->used, memory_order_relaxed);
   do {
-    if (size > budget->limit - used) {
-      return false;
+    if (size > room_beside(budget, used)) {
+      return size - room_beside(budget, used);
     }
   } while (!atomic_compare_exchange_weak(&budget->used, &used, used + size));
+  return 0;
+}
+
+// `size` is what the caller asked for, which a refusal names.
+static bool charge_levels(gf_budget *budget, size_t charge, size_t size) {
+  for (gf_budget *level = budget; level; level = level->parent) {
+    const size_t missing = charge_level(level, charge);
+    if (missing > 0) {
+      refund(budget, level, charge);
+      last_refusal.size = size;
+      last_refusal.limit = level->limit;
+      last_refusal.description = level->description;
+      last_refusal.shortage = (gf_shortage){.full = level,
+                                            .charged = budget,
+                                            .wanted = gf_budget_used(budget) + charge,
+                                            .missing = missing};
+      return false;
+    }
+  }
   return true;
 }
 
-// Large blocks that were freed last, oldest first. malloc would hand them back to the system, whose
-// fresh pages cost more than most ops that fill them.
-static struct {
-  pthread_mutex_t lock;
-  span spans[SPARE_SPANS];
-  size_t count, bytes;
-} spare = {PTHREAD_MUTEX_INITIALIZER};
-
-static span take_spare(size_t index) {
-  const span taken = spare.spans[index];
-  memmove(&spare.spans[index], &spare.spans[index + 1], (--spare.count - index) * sizeof taken);
-  spare.bytes -= taken.size;
-  GF_UNPOISON(taken.start, taken.size);
-  return taken;
+static void *refuse_for_system(size_t size) {
+  last_refusal.size = size;
+  last_refusal.description = NULL;
+  return NULL;
 }
 
-static span acquire(size_t size) {
-  if (size < HUGE_PAGE) {
-    return (span){malloc(size), size};
+bool gf_budget_charge(gf_budget *budget, size_t size) {
+  if (!charge_levels(budget, size, size)) {
+    return false;
   }
-  span found = {NULL, size};
-  pthread_mutex_lock(&spare.lock);
-  for (size_t i = spare.count; i-- > 0 && !found.start;) {
-    if (spare.spans[i].size >= size && spare.spans[i].size - size <= size / 8) {
-      found = take_spare(i);
-    }
-  }
-  pthread_mutex_unlock(&spare.lock);
-  if (!found.start && posix_memalign(&found.start, HUGE_PAGE, size) == 0) {
-    madvise(found.start, size, MADV_HUGEPAGE);
-  }
-  return found;
+  trim_to_fit(budget);
+  return true;
 }
 
-// Spare blocks are on no budget, so they stay a small share of the outermost one.
-static void relinquish(span memory, const gf_budget *budget) {
-  while (memory.size >= HUGE_PAGE && budget && budget->parent) {
-    budget = budget->parent;
+void gf_budget_overdraw(gf_budget *budget, size_t size) {
+  for (gf_budget *level = budget; level; level = level->parent) {
+    atomic_fetch_add_explicit(&level->used, size, memory_order_relaxed);
   }
-  const size_t room = budget ? GF_MIN(budget->limit / SPARE_SHARE, SPARE_BYTES) : 0;
-  if (memory.size < HUGE_PAGE || memory.size > room) {
-    free(memory.start);
-    return;
-  }
-  GF_POISON(memory.start, memory.size);
-  pthread_mutex_lock(&spare.lock);
-  while (spare.count == SPARE_SPANS || spare.bytes + memory.size > room) {
-    free(take_spare(0).start);
-  }
-  spare.spans[spare.count++] = memory;
-  spare.bytes += memory.size;
-  pthread_mutex_unlock(&spare.lock);
+  trim_to_fit(budget);
+}
+
+void gf_budget_refund(gf_budget *budget, size_t size) {
+  refund(budget, NULL, size);
+}
+
+static uint8_t *place_block(block_header header) {
+  uint8_t *block = header.memory.start + sizeof header;
+  block += -(uintptr_t)block % GF_ALIGNMENT;
+  gf_budget_retain(header.budget);
+  ((block_header *)block)[-1] = header;
+  return block;
 }
 
 void *gf_alloc(gf_budget *budget, size_t size) {
-  size_t charge = GF_MIN(size, SIZE_MAX / 4) + sizeof(block_header) + GF_ALIGNMENT;
-  for (gf_budget *level = budget; level; level = level->parent) {
-    if (!reserve(level, charge)) {
-      refund(budget, level, charge);
-      return refuse(size, level);
-    }
+  const size_t padded = GF_MIN(size, SIZE_MAX / 4) + sizeof(block_header) + GF_ALIGNMENT;
+  const bool is_large = padded >= LARGE_BLOCK;
+  const size_t charge = is_large ? gf_round_to_pages(padded) : padded;
+  if (!charge_levels(budget, charge, size)) {
+    return NULL;
   }
-  const span memory = acquire(charge);
-  void *start = memory.start;
-  if (!start) {
+  const gf_pages memory = is_large ? gf_pages_take(charge) : (gf_pages){.start = malloc(charge)};
+  if (!memory.start) {
     refund(budget, NULL, charge);
-    return refuse(size, NULL);
+    return refuse_for_system(size);
   }
-  char *block = (char *)start + sizeof(block_header);
-  block += -(uintptr_t)block % GF_ALIGNMENT;
-  ((block_header *)block)[-1] =
-      (block_header){.memory = memory, .budget = gf_budget_retain(budget), .charge = charge};
-  GF_POISON(start, (size_t)(block - (char *)start));
-  GF_POISON(block + size, (size_t)((char *)start + memory.size - block) - size);
+  heap_batch.taken += charge;
+  if (heap_batch.taken >= HEAP_BATCH) {
+    heap_batch.taken = 0;
+    trim_to_fit(budget);
+  }
+  uint8_t *block =
+      place_block((block_header){.memory = memory, .budget = budget, .charge = charge});
+  GF_POISON(memory.start, (size_t)(block - memory.start));
+  GF_POISON(block + size, (size_t)(memory.start + charge - block) - size);
   return block;
 }
 
@@ -185,13 +227,59 @@ void *gf_alloc_zeroed(gf_budget *budget, size_t count, size_t size) {
   return block ? memset(block, 0, total) : NULL;
 }
 
+void *gf_reserve(gf_budget *budget, size_t capacity) {
+  const size_t charge = gf_round_to_pages(GF_ALIGNMENT);
+  if (!gf_budget_charge(budget, charge)) {
+    return NULL;
+  }
+  const gf_pages memory =
+      gf_pages_reserve(gf_round_to_pages(GF_MIN(capacity, SIZE_MAX / 4) + GF_ALIGNMENT));
+  if (!memory.start) {
+    refund(budget, NULL, charge);
+    return refuse_for_system(capacity);
+  }
+  gf_pages_claim(memory, 0, charge);
+  return place_block((block_header){.memory = memory, .budget = budget, .charge = charge});
+}
+
+bool gf_commit(void *block, size_t size) {
+  block_header *header = (block_header *)block - 1;
+  const size_t charge = gf_pages_touched(header->memory, size + GF_ALIGNMENT);
+  if (charge <= header->charge) {
+    return true;
+  }
+  const size_t more = charge - header->charge;
+  if (!charge_levels(header->budget, more, more)) {
+    return false;
+  }
+  gf_pages_claim(header->memory, header->charge, charge);
+  header->charge = charge;
+  trim_to_fit(header->budget);
+  return true;
+}
+
+static void free_to_heap(void *start, size_t size) {
+  free(start);
+  heap_batch.freed += size;
+  if (heap_batch.freed >= HEAP_BATCH) {
+    atomic_fetch_add(&heap_freed, heap_batch.freed);
+    heap_batch.freed = 0;
+  }
+}
+
 void gf_free(void *block) {
   if (!block) {
     return;
   }
   GF_UNPOISON((block_header *)block - 1, sizeof(block_header));
-  block_header header = ((block_header *)block)[-1];
-  relinquish(header.memory, header.budget);
+  const block_header header = ((block_header *)block)[-1];
+  if (header.memory.size == 0) {
+    free_to_heap(header.memory.start, header.charge);
+  } else if (header.charge < header.memory.size) {
+    gf_pages_cancel(header.memory, header.charge);
+  } else {
+    gf_pages_give_back(header.memory);
+  }
   refund(header.budget, NULL, header.charge);
   gf_budget_release(header.budget);
 }
@@ -201,6 +289,8 @@ gf_status gf_no_memory(void) {
     return gf_error(GF_RESOURCE_EXHAUSTED, "the system has no room for %zu more bytes",
                     last_refusal.size);
   }
-  return gf_error(GF_RESOURCE_EXHAUSTED, "%zu more bytes would pass the limit of %zu on %s",
-                  last_refusal.size, last_refusal.limit, last_refusal.description);
+  return gf_status_with_shortage(
+      gf_error(GF_RESOURCE_EXHAUSTED, "%zu more bytes would pass the limit of %zu on %s",
+               last_refusal.size, last_refusal.limit, last_refusal.description),
+      last_refusal.shortage);
 }

@@ -5,11 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/accounting.h"
+
 enum { MESSAGE_CAPACITY = 4096 };
 
 struct GF_NAMED_FIELDS gf_failure {
   gf_code code;
   char *node;
+  gf_shortage shortage;
   char message[MESSAGE_CAPACITY];
 };
 
@@ -24,6 +27,7 @@ gf_status gf_error(gf_code code, const char *format, ...) {
   }
   status->code = code;
   status->node = NULL;
+  status->shortage = (gf_shortage){};
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(status->message, sizeof status->message, format, arguments);
@@ -56,6 +60,17 @@ gf_status gf_status_at_node(gf_status status, const char *name, const char *op) 
   }
   status->node = strndup(name, MESSAGE_CAPACITY);
   return gf_status_prefix(status, "node '%.400s' (%.80s)", name, op);
+}
+
+gf_status gf_status_with_shortage(gf_status status, gf_shortage shortage) {
+  if (status != &unreportable) {
+    status->shortage = shortage;
+  }
+  return status;
+}
+
+gf_shortage gf_status_shortage(gf_status status) {
+  return status ? status->shortage : (gf_shortage){};
 }
 
 gf_code gf_status_code(gf_status status) {

@@ -5,16 +5,20 @@
 #include "executors/hexagon/executor.h"
 #include "executors/remote/execution.h"
 
-enum { ID_SIZE = 64 };
+enum {
+  ID_SIZE = 127,
+  // A busy peer may evict a cluster between its upload and its run.
+  MAX_UPLOADS = 3,
+};
 
 typedef struct GF_NAMED_FIELDS remote {
   gf_executor base;
-  gf_arena arena;
   gf_peer *peer;
   bool is_hexagon;
 } remote;
 
-// Where a cluster is on the peer. Ids are hashes of the file, so another upload gives the same one.
+// Where a cluster is in the peer's cache. Ids are hashes of the file, so another upload gives the
+// same one.
 typedef struct GF_NAMED_FIELDS cluster {
   const remote *executor;
   gf_program_source source;
@@ -85,8 +89,8 @@ static gf_status upload(cluster *self, const gf_context *context, char id[ID_SIZ
   GF_TRY(ask(self->executor, context, &scratch,
              (gf_peer_request){.path = "/v1/graphs", .body = &file}, &answer));
   const char *given = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(answer, "id"));
-  GF_REQUIRE(given && strlen(given) == ID_SIZE, "it gave the graph no id");
-  memcpy(id, given, ID_SIZE + 1);
+  GF_REQUIRE(given && strlen(given) <= ID_SIZE, "it gave the graph no id");
+  memcpy(id, given, strlen(given) + 1);
   return GF_OK;
 }
 
@@ -120,9 +124,9 @@ static gf_status run(void *program, const gf_context *context, const gf_tensor *
       .source = &self->source, .graph_id = self->id, .inputs = inputs, .profile = profile != NULL};
   gf_peer_reply reply;
   gf_status status = execute(self, context, &scratch, execution, &reply);
-  if (gf_status_code(status) == GF_NOT_FOUND) {
+  char id[ID_SIZE + 1];
+  for (int i = 0; i < MAX_UPLOADS && gf_status_code(status) == GF_NOT_FOUND; i++) {
     gf_status_free(status);
-    char id[ID_SIZE + 1];
     GF_TRY(blame_peer(self->executor, upload(self, context, id)));
     execution.graph_id = id;
     status = execute(self, context, &scratch, execution, &reply);
@@ -138,12 +142,10 @@ static gf_status run(void *program, const gf_context *context, const gf_tensor *
 static void destroy(gf_executor *executor) {
   remote *self = (remote *)executor;
   gf_peer_destroy(self->peer);
-  gf_arena_free(&self->arena);
   gf_free(self);
 }
 
-gf_status gf_remote_executor_create(const char *name, const char *url, const char *token,
-                                    gf_executor **executor) {
+gf_status gf_remote_executor_create(const gf_peer_options *options, gf_executor **executor) {
   static const gf_executor_type type = {.takes_control_flow = true,
                                         .verbatim = true,
                                         .describe = describe,
@@ -154,13 +156,13 @@ gf_status gf_remote_executor_create(const char *name, const char *url, const cha
                                         .destroy = destroy};
   remote *self = gf_alloc(NULL, sizeof *self);
   GF_TRY_ALLOC(self);
-  bool is_hexagon = gf_streq(name, GF_HEXAGON_NAME);
-  *self = (remote){
-      .base = {.type = &type, .version = "1", .alias = is_hexagon ? GF_HEXAGON_ALIAS : NULL},
-      .is_hexagon = is_hexagon};
-  self->base.name = gf_arena_text(&self->arena, gf_bytes_of(name));
-  gf_status status =
-      self->base.name ? gf_peer_create(self->base.name, url, token, &self->peer) : gf_no_memory();
+  bool is_hexagon = gf_streq(options->name, GF_HEXAGON_NAME);
+  *self = (remote){.base = {.type = &type,
+                            .name = options->name,
+                            .version = "1",
+                            .alias = is_hexagon ? GF_HEXAGON_ALIAS : NULL},
+                   .is_hexagon = is_hexagon};
+  gf_status status = gf_peer_create(options, &self->peer);
   if (status) {
     destroy(&self->base);
     return status;

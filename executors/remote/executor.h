@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/executor/executor.h"
+#include "executors/remote/peer.h"
 
-// Copies its arguments, and sends nothing yet. `token`, which may be null, is the peer's bearer
-// token. Call it at start-up.
-gf_status gf_remote_executor_create(const char *name, const char *url, const char *token,
-                                    gf_executor **executor);
+// Borrows the options' strings, and sends nothing yet. Call it at start-up.
+gf_status gf_remote_executor_create(const gf_peer_options *options, gf_executor **executor);

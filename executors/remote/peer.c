@@ -14,7 +14,8 @@ enum { IDLE_HANDLES = 16, CONNECT_MILLISECONDS = 10000 };
 
 struct GF_NAMED_FIELDS gf_peer {
   gf_arena arena;
-  const char *name, *url, *authorization;
+  gf_peer_options options;
+  const char *url, *authorization;
   pthread_mutex_t lock;
   CURL *idle[IDLE_HANDLES];  // Each keeps its connection.
   int idle_count;
@@ -30,11 +31,15 @@ typedef struct GF_NAMED_FIELDS transfer {
   curl_mime *form;
 } transfer;
 
-static bool is_web_address(const char *url) {
+static bool is_url(const char *url, unsigned flags) {
   CURLU *parsed = curl_url();
-  bool valid = parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
+  bool valid = parsed && curl_url_set(parsed, CURLUPART_URL, url, flags) == CURLUE_OK;
   curl_url_cleanup(parsed);
-  return valid && !strpbrk(url, "?#") &&
+  return valid;
+}
+
+static bool is_web_address(const char *url) {
+  return is_url(url, 0) && !strpbrk(url, "?#") &&
          (strncasecmp(url, "http://", 7) == 0 || strncasecmp(url, "https://", 8) == 0);
 }
 
@@ -51,16 +56,20 @@ static gf_status keep_settings(gf_peer *peer, const char *url, const char *token
   return GF_OK;
 }
 
-gf_status gf_peer_create(const char *name, const char *url, const char *token, gf_peer **peer) {
-  GF_REQUIRE(is_web_address(url), "the URL of remote '%s' must be like http://host:port", name);
-  GF_REQUIRE(!token || !strpbrk(token, "\r\n"), "the token of remote '%s' is not one line", name);
+gf_status gf_peer_create(const gf_peer_options *options, gf_peer **peer) {
+  GF_REQUIRE(is_web_address(options->url), "the URL of remote '%s' must be like http://host:port",
+             options->name);
+  GF_REQUIRE(!options->token || !strpbrk(options->token, "\r\n"),
+             "the token of remote '%s' is not one line", options->name);
+  GF_REQUIRE(!options->proxy || is_url(options->proxy, CURLU_NON_SUPPORT_SCHEME),
+             "--remote-proxy must be like http://host:port");
   if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
     return gf_error(GF_INTERNAL, "libcurl cannot start");
   }
   gf_peer *created = gf_alloc(NULL, sizeof *created);
   GF_TRY_ALLOC(created);
-  *created = (gf_peer){.name = name, .lock = PTHREAD_MUTEX_INITIALIZER};
-  gf_status status = keep_settings(created, url, token);
+  *created = (gf_peer){.options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+  gf_status status = keep_settings(created, options->url, options->token);
   if (status) {
     gf_peer_destroy(created);
     return status;
@@ -167,17 +176,34 @@ static bool attach_body(CURL *handle, gf_arena *arena, const gf_peer_request *re
            add_header(state, gf_arena_printf(arena, JSON_SIZE_HEADER " %zu", request->json_size));
   }
   state->form = curl_mime_init(handle);
+  curl_mimepart *spec = curl_mime_addpart(state->form);
   curl_mimepart *part = curl_mime_addpart(state->form);
-  return part && !curl_mime_name(part, "graph") && !curl_mime_filename(part, "cluster.pb") &&
+  return spec && !curl_mime_name(spec, "spec") &&
+         !curl_mime_data(spec, "{\"temporary\":true}", CURL_ZERO_TERMINATED) && part &&
+         !curl_mime_name(part, "graph") && !curl_mime_filename(part, "cluster.pb") &&
          !curl_mime_data_cb(part, size, read_body, rewind_body, NULL, state) &&
          !curl_easy_setopt(handle, CURLOPT_MIMEPOST, state->form);
+}
+
+// The empty strings keep libcurl from reading http_proxy, no_proxy and their relatives.
+static CURLcode set_route(CURL *handle, const gf_peer_options *options) {
+  CURLcode result = curl_easy_setopt(handle, CURLOPT_PROXY, options->proxy ?: "");
+  result = result ?: curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
+  if (result || !options->authorities) {
+    return result;
+  }
+  struct curl_blob authorities = {.data = (void *)options->authorities,
+                                  .len = strlen(options->authorities),
+                                  .flags = CURL_BLOB_NOCOPY};
+  result = curl_easy_setopt(handle, CURLOPT_CAINFO_BLOB, &authorities);
+  return result ?: curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
 }
 
 // Redirects are not followed, so a request goes only where the operator said.
 static CURLcode perform(const gf_peer *peer, CURL *handle, gf_arena *arena,
                         const gf_peer_request *request, transfer *state) {
   const char *url = gf_arena_printf(arena, "%s%s", peer->url, request->path);
-  if (!url || curl_easy_setopt(handle, CURLOPT_URL, url) ||
+  if (!url || curl_easy_setopt(handle, CURLOPT_URL, url) || set_route(handle, &peer->options) ||
       (peer->authorization && !add_header(state, peer->authorization)) ||
       (request->body && !attach_body(handle, arena, request, state))) {
     return CURLE_OUT_OF_MEMORY;
@@ -222,8 +248,8 @@ static gf_status refusal(const gf_peer *peer, const gf_context *context, gf_aren
   cJSON *root = NULL;
   gf_status_free(gf_json_parse(context, arena, body, NULL, &root));
   const char *message = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(root, "error"));
-  return gf_error(code_of(http_status), "remote '%s' answered %ld: %s", peer->name, http_status,
-                  message ? message : "no message");
+  return gf_error(code_of(http_status), "remote '%s' answered %ld: %s", peer->options.name,
+                  http_status, message ? message : "no message");
 }
 
 gf_status gf_peer_send(gf_peer *peer, const gf_context *context, gf_arena *arena,
@@ -248,8 +274,9 @@ gf_status gf_peer_send(gf_peer *peer, const gf_context *context, gf_arena *arena
   GF_TRY(gf_arena_hold(arena, body));
   if (result != CURLE_OK) {
     GF_TRY(gf_context_poll(context));
-    return gf_error(GF_UNAVAILABLE, "cannot reach remote '%s': %s", peer->name,
-                    curl_easy_strerror(result));
+    return gf_error(GF_UNAVAILABLE, "cannot reach remote '%s': %s%s", peer->options.name,
+                    curl_easy_strerror(result),
+                    result == CURLE_PEER_FAILED_VERIFICATION ? " (--remote-ca-file)" : "");
   }
   size_t json_size = GF_MIN(state.json_size, body->size);
   *reply = (gf_peer_reply){.owner = body,

@@ -7,15 +7,23 @@
 
 typedef struct gf_peer gf_peer;
 
-// Borrows `name`.
-gf_status gf_peer_create(const char *name, const char *url, const char *token, gf_peer **peer);
+typedef struct GF_NAMED_FIELDS gf_peer_options {
+  const char *name, *url;
+  // Each of these may be null.
+  const char *token;        // The peer's bearer token.
+  const char *proxy;        // A URL. The environment's proxies are never used.
+  const char *authorities;  // PEM certificates, to trust instead of the system's.
+} gf_peer_options;
+
+// Borrows the options' strings.
+gf_status gf_peer_create(const gf_peer_options *options, gf_peer **peer);
 void gf_peer_destroy(gf_peer *peer);
 
 typedef struct GF_NAMED_FIELDS gf_peer_request {
   const char *path;
   const gf_rope *body;  // Null for a GET.
   // The part of the body that is JSON, before any raw tensors. If it is zero, the body is a graph
-  // file, which goes in a form.
+  // file, which goes in a form for the peer to keep as a temporary graph.
   size_t json_size;
 } gf_peer_request;
 

@@ -8,25 +8,10 @@
 #include "server/http/response.h"
 #include "server/http/routes.h"
 #include "server/http/watch.h"
+#include "server/service/pressure.h"
 
 // How long an inline call may keep an I/O thread before it is handed to a worker.
 enum { INLINE_NANOSECONDS = 1000000 };
-
-static const char BODY_SIZE[] = "a request's body (--max-body-size)";
-
-// Marks, by its address, a connection that came in past the limit.
-static char surplus_connection;
-
-void gf_exchange_count_connection(void *argument, struct MHD_Connection *connection, void **state,
-                                  enum MHD_ConnectionNotificationCode event) {
-  gf_server *server = argument;
-  if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
-    atomic_fetch_sub(&server->connections, 1);
-  } else if (atomic_fetch_add(&server->connections, 1) >= server->options.max_connections) {
-    *state = &surplus_connection;
-    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 2U);
-  }
-}
 
 // The caller's own id is kept if it is harmless in a header and a log.
 static void assign_id(gf_request *request) {
@@ -42,17 +27,6 @@ static void assign_id(gf_request *request) {
   }
 }
 
-// One request's memory is its own fault, but that of all together is worth another try.
-static gf_status blame_load(gf_status status) {
-  if (!gf_is_memory_shortage(status)) {
-    return status;
-  }
-  gf_status overload = gf_error(GF_UNAVAILABLE, "%s", gf_status_message(status));
-  gf_status_free(status);
-  return overload;
-}
-
-// A body of known length lands in one block, where graphs and tensors then stay.
 static gf_status admit(gf_request *request) {
   gf_server *server = request->server;
   gf_status unrouted = gf_route_request(request);
@@ -63,10 +37,8 @@ static gf_status admit(gf_request *request) {
     return refused;
   }
   GF_TRY(unrouted);
-  if (request->closes && !(request->route->flags & GF_ROUTE_PUBLIC)) {
-    return gf_error(GF_UNAVAILABLE,
-                    "the server is at its limit of %d connections (--max-connections)",
-                    server->options.max_connections);
+  if (!(request->route->flags & GF_ROUTE_PUBLIC)) {
+    GF_TRY(gf_connections_check_room(server->connections));
   }
   size_t size = 0;
   GF_TRY(gf_request_size_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH, &size));
@@ -78,51 +50,42 @@ static gf_status admit(gf_request *request) {
   } else if (!(request->route->flags & GF_ROUTE_EAGER) || size > GF_LIGHT_BODY_SIZE) {
     GF_TRY(gf_workers_check_room(server->workers));
   }
-  if (size > GF_LIGHT_BODY_SIZE && size <= request->upload.limit) {
+  if (size > GF_LIGHT_BODY_SIZE) {
     gf_request_expect_large_body(request);
-    request->upload.limit =
-        (size_t)gf_saturating_add((int64_t)request->upload.limit, (int64_t)request->margin);
-    size += request->margin;
   }
-  gf_buffer_reserve(&request->upload, size);
-  if (gf_is_memory_shortage(request->upload.failure) &&
-      gf_cache_forget(server->service->cache, "")) {
-    gf_buffer_free(&request->upload);
-    gf_buffer_reserve(&request->upload, size);
-  }
-  gf_buffer_append(&request->upload, (char[GF_ALIGNMENT]){0}, request->margin);
-  return gf_buffer_status(&request->upload);
+  return gf_upload_expect(&request->upload, size, request->margin);
 }
 
 static gf_request *begin(gf_server *server, struct MHD_Connection *connection, const char *path,
                          const char *method) {
-  gf_request *request = malloc(sizeof *request);
+  gf_connection *link = gf_connection_of(connection);
+  gf_request *request =
+      link && gf_connection_enter(link, GF_RECEIVING) ? malloc(sizeof *request) : NULL;
   if (!request) {
     return NULL;
   }
   *request = (gf_request){
       .server = server,
       .connection = connection,
+      .link = link,
       .method = method,
       .path = path,
       .arrival = gf_now(),
       .socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-      .closes =
-          MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context ==
-          &surplus_connection};
+  };
   atomic_fetch_add(&server->requests_in_flight, 1);
   assign_id(request);
   request->failure = gf_call_init(server->service, &request->call);
   request->call.accept = gf_request_header(request, MHD_HTTP_HEADER_ACCEPT);
-  request->upload =
-      gf_buffer_make(request->call.context.budget, server->options.max_body_size, BODY_SIZE);
+  request->upload = (gf_upload){.call = &request->call, .limit = server->options.max_body_size};
   if (!request->failure) {
-    request->failure = blame_load(admit(request));
+    request->failure = gf_blame_load(server->service, admit(request));
   }
   return request;
 }
 
-static gf_status attempt(gf_request *request) {
+static gf_status attempt(void *argument) {
+  gf_request *request = argument;
   gf_call_reset(&request->call);
   request->content_encoding = NULL;
   gf_json_enter(&request->call.arena);
@@ -132,19 +95,8 @@ static gf_status attempt(gf_request *request) {
 }
 
 void gf_exchange_work(gf_request *request) {
-  gf_status status = attempt(request);
-  if (gf_is_memory_shortage(status)) {
-    gf_call_reset(&request->call);
-    if (gf_cache_forget(request->server->service->cache, "") > 0) {
-      gf_status_free(status);
-      status = attempt(request);
-    }
-  }
-  request->failure = blame_load(status);
+  request->failure = gf_call_attempt(&request->call, attempt, request);
   request->is_done = true;
-  if (request->failure) {
-    gf_call_reset(&request->call);
-  }
 }
 
 // Leaves the request done unless it turns out to need a worker.
@@ -176,7 +128,7 @@ static bool dispatch(gf_request *request) {
     request->failure = attempt(request);
     return true;
   }
-  request->failure = blame_load(gf_buffer_finish(&request->upload, &request->body));
+  request->failure = gf_upload_finish(&request->upload, &request->body);
   if (!request->failure && (flags & GF_ROUTE_EAGER) && gf_request_is_light(request)) {
     work_inline(request);
   }
@@ -191,23 +143,21 @@ static bool dispatch(gf_request *request) {
 }
 
 // libmicrohttpd cannot reply in the middle of a body, so one that fails is read to its end.
-static enum MHD_Result receive(gf_request *request, const char *upload, size_t *size) {
-  gf_buffer *buffer = &request->upload;
-  gf_buffer_append(buffer, upload, *size);
-  if (buffer->failure) {
-    gf_free(buffer->data);
-    buffer->data = NULL;
-    buffer->size = buffer->capacity = 0;
+static void receive(gf_request *request, gf_bytes bytes) {
+  gf_upload *upload = &request->upload;
+  request->received += bytes.size;
+  gf_connection_hear(request->link);
+  request->failure = request->failure ?: gf_upload_append(upload, bytes);
+  if (request->failure) {
+    gf_upload_free(upload);
   } else if (request->form.delimiter) {
-    gf_form_scan_continue(&request->form, (gf_bytes){buffer->data, buffer->size});
+    gf_form_scan_continue(&request->form, (gf_bytes){upload->data, upload->size});
   }
-  request->received += *size;
-  *size = 0;
-  const gf_server *server = request->server;
-  int64_t timeout = server->service->options.timeout;
-  bool is_endless =
-      timeout && gf_now() - request->arrival > GF_MAX(timeout, server->options.idle_timeout);
-  return is_endless ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result respond(gf_request *request) {
+  request->closes |= gf_connections_are_too_many(request->server->connections);
+  return gf_connection_enter(request->link, GF_REPLYING) ? gf_respond(request) : MHD_NO;
 }
 
 static bool announces_body(const gf_request *request) {
@@ -225,14 +175,30 @@ enum MHD_Result gf_exchange_step(void *argument, struct MHD_Connection *connecti
     *state = request = begin(argument, connection, path, method);
     if (request && request->failure && announces_body(request)) {
       request->lingers = request->closes = true;
-      return gf_respond(request);
+      return respond(request);
     }
     return request ? MHD_YES : MHD_NO;
   }
   if (*upload_size > 0) {
-    return receive(request, upload, upload_size);
+    receive(request, (gf_bytes){(const uint8_t *)upload, *upload_size});
+    *upload_size = 0;
+    return MHD_YES;
   }
-  return request->failure || request->is_done || dispatch(request) ? gf_respond(request) : MHD_YES;
+  if (request->failure || request->is_done) {
+    return respond(request);
+  }
+  if (!gf_connection_enter(request->link, GF_WORKING)) {
+    return MHD_NO;
+  }
+  return dispatch(request) ? respond(request) : MHD_YES;
+}
+
+static void record_unanswered(gf_request *request) {
+  const char *complaint = gf_connection_complaint(request->link);
+  if (complaint && !request->failure) {
+    request->failure = gf_error(GF_DEADLINE_EXCEEDED, "%s", complaint);
+  }
+  gf_record_request(request, complaint ? MHD_HTTP_REQUEST_TIMEOUT : GF_CLIENT_LEFT, 0);
 }
 
 void gf_exchange_end(void *argument, struct MHD_Connection *connection, void **state,
@@ -248,10 +214,11 @@ void gf_exchange_end(void *argument, struct MHD_Connection *connection, void **s
     gf_watch_linger(server->watch, request->socket);
   }
   if (!request->http_status) {
-    gf_record_request(request, GF_CLIENT_LEFT, 0);
+    record_unanswered(request);
   }
+  gf_connection_enter(request->link, GF_AWAITING_HEADERS);
   gf_status_free(request->failure);
-  gf_buffer_free(&request->upload);
+  gf_upload_free(&request->upload);
   gf_blob_release(request->body);
   gf_arena_free(&request->arena);
   gf_call_free(&request->call);

@@ -125,7 +125,7 @@ static void write_totals(gf_buffer *text, gf_server *server) {
     const char *name, *help;
     uint64_t value;
   } totals[] = {
-      {"connections", "Open connections.", atomic_load(&server->connections)},
+      {"connections", "Open connections.", gf_connections_count(server->connections)},
       {"requests_in_flight", "Requests begun and not finished.",
        atomic_load(&server->requests_in_flight)},
       {"queue_length", "Requests waiting for a worker.", queued},

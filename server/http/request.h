@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "server/http/multipart.h"
-#include "server/service/call.h"
+#include "server/http/upload.h"
 
 #define GF_JSON_LENGTH_HEADER "Inference-Header-Content-Length"
 
@@ -16,6 +16,7 @@ typedef struct GF_NAMED_FIELDS gf_request {
   gf_call call;
   struct gf_server *server;
   struct MHD_Connection *connection;
+  struct gf_connection *link;  // Our own record of the connection.
   const char *method, *path;
   char id[GF_REQUEST_ID_SIZE];
 
@@ -24,7 +25,7 @@ typedef struct GF_NAMED_FIELDS gf_request {
   char allowed_methods[32];               // If only the method does not match.
   gf_arena arena;                         // For what must outlive gf_call_reset.
 
-  gf_buffer upload;
+  gf_upload upload;
   size_t margin;  // Unused bytes before the body, which put its raw tensors on a cache line.
   gf_form_scan form;
   gf_blob *body;  // The upload, once it is complete.

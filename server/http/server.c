@@ -11,11 +11,11 @@
 #include "server/http/exchange.h"
 #include "server/http/guard.h"
 #include "server/http/watch.h"
+#include "server/service/pressure.h"
 
 enum {
-  // Larger reads speed uploads up, but libmicrohttpd clears this much after every request.
-  CONNECTION_MEMORY = 64 << 10,
-  // Connections past the limit are let in, so that they can be told so.
+  // Connections past the limit are let in, so that they can take the place of an idle one, or be
+  // told.
   SPARE_CONNECTIONS = 256,
   MAX_IO_THREADS = 8,
   MILLISECOND = 1000000,
@@ -114,11 +114,11 @@ static gf_status start_daemon(gf_server *server, int listener) {
   server->daemon = MHD_start_daemon(
       flags, 0, NULL, NULL, gf_exchange_step, server, MHD_OPTION_LISTEN_SOCKET, listener,
       MHD_OPTION_NOTIFY_COMPLETED, gf_exchange_end, server, MHD_OPTION_NOTIFY_CONNECTION,
-      gf_exchange_count_connection, server, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-      (size_t)CONNECTION_MEMORY, MHD_OPTION_CONNECTION_LIMIT,
-      (unsigned)options->max_connections + SPARE_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-      (unsigned)gf_ceil_div(options->idle_timeout, SECOND), MHD_OPTION_ARRAY, extras,
-      MHD_OPTION_END);
+      gf_connections_notify, server->connections, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+      (size_t)GF_CONNECTION_MEMORY, MHD_OPTION_CONNECTION_LIMIT,
+      (unsigned)gf_connections_limit(server->connections) + SPARE_CONNECTIONS,
+      MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)gf_ceil_div(options->idle_timeout, SECOND),
+      MHD_OPTION_ARRAY, extras, MHD_OPTION_END);
   if (!server->daemon) {
     return options->tls_key
                ? gf_invalid("--tls-certificate and --tls-key must be a matching pair in PEM form")
@@ -156,7 +156,7 @@ static void drain(gf_server *server) {
     interrupted = gf_watch_turn(server->watch, 10);
     if (atomic_load(&server->requests_in_flight) > 0) {
       busy = gf_now();
-    } else if (atomic_load(&server->connections) == 0 || gf_now() - busy > QUIET_TIME) {
+    } else if (gf_connections_count(server->connections) == 0 || gf_now() - busy > QUIET_TIME) {
       return;
     }
   }
@@ -192,6 +192,8 @@ static gf_status start(gf_server *server) {
   }
   allow_all_descriptors();
   sigset_t signals = stop_signals();
+  gf_set_overhead_aside(server->service, server->options.workers);
+  GF_TRY(gf_connections_create(server));
   GF_TRY(gf_metrics_create(arena, &server->metrics));
   GF_TRY(gf_log_open(arena, server->options.log, &server->log));
   GF_TRY(gf_watch_open(server, &signals));

@@ -2,6 +2,7 @@
 // and the thread that calls gf_server_run watches over both.
 #pragma once
 
+#include "server/http/connections.h"
 #include "server/http/log.h"
 #include "server/http/metrics.h"
 #include "server/http/workers.h"
@@ -27,13 +28,14 @@ typedef struct GF_NAMED_FIELDS gf_server {
   const char *token;  // Null for none.
   struct MHD_Daemon *daemon;
   int quiet_listener;  // Once draining. The daemon's threads may use it until they have stopped.
+  gf_connections *connections;
   gf_workers *workers;
   gf_metrics *metrics;
   gf_log *log;
   struct gf_watch *watch;
   uint64_t id_prefix;
   atomic_uint_fast64_t request_count;
-  atomic_int connections, requests_in_flight;
+  atomic_int requests_in_flight;
   atomic_bool draining;
 } gf_server;
 

@@ -8,6 +8,7 @@
 
 enum { SIGNALS, MAIL, FIRST_LINGERER, MAX_WATCHED = 512, CHECK_MILLISECONDS = 50 };
 
+static const int64_t MILLISECOND = 1000000;
 static const int64_t LINGER_TIME = 5000000000;
 
 struct GF_NAMED_FIELDS gf_watch {
@@ -18,6 +19,7 @@ struct GF_NAMED_FIELDS gf_watch {
   int count;
   bool checking;
   int64_t next_check;
+  int64_t next_connection_check;  // Zero while there are no connections.
   uint8_t waste[256 << 10];
 };
 
@@ -62,6 +64,8 @@ void gf_watch_linger(gf_watch *watch, int socket) {
 
 static void read_mail(gf_watch *watch) {
   watch->checking = true;
+  const int64_t soon = gf_now() + CHECK_MILLISECONDS * MILLISECOND;
+  watch->next_connection_check = GF_MIN(watch->next_connection_check ?: soon, soon);
   for (int socket = -1; read(watch->watched[MAIL].fd, &socket, sizeof socket) > 0;) {
     if (socket >= 0 && watch->count == MAX_WATCHED) {
       close(socket);
@@ -88,10 +92,23 @@ static void tend_lingerers(gf_watch *watch) {
   }
 }
 
-bool gf_watch_turn(gf_watch *watch, int timeout) {
-  if (timeout < 0 && (watch->checking || watch->count > FIRST_LINGERER)) {
-    timeout = CHECK_MILLISECONDS;
+static void tend_connections(gf_watch *watch) {
+  if (watch->next_connection_check && gf_now() >= watch->next_connection_check) {
+    const int pause = gf_connections_check(watch->server->connections);
+    watch->next_connection_check = pause < 0 ? 0 : gf_now() + pause * MILLISECOND;
   }
+}
+
+static int milliseconds_to_sleep(const gf_watch *watch) {
+  if (watch->checking || watch->count > FIRST_LINGERER) {
+    return CHECK_MILLISECONDS;
+  }
+  const int64_t next = watch->next_connection_check;
+  return next ? (int)gf_ceil_div(GF_MAX(next - gf_now(), 0), MILLISECOND) : -1;
+}
+
+bool gf_watch_turn(gf_watch *watch, int timeout) {
+  timeout = timeout < 0 ? milliseconds_to_sleep(watch) : timeout;
   if (poll(watch->watched, (nfds_t)watch->count, timeout) < 0) {
     return false;
   }
@@ -101,8 +118,9 @@ bool gf_watch_turn(gf_watch *watch, int timeout) {
   }
   if (watch->checking && gf_now() >= watch->next_check) {
     watch->checking = gf_workers_check_requests(watch->server->workers);
-    watch->next_check = gf_now() + CHECK_MILLISECONDS * 1000000LL;
+    watch->next_check = gf_now() + CHECK_MILLISECONDS * MILLISECOND;
   }
+  tend_connections(watch);
   struct signalfd_siginfo signal;
   return watch->watched[SIGNALS].revents &&
          read(watch->watched[SIGNALS].fd, &signal, sizeof signal) > 0;

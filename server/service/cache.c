@@ -16,15 +16,25 @@ typedef struct GF_NAMED_FIELDS entry {
   uint64_t hash;
   void *value;  // Null while it is being built.
   int users;
+  uint64_t visit;  // The last sum that counted it: a holder may borrow it twice.
   bool listed;
 } entry;
+
+typedef struct GF_NAMED_FIELDS loan {
+  LIST_ENTRY(loan) links;
+  entry *item;
+  const gf_arena *holder;
+  bool is_builder;
+} loan;
 
 struct GF_NAMED_FIELDS gf_cache {
   pthread_mutex_t lock;
   pthread_cond_t built;
   TAILQ_HEAD(entry_list, entry) entries;  // The most recently used first.
+  LIST_HEAD(, loan) loans;
   gf_budget *budget;
   size_t capacity, entry_limit;
+  uint64_t visits;
   gf_cache_statistics statistics;
 };
 
@@ -57,28 +67,44 @@ static void unlist(entry *item) {
   }
 }
 
-// The newest entry always stays, so that a model larger than the cache is not compiled each time.
-static entry *choose_victim(gf_cache *cache) {
-  if (cache->statistics.entries <= MAX_ENTRIES &&
-      gf_budget_used(cache->budget) <= cache->capacity) {
-    return NULL;
+static size_t size_of(const entry *item) {
+  return gf_budget_used(item->arena.budget);
+}
+
+// An entry does not count until its builder has done with it, since that work may yet fail.
+static bool is_overfull(const gf_cache *cache) {
+  size_t size = gf_budget_used(cache->budget);
+  for (const loan *lent = LIST_FIRST(&cache->loans); lent && size > cache->capacity;
+       lent = LIST_NEXT(lent, links)) {
+    size -= lent->is_builder ? GF_MIN(size_of(lent->item), size) : 0;
   }
+  return size > cache->capacity || cache->statistics.entries > MAX_ENTRIES;
+}
+
+static entry *unlist_oldest_idle(gf_cache *cache, const entry *spared) {
   entry *item = NULL;
   TAILQ_FOREACH_REVERSE(item, &cache->entries, entry_list, links) {
-    if (item->users == 0 && item != TAILQ_FIRST(&cache->entries)) {
+    if (item->users == 0 && item != spared) {
       unlist(item);
       cache->statistics.evictions++;
-      return item;
+      break;
     }
   }
-  return NULL;
+  return item;
+}
+
+// The newest entry always stays, so that a model larger than the cache is not compiled each time.
+static entry *choose_victim(gf_cache *cache) {
+  return is_overfull(cache) ? unlist_oldest_idle(cache, TAILQ_FIRST(&cache->entries)) : NULL;
 }
 
 // Sessions grow as they plan, so the bound is checked whenever one is given back.
 static void give_back(void *object) {
-  entry *item = object;
+  loan *lent = object;
+  entry *item = lent->item;
   gf_cache *cache = item->cache;
   pthread_mutex_lock(&cache->lock);
+  LIST_REMOVE(lent, links);
   entry *doomed = --item->users == 0 && !item->listed ? item : choose_victim(cache);
   pthread_mutex_unlock(&cache->lock);
   while (doomed) {
@@ -169,21 +195,86 @@ static gf_status build_entry(entry *item, const gf_context *context, gf_cache_bu
 
 gf_status gf_cache_borrow(gf_cache *cache, const gf_context *context, gf_arena *holder,
                           gf_bytes key, gf_cache_builder *build, void *argument, void **value) {
-  entry *item = NULL;
   *value = NULL;
+  loan *lent = NULL;
+  GF_NEW(lent, holder, 1);
+  entry *item = NULL;
   pthread_mutex_lock(&cache->lock);
   gf_status status = find_or_add(cache, context, key, build != NULL, &item);
+  if (item) {
+    *lent = (loan){.item = item, .holder = holder, .is_builder = !item->value};
+    LIST_INSERT_HEAD(&cache->loans, lent, links);
+  }
   pthread_mutex_unlock(&cache->lock);
   if (!item) {
     return status;
   }
-  status = item->value ? GF_OK : build_entry(item, context, build, argument);
+  status = lent->is_builder ? build_entry(item, context, build, argument) : GF_OK;
   if (status) {
-    give_back(item);
+    give_back(lent);
     return status;
   }
   *value = item->value;
-  return gf_arena_defer(holder, give_back, item);
+  return gf_arena_defer(holder, give_back, lent);
+}
+
+size_t gf_cache_lent_bytes(gf_cache *cache, const gf_arena *holder, const gf_budget *except) {
+  size_t size = 0;
+  pthread_mutex_lock(&cache->lock);
+  const uint64_t visit = ++cache->visits;
+  const loan *lent = NULL;
+  LIST_FOREACH(lent, &cache->loans, links) {
+    entry *item = lent->item;
+    if (lent->holder == holder && item->arena.budget != except && item->visit != visit) {
+      item->visit = visit;
+      size += size_of(item);
+    }
+  }
+  pthread_mutex_unlock(&cache->lock);
+  return size;
+}
+
+void gf_cache_disown(gf_cache *cache, const gf_arena *holder) {
+  if (gf_budget_used(cache->budget) <= cache->capacity) {
+    return;
+  }
+  pthread_mutex_lock(&cache->lock);
+  const loan *lent = NULL;
+  LIST_FOREACH(lent, &cache->loans, links) {
+    if (lent->holder == holder && lent->is_builder) {
+      unlist(lent->item);
+    }
+  }
+  pthread_mutex_unlock(&cache->lock);
+}
+
+// Counted by what is in use, since an idle session also keeps the graph that it was made from.
+size_t gf_cache_idle_bytes(gf_cache *cache) {
+  pthread_mutex_lock(&cache->lock);
+  size_t size = gf_budget_used(cache->budget);
+  bool any_idle = false;
+  const entry *item = NULL;
+  TAILQ_FOREACH(item, &cache->entries, links) {
+    size -= item->users > 0 ? GF_MIN(size_of(item), size) : 0;
+    any_idle |= item->users == 0;
+  }
+  pthread_mutex_unlock(&cache->lock);
+  return any_idle ? size : 0;
+}
+
+size_t gf_cache_evict(gf_cache *cache, size_t size) {
+  const size_t before = gf_budget_used(cache->budget);
+  size_t count = 0;
+  for (; gf_budget_used(cache->budget) + size > before; count++) {
+    pthread_mutex_lock(&cache->lock);
+    entry *doomed = unlist_oldest_idle(cache, NULL);
+    pthread_mutex_unlock(&cache->lock);
+    if (!doomed) {
+      break;
+    }
+    destroy_entry(doomed);
+  }
+  return count;
 }
 
 size_t gf_cache_forget(gf_cache *cache, const char *prefix) {

@@ -29,4 +29,18 @@ gf_status gf_cache_borrow(gf_cache *cache, const gf_context *context, gf_arena *
 // Drops the entries whose keys start with `prefix`, and says how many there were.
 size_t gf_cache_forget(gf_cache *cache, const char *prefix);
 
+// What the entries that are lent to `holder` take, but for the one whose budget is `except`.
+size_t gf_cache_lent_bytes(gf_cache *cache, const gf_arena *holder, const gf_budget *except);
+
+// For a holder whose work has failed: drops the entries that it built, if they would push others
+// out.
+void gf_cache_disown(gf_cache *cache, const gf_arena *holder);
+
+// The most that eviction could free now.
+size_t gf_cache_idle_bytes(gf_cache *cache);
+
+// Evicts idle entries, the least recently used first, until `size` bytes are freed or none is left.
+// Says how many went.
+size_t gf_cache_evict(gf_cache *cache, size_t size);
+
 gf_cache_statistics gf_cache_measure(gf_cache *cache);

@@ -9,9 +9,17 @@
 static const char PROCESS_MEMORY[] = "memory for all requests together (--max-memory)";
 
 static gf_status add_remote(gf_service *service, const char *definition) {
-  const char *token = NULL;
-  if (service->options.remote_token_file) {
-    GF_TRY(gf_read_token(&service->arena, service->options.remote_token_file, &token));
+  const gf_service_options *options = &service->options;
+  gf_peer_options peer = {.proxy = options->remote_proxy};
+  if (options->remote_token_file) {
+    GF_TRY(gf_read_token(&service->arena, options->remote_token_file, &peer.token));
+  }
+  if (options->remote_ca_file) {
+    char *certificates = NULL;
+    GF_TRY(gf_read_text_file(&service->arena, options->remote_ca_file, &certificates));
+    GF_REQUIRE(strstr(certificates, "-----BEGIN "),
+               "--remote-ca-file '%s' holds no certificate in PEM form", options->remote_ca_file);
+    peer.authorities = certificates;
   }
   char *name = gf_arena_text(&service->arena, gf_bytes_of(definition));
   GF_TRY_ALLOC(name);
@@ -19,7 +27,9 @@ static gf_status add_remote(gf_service *service, const char *definition) {
   GF_REQUIRE(equals && equals != name, "it must be NAME=URL");
   *equals = '\0';
   gf_executor *executor = NULL;
-  GF_TRY(gf_remote_executor_create(name, equals + 1, token, &executor));
+  peer.name = name;
+  peer.url = equals + 1;
+  GF_TRY(gf_remote_executor_create(&peer, &executor));
   return gf_executors_add(&service->executors, executor);
 }
 
@@ -64,9 +74,4 @@ void gf_service_close(gf_service *service) {
   gf_arena_free(&service->arena);
   gf_budget_release(service->budget);
   *service = (gf_service){};
-}
-
-bool gf_is_memory_shortage(gf_status status) {
-  return gf_status_code(status) == GF_RESOURCE_EXHAUSTED &&
-         strstr(gf_status_message(status), PROCESS_MEMORY);
 }

@@ -8,11 +8,11 @@
 
 // The service borrows all of this.
 typedef struct GF_NAMED_FIELDS gf_service_options {
-  const char *store, *models;     // Folders; either may be null.
-  const char *hexagon;            // "auto", "emulator" or "off".
-  gf_names plugins;               // Paths.
-  gf_names remotes;               // "NAME=URL".
-  const char *remote_token_file;  // May be null.
+  const char *store, *models;                                     // Folders; either may be null.
+  const char *hexagon;                                            // "auto", "emulator" or "off".
+  gf_names plugins;                                               // Paths.
+  gf_names remotes;                                               // "NAME=URL".
+  const char *remote_token_file, *remote_ca_file, *remote_proxy;  // Each may be null.
   int threads;
   int64_t timeout;  // In nanoseconds; zero for none.
   size_t max_memory, max_request_memory, cache_size, max_store_size;
@@ -34,6 +34,3 @@ typedef struct GF_NAMED_FIELDS gf_service {
 // Close a service even if opening it failed.
 gf_status gf_service_open(const gf_service_options *options, gf_service *service);
 void gf_service_close(gf_service *service);
-
-// Whether the failure is the process's memory limit, which other requests help to reach.
-bool gf_is_memory_shortage(gf_status status);

@@ -5,6 +5,12 @@
 #include "core/formats/load.h"
 #include "server/service/spec.h"
 
+#define TEMPORARY_PREFIX "temporary-"
+
+static bool is_temporary(const char *id) {
+  return id && strncmp(id, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0;
+}
+
 static gf_status hold_bytes(gf_call *call, gf_blob *blob, gf_source *source) {
   GF_TRY_ALLOC(blob);
   source->owner = blob;
@@ -59,8 +65,11 @@ gf_status gf_source_find(gf_call *call, const char *field, gf_source *source) {
   if (!cJSON_IsString(item)) {
     return read_inline(call, field, item, source);
   }
-  // Checked each time, as another server may have deleted what this one has cached.
   source->id = source->cache_name = item->valuestring;
+  if (is_temporary(source->id)) {
+    return GF_OK;
+  }
+  // Checked each time, as another server may have deleted what this one has cached.
   return gf_store_graph_size(&call->service->store, source->id, &(size_t){0});
 }
 
@@ -102,10 +111,24 @@ typedef struct loading {
   const gf_source *source;
 } loading;
 
+// The entry gets a copy of the upload, so that the bound on the cache counts it.
+static gf_status load_temporary(const gf_context *context, const gf_source *source,
+                                gf_module **module) {
+  if (!source->owner) {
+    return gf_error(GF_NOT_FOUND, "the graph '%.100s' is not in the cache; send it again",
+                    source->id);
+  }
+  GF_AUTO_BLOB(file);
+  GF_TRY_ALLOC(file = gf_blob_copy_of(context->budget, source->bytes));
+  return gf_load_graph(context, file, gf_blob_bytes(file), source->signature, module);
+}
+
 static gf_status load(const gf_context *context, gf_arena *arena, void *argument, void **value) {
   const gf_source *source = ((const loading *)argument)->source;
   GF_AUTO_MODULE(module);
-  if (source->id) {
+  if (is_temporary(source->id)) {
+    GF_TRY(load_temporary(context, source, &module));
+  } else if (source->id) {
     GF_AUTO_BLOB(file);
     GF_TRY(gf_store_read_graph(((const loading *)argument)->store, context, source->id, &file));
     GF_TRY(gf_load_graph(context, file, gf_blob_bytes(file), source->signature, &module));
@@ -147,6 +170,14 @@ gf_status gf_source_open_copy(gf_call *call, const gf_source *source, gf_module 
   GF_TRY(gf_module_copy(&call->context, *module, &copy));
   *module = copy;
   return gf_arena_hold_module(&call->arena, copy);
+}
+
+gf_status gf_source_make_temporary(gf_call *call, gf_source *source) {
+  GF_REQUIRE(source->owner, "'temporary' needs the graph's file, not an id");
+  gf_graph_id hash;
+  GF_TRY(gf_identify_graph(&call->context, &source->bytes, 1, &hash));
+  source->id = source->cache_name = gf_arena_printf(&call->arena, TEMPORARY_PREFIX "%s", hash.text);
+  return source->id ? GF_OK : gf_no_memory();
 }
 
 gf_status gf_source_store(gf_call *call, gf_source *source) {

@@ -31,6 +31,9 @@ gf_status gf_source_open_copy(gf_call *call, const gf_source *source, gf_module 
 // Refuses the source's signature, if it has one, for a GraphDef.
 gf_status gf_source_check_signature(const gf_source *source, const gf_module *module);
 
+// Gives a source that came as bytes an id, under which opening it leaves it in the cache alone.
+gf_status gf_source_make_temporary(gf_call *call, gf_source *source);
+
 // Puts a source that came as bytes into the store, and makes it a stored one.
 gf_status gf_source_store(gf_call *call, gf_source *source);
 

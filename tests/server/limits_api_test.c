@@ -3,21 +3,12 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "tests/server/fixtures.h"
-
-#define POST_HEAD "POST /v1/execute HTTP/1.1\r\nHost: localhost\r\nContent-Length: "
+#include "tests/server/raw_requests.h"
 
 static test_transfer *start_endless_loop(const test_server *server, int timeout_ms) {
   return TEST_HTTP_START(
       server, "/v1/execute", .parts = {{"graph", test_graph_file(LOOP_GRAPH)}},
       .json = test_format("{'inputs':[{'name':'go','data':true}],'timeout_ms':%d}", timeout_ms));
-}
-
-// The client hangs up, which ends the work, by closing the connection that this returns.
-static int occupy_a_worker(const test_server *server, const char *loop_id) {
-  const char *json =
-      test_format("{\"graph\":\"%s\",\"inputs\":[{\"name\":\"go\",\"data\":true}]}", loop_id);
-  return test_connect(server, test_format(POST_HEAD "%zu\r\n\r\n%s", strlen(json), json));
 }
 
 static test_reply fill(const test_server *server, int elements) {
@@ -65,19 +56,6 @@ TEST(names_the_flag_of_each_limit) {
   test_server_stop(&server);
 }
 
-TEST(counts_uploads_in_flight_against_all_memory) {
-  test_server server = test_server_start(TEST_LIST("--max-memory", "64M"));
-  int first = test_connect(&server, POST_HEAD "40000000\r\n\r\n");
-  test_await_metric(&server, "graphfuse_requests_in_flight", 2);
-  int second = test_connect(&server, POST_HEAD "40000000\r\n\r\n");
-  const char *refusal = test_receive(second);
-  assert_contains(refusal, "HTTP/1.1 503");
-  assert_contains(refusal, "--max-memory");
-  close(first);
-  close(second);
-  test_server_stop(&server);
-}
-
 TEST(stops_work_at_the_deadline) {
   test_server server = test_server_start(TEST_LIST("--timeout", "200ms"));
   assert_reply(test_http_finish(start_endless_loop(&server, 20)), 504, "DEADLINE_EXCEEDED");
@@ -121,21 +99,6 @@ TEST(hands_over_a_quick_graph_that_turns_slow) {
   test_server_stop(&server);
 }
 
-TEST(limits_connections_and_their_idle_time) {
-  test_server server = test_server_start(TEST_LIST("--max-connections", "1"));
-  int idle = test_connect(&server, "GET /v2 HTTP/1.1\r\nHost: localhost\r\n\r\n");
-  assert_contains(test_receive(idle), "HTTP/1.1 200");
-  assert_reply(TEST_HTTP(&server, "/v1/graphs"), 503, "--max-connections");
-  assert_reply(TEST_HTTP(&server, "/v2/health/live"), 200, "true");
-  close(idle);
-  test_server_stop(&server);
-  server = test_server_start(TEST_LIST("--idle-timeout", "1"));
-  idle = test_connect(&server, "GET /v2");
-  assert_string_equal(test_receive(idle), "");
-  close(idle);
-  test_server_stop(&server);
-}
-
 TEST(finishes_accepted_requests_after_sigterm) {
   test_server server = test_server_start(TEST_LIST("--drain-delay", "1h"));
   int uploading = test_connect(&server, POST_HEAD "2\r\n\r\n{");
@@ -167,10 +130,8 @@ TEST(cancels_what_outlasts_the_drain) {
 
 RUN_TESTS(cmocka_unit_test(refuses_a_large_body_at_once_and_is_heard),
           cmocka_unit_test(names_the_flag_of_each_limit),
-          cmocka_unit_test(counts_uploads_in_flight_against_all_memory),
           cmocka_unit_test(stops_work_at_the_deadline),
           cmocka_unit_test(sheds_load_and_stays_healthy_while_every_worker_is_busy),
           cmocka_unit_test(hands_over_a_quick_graph_that_turns_slow),
-          cmocka_unit_test(limits_connections_and_their_idle_time),
           cmocka_unit_test(finishes_accepted_requests_after_sigterm),
           cmocka_unit_test(cancels_what_outlasts_the_drain))

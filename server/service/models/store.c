@@ -183,8 +183,8 @@ static gf_status publish_draft(draft *pending, const gf_bytes *pieces, size_t co
   return GF_OK;
 }
 
-static gf_status identify(const gf_context *context, const gf_bytes *pieces, size_t count,
-                          gf_graph_id *id) {
+gf_status gf_identify_graph(const gf_context *context, const gf_bytes *pieces, size_t count,
+                            gf_graph_id *id) {
   struct sha256_ctx hash;
   sha256_init(&hash);
   for (size_t i = 0; i < count; i++) {
@@ -225,7 +225,7 @@ static gf_status begin_graph(const gf_store *store, const gf_context *context, c
 gf_status gf_store_add_graph(const gf_store *store, const gf_context *context,
                              const gf_bytes *pieces, size_t count, gf_graph_id *id) {
   GF_TRY(create_layout(store));
-  GF_TRY(identify(context, pieces, count, id));
+  GF_TRY(gf_identify_graph(context, pieces, count, id));
   size_t size = 0;
   for (size_t i = 0; i < count; i++) {
     size += pieces[i].size;
@@ -269,7 +269,7 @@ gf_status gf_store_read_graph(const gf_store *store, const gf_context *context, 
   GF_TRY(file < 0 ? graph_error(id) : gf_read_all(context, file, blob));
   const gf_bytes contents = gf_blob_bytes(*blob);
   gf_graph_id found;
-  GF_TRY(identify(context, &contents, 1, &found));
+  GF_TRY(gf_identify_graph(context, &contents, 1, &found));
   if (!gf_streq(found.text, id)) {
     return gf_error(GF_INTERNAL,
                     "the stored graph %s is damaged: the SHA-256 of its %zu bytes is now %s; "

@@ -8,6 +8,9 @@ static gf_status store_graph(gf_call *call) {
   gf_source source;
   GF_TRY(gf_source_find(call, "graph", &source));
   GF_TRY(gf_call_refuse_leftovers(call));
+  if (cJSON_IsTrue(gf_json_member(call->spec, "temporary"))) {
+    GF_TRY(gf_source_make_temporary(call, &source));
+  }
   gf_module *module = NULL;
   GF_TRY(gf_source_open(call, &source, &module));
   GF_TRY(gf_source_store(call, &source));
@@ -24,7 +27,12 @@ static gf_status store_graph(gf_call *call) {
   return gf_reply_json(call, entry);
 }
 
-static const gf_field fields[] = {GF_GRAPH_FIELDS, GF_TIMEOUT_FIELD, {0}};
+static const gf_field fields[] = {
+    GF_GRAPH_FIELDS,
+    GF_TIMEOUT_FIELD,
+    {"temporary", GF_FIELD_BOOL, "keep it in the cache instead of the store"},
+    {0},
+};
 const gf_verb gf_store_verb = {fields, store_graph};
 
 gf_status gf_graphs_list(gf_call *call) {

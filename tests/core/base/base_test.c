@@ -19,22 +19,6 @@ TEST(a_refusal_names_the_budget_that_is_full) {
   gf_budget_release(process);
 }
 
-TEST(a_large_block_is_used_again_but_charged_only_while_in_use) {
-  enum { SIZE = 5 << 20 };
-  gf_budget *process = gf_budget_create(NULL, (size_t)1 << 30, "all memory");
-  uint8_t *first = memset(gf_alloc(process, SIZE), 1, SIZE);
-  const uintptr_t address = (uintptr_t)first;
-  gf_free(first);
-  assert_int_equal(gf_budget_used(process), 0);
-  uint8_t *larger = memset(gf_alloc(process, SIZE + 1), 2, SIZE + 1);
-  uint8_t *again = gf_alloc_zeroed(process, 1, SIZE - 1000);
-  assert_int_equal((uintptr_t)again, address);
-  assert_int_equal(again[SIZE - 1001] + larger[SIZE], 2);
-  gf_free(again);
-  gf_free(larger);
-  gf_budget_release(process);
-}
-
 TEST(arena_blocks_do_not_overlap) {
   GF_SCRATCH(arena, test_context());
   uint64_t seed = 1;
@@ -94,7 +78,6 @@ TEST(a_status_gains_context_and_blames_one_node) {
 }
 
 RUN_TESTS(cmocka_unit_test(a_refusal_names_the_budget_that_is_full),
-          cmocka_unit_test(a_large_block_is_used_again_but_charged_only_while_in_use),
           cmocka_unit_test(arena_blocks_do_not_overlap),
           cmocka_unit_test(a_buffer_stops_at_its_ceiling),
           cmocka_unit_test(a_map_keeps_its_values_as_it_grows),

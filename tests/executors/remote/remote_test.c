@@ -1,5 +1,9 @@
 // The remote executor, between two real servers on loopback: a build farm and a board.
+#include <arpa/inet.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "tests/support/http_client.h"
 
@@ -27,12 +31,6 @@ static test_reply execute(const test_server *server, const char *id, const char 
   return TEST_HTTP(server, "/v1/execute", .json = test_format("{'graph':'%s',%s}", id, fields));
 }
 
-static const char *only_stored_graph(const test_server *server) {
-  const cJSON *graphs = cJSON_GetObjectItem(TEST_HTTP(server, "/v1/graphs").json, "graphs");
-  assert_int_equal(cJSON_GetArraySize(graphs), 1);
-  return cJSON_GetStringValue(cJSON_GetObjectItem(graphs->child, "id"));
-}
-
 static int count_in_log(const test_server *server, const char *text) {
   int count = 0;
   for (const char *at = (const char *)test_read_file(server->log).data; (at = strstr(at, text));
@@ -42,22 +40,104 @@ static int count_in_log(const test_server *server, const char *text) {
   return count;
 }
 
-TEST(a_cluster_is_uploaded_once_and_again_when_the_peer_loses_it) {
-  test_server board = test_server_start(NULL);
+TEST(a_cluster_is_uploaded_once_and_again_when_the_peer_evicts_it) {
+  test_server board = test_server_start(TEST_LIST("--cache-size", "1"));
   test_server farm = start_farm("board", &board);
   const char *id = test_store_graph(&farm, test_graph_file(FLOAT_GRAPH));
-  for (int turn = 0; turn < 4; turn++) {
+  const char *own = test_store_graph(&board, test_graph_file(QUANTIZED_GRAPH));
+  for (int turn = 0; turn < 6; turn++) {
     test_reply reply = assert_reply(execute(&farm, id, FLOAT_CALL), 200, "[3.0,-7.0]");
     assert_reply(reply, 200, "['hi','hi']");
     assert_reply(reply, 200, "'board'");
-    if (turn == 1) {
-      const char *path = test_format("/v1/graphs/%s", only_stored_graph(&board));
-      assert_reply(TEST_HTTP(&board, path, .method = "DELETE"), 204, "");
+    if (turn == 2) {
+      assert_reply(execute(&board, own, QUANTIZED_CALL), 200, "[7.0]");
     }
   }
-  test_server_stop(&farm);
+  test_server_kill(&farm);
+  const test_reply listing = assert_reply(TEST_HTTP(&board, "/v1/graphs"), 200, own);
+  assert_int_equal(cJSON_GetArraySize(cJSON_GetObjectItem(listing.json, "graphs")), 1);
   test_server_stop(&board);
-  assert_int_equal(count_in_log(&board, "\"status\":201"), 2);
+  assert_int_equal(count_in_log(&board, "\"status\":201"), 1 + 2);
+}
+
+// A socket on loopback that stands in for a proxy.
+static int listen_as_proxy(const char **url) {
+  const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  assert_int_equal(bind(listener, (struct sockaddr *)&address, size), 0);
+  assert_int_equal(listen(listener, 4), 0);
+  assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &size), 0);
+  *url = test_format("http://127.0.0.1:%d", ntohs(address.sin_port));
+  return listener;
+}
+
+static bool has_caller(int listener, int milliseconds) {
+  return poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, milliseconds) > 0;
+}
+
+TEST(a_proxy_is_used_only_if_the_flag_names_it) {
+  const char *proxy = NULL;
+  const int listener = listen_as_proxy(&proxy);
+  test_server board = test_server_start(NULL);
+  setenv("http_proxy", proxy, 1);
+  setenv("all_proxy", proxy, 1);
+  setenv("no_proxy", "other.invalid", 1);
+  test_server direct = start_farm("board", &board);
+  setenv("no_proxy", "*", 1);
+  test_server proxied = test_server_start(
+      TEST_LIST("--remote", test_format("board=%s", board.url), "--remote-proxy", proxy));
+  unsetenv("http_proxy");
+  unsetenv("all_proxy");
+  unsetenv("no_proxy");
+
+  const char *id = test_store_graph(&direct, test_graph_file(FLOAT_GRAPH));
+  assert_reply(execute(&direct, id, "'timeout_ms':20000," FLOAT_CALL), 200, "[3.0,-7.0]");
+  assert_false(has_caller(listener, 0));
+
+  test_transfer *call =
+      TEST_HTTP_START(&proxied, "/v1/execute", .parts = {{"graph", test_graph_file(FLOAT_GRAPH)}},
+                      .json = "{" FLOAT_CALL "}");
+  assert_true(has_caller(listener, 20000));
+  const int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+  char request[1024] = "";
+  assert_true(recv(caller, request, sizeof request - 1, 0) > 0);
+  assert_contains(request, test_format("GET %s/v1/", board.url));
+  close(caller);
+  close(listener);
+  assert_reply(test_http_finish(call), 503, "cannot reach remote");
+  test_server_stop(&proxied);
+  test_server_stop(&direct);
+  test_server_stop(&board);
+}
+
+// Gives the certificate's path; the key's is that with ".key".
+static const char *make_certificate(const char *name) {
+  const char *path = test_path(name);
+  assert_int_equal(
+      system(test_format("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+                         "-subj /CN=%s -addext subjectAltName=IP:127.0.0.1 "
+                         "-keyout %s.key -out %s 2>/dev/null",
+                         name, path, path)),
+      0);
+  return path;
+}
+
+TEST(a_peers_certificate_needs_an_authority_that_is_trusted) {
+  const char *own = make_certificate("board");
+  test_server board = test_server_start(
+      TEST_LIST("--tls-certificate", own, "--tls-key", test_format("%s.key", own)));
+  const char *const authorities[] = {own, make_certificate("stranger"), NULL};
+  for (size_t i = 0; i < GF_COUNT_OF(authorities); i++) {
+    test_server farm =
+        test_server_start(TEST_LIST("--remote", test_format("board=%s", board.url),
+                                    authorities[i] ? "--remote-ca-file" : NULL, authorities[i]));
+    const char *id = test_store_graph(&farm, test_graph_file(FLOAT_GRAPH));
+    assert_reply(execute(&farm, id, FLOAT_CALL), i ? 503 : 200,
+                 i ? "--remote-ca-file" : "[3.0,-7.0]");
+    test_server_stop(&farm);
+  }
+  test_server_stop(&board);
 }
 
 TEST(quantized_clusters_reach_the_peers_dsp) {
@@ -126,7 +206,9 @@ TEST(only_web_addresses_name_a_peer) {
   }
 }
 
-RUN_TESTS(cmocka_unit_test(a_cluster_is_uploaded_once_and_again_when_the_peer_loses_it),
+RUN_TESTS(cmocka_unit_test(a_cluster_is_uploaded_once_and_again_when_the_peer_evicts_it),
+          cmocka_unit_test(a_proxy_is_used_only_if_the_flag_names_it),
+          cmocka_unit_test(a_peers_certificate_needs_an_authority_that_is_trusted),
           cmocka_unit_test(quantized_clusters_reach_the_peers_dsp),
           cmocka_unit_test(a_peer_without_a_dsp_refuses_hexagon_clusters),
           cmocka_unit_test(the_peers_token_is_sent_and_never_shown),

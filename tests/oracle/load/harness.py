@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-HOST = "127.0.0.1"
+HOST, SLICE = "127.0.0.1", 1 << 20
 
 
 class Server:
@@ -45,12 +45,20 @@ class Connection:
         self.streams = None
 
     async def send(self, method, path, body=b"", content_type="application/json"):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        """The body is an object for JSON, bytes, or a list of pieces of bytes."""
+        body = json.dumps(body).encode() if isinstance(body, dict) else body
+        pieces = body if isinstance(body, list) else [body]
         self.streams = self.streams or await asyncio.open_connection(HOST, self.port)
         reader, writer = self.streams
         head = f"{method} {path} HTTP/1.1\r\nHost: {HOST}\r\nContent-Type: {content_type}\r\n"
-        writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-        lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().splitlines()
+        writer.write(f"{head}Content-Length: {sum(map(len, pieces))}\r\n\r\n".encode())
+        answer = asyncio.ensure_future(reader.readuntil(b"\r\n\r\n"))
+        for piece in map(memoryview, pieces):
+            for start in range(0, len(piece), SLICE):
+                if not answer.done():  # A refusal may come before the body's end.
+                    writer.write(piece[start : start + SLICE])
+                    await writer.drain()
+        lines = (await answer).decode().lower().splitlines()
         headers = dict(line.split(": ", 1) for line in lines[1:-1])
         content = await reader.readexactly(int(headers.get("content-length", 0)))
         if headers.get("connection") == "close":

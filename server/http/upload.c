@@ -1,0 +1,82 @@
+#include "server/http/upload.h"
+
+#include "core/base/accounting.h"
+#include "server/service/pressure.h"
+
+// A body up to this size comes in one or two reads, and is charged whole with the first.
+enum { SMALL_BODY = 64 << 10 };
+
+static gf_status refuse_size(const gf_upload *upload) {
+  return gf_error(GF_RESOURCE_EXHAUSTED,
+                  "past the limit of %zu bytes on a request's body (--max-body-size)",
+                  upload->limit);
+}
+
+gf_status gf_upload_expect(gf_upload *upload, size_t size, size_t margin) {
+  if (size > upload->limit) {
+    return refuse_size(upload);
+  }
+  GF_TRY(gf_call_check_room(upload->call, size));
+  upload->expected = size + margin;
+  upload->limit = GF_MAX(upload->limit, upload->expected);
+  return gf_upload_append(upload, (gf_bytes){.data = (uint8_t[GF_ALIGNMENT]){0}, .size = margin});
+}
+
+// A body of unknown length moves once, when it outgrows a small block.
+static bool move_to_larger_block(gf_upload *upload, size_t size) {
+  gf_budget *budget = upload->call->context.budget;
+  const bool is_large = GF_MAX(size, upload->expected) > SMALL_BODY;
+  size_t capacity = upload->expected;
+  if (capacity < size) {
+    capacity =
+        is_large ? GF_MAX(GF_MIN(upload->limit, gf_budget_capacity(budget)), size) : SMALL_BODY;
+  }
+  uint8_t *data = is_large ? gf_reserve(budget, capacity) : gf_alloc(budget, capacity);
+  if (!data || (is_large && !gf_commit(data, size))) {
+    gf_free(data);
+    return false;
+  }
+  gf_copy(data, upload->data, upload->size);
+  gf_free(upload->data);
+  upload->data = data;
+  upload->capacity = capacity;
+  upload->is_reserved = is_large;
+  return true;
+}
+
+static bool grow(gf_upload *upload, size_t size) {
+  if (size > upload->capacity) {
+    return move_to_larger_block(upload, size);
+  }
+  return !upload->is_reserved || gf_commit(upload->data, size);
+}
+
+gf_status gf_upload_append(gf_upload *upload, gf_bytes bytes) {
+  if (bytes.size == 0) {
+    return GF_OK;
+  }
+  if (bytes.size > upload->limit - upload->size) {
+    return refuse_size(upload);
+  }
+  const size_t size = upload->size + bytes.size;
+  while (!grow(upload, size)) {
+    const size_t rest = GF_MAX(size, upload->expected) - upload->size;
+    GF_TRY(gf_call_make_room(upload->call, gf_no_memory(), rest));
+  }
+  memcpy(upload->data + upload->size, bytes.data, bytes.size);
+  upload->size = size;
+  return GF_OK;
+}
+
+gf_status gf_upload_finish(gf_upload *upload, gf_blob **body) {
+  gf_budget *budget = upload->call->context.budget;
+  *body =
+      upload->data ? gf_blob_adopt(budget, upload->data, upload->size) : gf_blob_create(budget, 0);
+  upload->data = NULL;
+  return *body ? GF_OK : gf_blame_load(upload->call->service, gf_no_memory());
+}
+
+void gf_upload_free(gf_upload *upload) {
+  gf_free(upload->data);
+  upload->data = NULL;
+}

@@ -1,0 +1,152 @@
+#include "server/service/pressure.h"
+
+#include <malloc.h>
+
+#include "core/base/accounting.h"
+
+enum {
+  // Each eviction is for twice what the request got before, so a few are enough.
+  MAX_ATTEMPTS = 8,
+  // A server is never quite empty, so waiting for its last eighth may be waiting for ever.
+  UNREACHABLE_SHARE = 8,
+  // The program's code and its libraries' measure 20 MB at most; the rest is for the log's buffers.
+  PROGRAM_SIZE = 24 << 20,
+  USUAL_STACK_USE = 256 << 10,
+  // Freed memory at the ends of malloc's arenas, and as much again within them, each get this
+  // share.
+  HEAP_SHARE = 64,
+  // As high as glibc would raise its own.
+  LARGEST_TRIM_THRESHOLD = 64 << 20,
+  // Above the blocks that gf_alloc asks malloc for. Left alone, glibc would raise it to 32 MB.
+  MMAP_THRESHOLD = 256 << 10,
+};
+
+void gf_set_overhead_aside(gf_service *service, int workers) {
+  const size_t limit = service->options.max_memory;
+  const size_t threads = (size_t)workers + (size_t)service->options.threads;
+  const size_t heap = limit / HEAP_SHARE;
+  mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+  mallopt(M_TRIM_THRESHOLD,
+          (int)GF_MIN(GF_MAX(heap / threads, MMAP_THRESHOLD), LARGEST_TRIM_THRESHOLD));
+  // A limit that is too small for the program must still leave room to work in.
+  gf_budget_set_aside(service->budget,
+                      GF_MIN(PROGRAM_SIZE + threads * USUAL_STACK_USE + 2 * heap, limit / 4));
+}
+
+static bool is_shortage(const gf_service *service, gf_status status) {
+  return gf_status_shortage(status).full == service->budget;
+}
+
+static gf_status restate(gf_status status, gf_code code, const char *cause) {
+  gf_status restated = gf_error(code, "%s: %s", cause, gf_status_message(status));
+  gf_status_free(status);
+  return restated;
+}
+
+gf_status gf_blame_load(const gf_service *service, gf_status status) {
+  return is_shortage(service, status)
+             ? restate(status, GF_UNAVAILABLE, "other requests hold the memory")
+             : status;
+}
+
+static gf_status blame_request(gf_status status) {
+  return restate(status, GF_RESOURCE_EXHAUSTED, "the request is too large for this server");
+}
+
+// What the call held when it was refused, with the cached graphs that it uses and the refused
+// block.
+static size_t measure_need(const gf_call *call, gf_shortage shortage) {
+  const gf_budget *own = call->context.budget;
+  return shortage.wanted + (shortage.charged == own ? 0 : gf_budget_used(own)) +
+         gf_cache_lent_bytes(call->service->cache, &call->arena, shortage.charged);
+}
+
+// What other requests hold, with the cached graphs that they use.
+static size_t measure_others(const gf_call *call, size_t idle) {
+  const size_t used = gf_budget_used(call->service->budget);
+  const size_t known = idle + gf_budget_used(call->context.budget) +
+                       gf_cache_lent_bytes(call->service->cache, &call->arena, NULL);
+  return used - GF_MIN(known, used);
+}
+
+// Takes over the shortage, and gives success if another attempt is worth it. `lone_failures` counts
+// those in a row that no other request seemed to have a part in.
+static gf_status relieve(const gf_call *call, gf_status status, int *lone_failures) {
+  const gf_service *service = call->service;
+  const gf_shortage shortage = gf_status_shortage(status);
+  const size_t capacity = gf_budget_capacity(service->budget);
+  const size_t margin = capacity / UNREACHABLE_SHARE;
+  const size_t need = measure_need(call, shortage);
+  if (need > capacity - margin) {
+    return blame_request(status);
+  }
+  // The full need is unknown. If the cache is small beside both this request and the others, they
+  // would most likely run short again without it.
+  const size_t idle = gf_cache_idle_bytes(service->cache);
+  const size_t others = measure_others(call, idle);
+  const bool is_alone = others < margin / 2;
+  const bool evicts = idle >= shortage.missing && (is_alone || idle >= GF_MIN(need, others));
+  if (evicts && gf_cache_evict(service->cache, GF_MAX(need, shortage.missing)) > 0) {
+    *lone_failures = 0;
+  } else if (!is_alone) {
+    return gf_blame_load(service, status);
+  } else if (++*lone_failures == 3) {  // At first, the others may only just have finished.
+    return blame_request(status);
+  }
+  gf_status_free(status);
+  return GF_OK;
+}
+
+gf_status gf_call_attempt(gf_call *call, gf_status (*attempt)(void *argument), void *argument) {
+  gf_service *service = call->service;
+  int lone_failures = 0;
+  for (int count = 1;; count++) {
+    gf_status status = attempt(argument);
+    if (!status) {
+      return GF_OK;
+    }
+    status = is_shortage(service, status) && count < MAX_ATTEMPTS
+                 ? relieve(call, status, &lone_failures)
+                 : gf_blame_load(service, status);
+    // What was built before a deadline is kept, so that the next try gets further.
+    const gf_code code = gf_status_code(status);
+    if (code != GF_DEADLINE_EXCEEDED && code != GF_CANCELLED) {
+      gf_cache_disown(service->cache, &call->arena);
+    }
+    gf_call_reset(call);
+    GF_TRY(status);
+  }
+}
+
+gf_status gf_call_check_room(const gf_call *call, size_t size) {
+  const gf_service *service = call->service;
+  const gf_budget *own = call->context.budget;
+  if (size > gf_budget_room(own)) {
+    return gf_error(GF_RESOURCE_EXHAUSTED,
+                    "%zu more bytes would pass the limit of %zu on memory for one request "
+                    "(--max-request-memory)",
+                    size, service->options.max_request_memory);
+  }
+  const size_t room = gf_budget_room(service->budget);
+  if (size <= room || size - room <= gf_cache_idle_bytes(service->cache)) {
+    return GF_OK;
+  }
+  const size_t capacity = gf_budget_capacity(service->budget);
+  const bool is_too_large = gf_budget_used(own) + size > capacity - capacity / UNREACHABLE_SHARE;
+  return gf_error(is_too_large ? GF_RESOURCE_EXHAUSTED : GF_UNAVAILABLE,
+                  "%zu more bytes would pass the limit of %zu on memory for all requests together "
+                  "(--max-memory)",
+                  size, service->options.max_memory);
+}
+
+gf_status gf_call_make_room(const gf_call *call, gf_status shortage, size_t size) {
+  if (!is_shortage(call->service, shortage)) {
+    return shortage;
+  }
+  gf_status refusal = gf_call_check_room(call, size);
+  if (!refusal && !gf_cache_evict(call->service->cache, gf_status_shortage(shortage).missing)) {
+    return gf_blame_load(call->service, shortage);
+  }
+  gf_status_free(shortage);
+  return refusal;
+}
