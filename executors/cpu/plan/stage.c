@@ -141,7 +141,8 @@ void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_microkernels
     outputs[m] = member->buffered
                      ? (gf_matrix){.bytes = scratch + member->buffer_offset,
                                    .stride = stride,
-                                   .origin = held->pixel * (ptrdiff_t)stride + held->channel}
+                                   .origin = held->pixel * (ptrdiff_t)stride + held->channel,
+                                   .is_buffer = true}
                      : matrix_at(&member->places[step->input_count], bases);
     if (is_empty(&computed[m])) {
       continue;

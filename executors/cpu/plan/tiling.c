@@ -8,11 +8,14 @@
 enum { MOST_TILES = 1 << 20 };
 static const double tile_cycles = 120, member_cycles = 80;
 static const double exposed_traffic = 0.6;  // The rest hides behind arithmetic.
-static const double crossing = 0.05;        // For a byte that tiles on several cores all read.
-static const double borrowing = 0.3;        // For a byte at the edge of a neighbouring core's rows.
-static const double run_overhead = 128;     // Bytes fetched in vain around a run within a row.
-static const double endless_tile = 1e9;     // A deadline is noticed only between tiles.
-static const double straggling = 0.08;      // Of a tile: threads do not end together.
+static const double crossing = 0.1;         // For a byte that tiles on several cores all read.
+// For a byte of a result that cores share out by channels. Most steps read whole pixels, so it has
+// to cross to another core, and its line has to come back before it is written in the next run.
+static const double handing_over = 0.3;
+static const double borrowing = 0.3;     // For a byte at the edge of a neighbouring core's rows.
+static const double run_overhead = 128;  // Bytes fetched in vain around a run within a row.
+static const double endless_tile = 1e9;  // A deadline is noticed only between tiles.
+static const double straggling = 0.08;   // Of a tile: threads do not end together.
 
 typedef struct GF_NAMED_FIELDS tiling_model {
   const gf_machine *machine;
@@ -65,6 +68,9 @@ static share member_share(const tiling_model *model, const gf_stage *stage, int 
     part.buffer_bytes = 2 * (stage->pixel_tiles > 1 ? GF_MAX(span, pixels) : pixels) * row_bytes;
   } else {
     part.traffic = 1.5 * stored_traffic(model, output, pixels * row_bytes, channels);
+    if (model->threads > 1 && stage->channel_tiles > 1) {
+      part.traffic += handing_over * pixels * row_bytes;
+    }
   }
   for (int i = 0; i < step->input_count; i++) {
     const gf_operand *input = &step->inputs[i];

@@ -8,7 +8,7 @@
 
 #include "executors/cpu/simd/variant.h"
 
-enum { MAX_TILE_ROWS = 8, PREFETCHING_DEPTH = 48 };
+enum { MAX_TILE_ROWS = 8, PREFETCHING_DEPTH = 48, ROW_PREFETCH_FLOATS = 256 };
 
 // One block of one panel of B, and what to do with it.
 typedef struct GF_NAMED_FIELDS strip {
@@ -19,6 +19,7 @@ typedef struct GF_NAMED_FIELDS strip {
   bool starts, ends;     // whether these are the first terms of the sums; the last
   const char *prefetch;  // moves on by prefetch_step for every two terms of every tile
   size_t prefetch_step;
+  size_t a_prefetch_step;  // zero once A is in cache
 } strip;
 
 typedef gf_vec tile[MAX_TILE_ROWS][GF_WIDEST_PANEL];
@@ -87,7 +88,7 @@ GF_INLINE void prefetch_tile(bool writes, int rows, int vectors, const float *at
   GF_UNROLL
   for (int r = 0; r < rows; r++) {
     GF_UNROLL
-    for (int line = 0; line < vectors * GF_LANES; line += 16) {
+    for (int line = 0; line < vectors * GF_LANES; line += GF_LINE_FLOATS) {
       writes ? __builtin_prefetch(at + line, 1) : __builtin_prefetch(at + line, 0);
     }
     GF_ADVANCE(at, stride);
@@ -131,7 +132,11 @@ GF_INLINE void multiply_tiles(int rows, int vectors, strip *s, size_t row, size_
         add_term(rows, vectors, sums, a, term++, b);
         b += vectors * GF_LANES;
       }
+      const char *next_a = (const char *)(a[0] + (s->a_prefetch_step ? rows * job->a_stride : 0));
+      const size_t a_step = s->a_prefetch_step * rows;
       for (const size_t step = s->prefetch_step; term != end; term += 2) {
+        __builtin_prefetch(next_a, 0, 3);
+        next_a += a_step;
         __builtin_prefetch(prefetch, 0, 2);
         if (vectors * GF_LANES > 32) {  // wide panels need more than a line in two terms
           __builtin_prefetch(prefetch + 64, 0, 2);
@@ -177,6 +182,15 @@ static row_split split_rows(size_t rows, size_t vectors) {
                      .tall_end = rows % tiles * (rows / tiles + 1)};
 }
 
+// The first panel of B is the first to read A. If the rows lie nearly end to end, the next tile's
+// are one run of memory, and each row's share of it is this many bytes for every two terms.
+static size_t a_prefetch_step(const strip *s) {
+  const gf_gemm_job *job = s->job;
+  const bool is_one_run = !job->a_table && job->a_stride <= s->terms + s->terms / 4;
+  return job->a_is_far && is_one_run ? (2 * sizeof(float) * job->a_stride + s->terms - 1) / s->terms
+                                     : 0;
+}
+
 // Takes every panel from `column` on through one block of terms.
 static void multiply_block(strip *s, size_t column) {
   const gf_gemm_job *job = s->job;
@@ -200,6 +214,7 @@ static void multiply_block(strip *s, size_t column) {
       next = job->b + column * depth + (first + s->segments * s->terms) * panel;
     }
     s->prefetch = (const char *)next;
+    s->a_prefetch_step = s->column == column ? a_prefetch_step(s) : 0;
     if (split.tall_end) {
       tilings[split.vectors][split.short_rows + 1](s, 0, split.tall_end);
     }
@@ -229,6 +244,9 @@ GF_INLINE size_t multiply_row(int panel_vectors, const strip *s) {
       for (int v = 0; v < vectors; v++) {
         size_t at = v / panel_vectors * panel * job->depth + v % panel_vectors * GF_LANES;
         sums[v] = MULTIPLY_ADD(value, gf_load(b + at), sums[v]);
+        if (v % panel_vectors * GF_LANES % GF_LINE_FLOATS == 0) {
+          __builtin_prefetch(b + at + ROW_PREFETCH_FLOATS);
+        }
       }
     }
     GF_UNROLL

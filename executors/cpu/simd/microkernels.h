@@ -14,6 +14,7 @@
 
 enum {
   GF_MAX_LANES = 16,
+  GF_LINE_FLOATS = 16,  // In a cache line.
   GF_WINOGRAD_MAX_POINTS = 12,
   GF_WINOGRAD_MAX_PAIRS = (GF_WINOGRAD_MAX_POINTS - 1) / 2,
   // Terms that a product takes before its sums go back to memory. A block of B then stays in the
@@ -114,6 +115,7 @@ typedef struct GF_NAMED_FIELDS gf_gemm_job {
   const float *b;  // packed
   size_t panel_columns;
   const float *next_b;  // what the caller will multiply by next, to be prefetched; or NULL
+  bool a_is_far;  // A was stored by an earlier stage, maybe on another core, and is prefetched
   float *c;
   size_t c_stride;
   gf_epilogue epilogue;
@@ -152,7 +154,8 @@ typedef struct GF_NAMED_FIELDS gf_window_job {
   size_t group_inputs, group_outputs;  // if grouped; the first is no larger than the second
   float *out;
   size_t out_stride;
-  gf_epilogue epilogue;  // with no residual
+  const float *next_out;  // a later row of output, to be prefetched; or NULL
+  gf_epilogue epilogue;   // with no residual
 } gf_window_job;
 
 // ---- Winograd's minimal filtering, along one axis ----

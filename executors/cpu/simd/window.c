@@ -96,6 +96,14 @@ GF_INLINE void convolve_span(variant v, bool full, const gf_window_job *job, siz
     }
   }
   float *out = job->out + x * job->out_stride + channel;
+  if (job->next_out && channel % GF_LINE_FLOATS == 0) {
+    const float *next = job->next_out + x * job->out_stride + channel;
+    GF_UNROLL
+    for (int i = 0; i < span; i++) {
+      __builtin_prefetch(next, 1);
+      GF_ADVANCE(next, job->out_stride);
+    }
+  }
   GF_UNROLL
   for (int i = 0; i < span; i++) {
     if (full || (size_t)i < outputs) {

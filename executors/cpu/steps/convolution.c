@@ -134,6 +134,7 @@ static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixe
                      .segments = 1,
                      .depth = depth,
                      .a_stride = tile->inputs[0].stride,
+                     .a_is_far = !tile->inputs[0].is_buffer,
                      .panel_columns = c->panel_columns,
                      .c_stride = tile->output.stride};
   if (step->inputs[0].access == GF_ACCESS_WINDOW) {

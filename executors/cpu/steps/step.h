@@ -84,6 +84,7 @@ typedef struct GF_NAMED_FIELDS gf_matrix {
   };
   size_t stride;
   ptrdiff_t origin;  // Where `data` would be in the whole matrix.
+  bool is_buffer;    // The thread's own, and so in its cache.
 } gf_matrix;
 
 static inline void *gf_matrix_address(const gf_matrix *matrix, size_t element_bytes, int64_t pixel,

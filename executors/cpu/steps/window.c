@@ -43,6 +43,9 @@ static void slide(const gf_step *step, const gf_tile *tile, gf_window_job job) {
                                      in_channel)
                       : tile->inputs[0].data;
     job.out = gf_matrix_at(&tile->output, pixel, channel);
+    const int64_t next = pixel + x->output;
+    const bool prefetches = !tile->output.is_buffer && next < tile->rect.end_pixel;
+    job.next_out = prefetches ? gf_matrix_at(&tile->output, next, channel) : NULL;
     tile->simd->window(&job);
     if (++row == y->output) {
       row = 0;
