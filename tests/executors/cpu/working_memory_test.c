@@ -67,8 +67,8 @@ TEST(a_single_run_packs_one_stage_at_a_time) {
   for (int i = 0; i < LAYERS; i++) {
     test_add_nodes(module,
                    "w%d = Const() float[512,512] random; s%d = MatMul(h%d, w%d)\n"
-                   "h%d = Softmax(s%d)",
-                   i, i, i, i, i + 1, i);
+                   "p%d = Softmax(s%d); h%d = Tanh(p%d)",
+                   i, i, i, i, i, i, i + 1, i);
   }
   test_add_nodes(module, "y = Identity(h%d)", LAYERS);
   assert_ok(run_within(8 << 20, true, module, GF_SHAPE(2, 512)));
