@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "core/base/memory.h"
+#include "core/base/arena.h"
 
 // The limit, less what is set aside; and how much of that is not in use.
 size_t gf_budget_capacity(const gf_budget *budget);
@@ -18,6 +18,9 @@ void gf_budget_set_aside(gf_budget *budget, size_t size);
 bool gf_budget_charge(gf_budget *budget, size_t size);
 void gf_budget_overdraw(gf_budget *budget, size_t size);
 void gf_budget_refund(gf_budget *budget, size_t size);
+
+// A charge that lasts until the arena is freed.
+gf_status gf_arena_charge(gf_arena *arena, size_t size);
 
 // A block in pages of its own that is charged only as it fills, and never moves. gf_free frees it.
 // Its first `size` bytes may be written once gf_commit has succeeded.

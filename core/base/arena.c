@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/base/accounting.h"
 #include "core/base/poison.h"
 
 enum { FIRST_CHUNK = 2048, LARGEST_CHUNK = 1 << 20, WIDELY_ALIGNED = 1024 };
@@ -154,6 +155,23 @@ static void release_blob(void *blob) {
 
 gf_status gf_arena_hold(gf_arena *arena, gf_blob *blob) {
   return blob ? gf_arena_defer(arena, release_blob, gf_blob_retain(blob)) : GF_OK;
+}
+
+typedef struct GF_NAMED_FIELDS charge {
+  gf_budget *budget;
+  size_t size;
+} charge;
+
+static void refund(void *object) {
+  const charge *made = object;
+  gf_budget_refund(made->budget, made->size);
+}
+
+gf_status gf_arena_charge(gf_arena *arena, size_t size) {
+  charge *made = gf_arena_alloc(arena, sizeof *made);
+  GF_TRY_ALLOC(made && gf_budget_charge(arena->budget, size));
+  *made = (charge){.budget = arena->budget, .size = size};
+  return gf_arena_defer(arena, refund, made);
 }
 
 void *gf_arena_grow(gf_arena *arena, const void *items, size_t *capacity, size_t item_size) {

@@ -1,4 +1,5 @@
 // --max-memory, --max-request-memory and --cache-size. Of 64M, 48M is for requests and the cache.
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -119,6 +120,26 @@ TEST(one_request_has_a_limit_of_its_own) {
   test_server_stop(&server);
 }
 
+TEST(what_libraries_and_graphviz_hold_counts_too) {
+  test_server server = test_server_start(TEST_LIST("--max-request-memory", "8M"));
+  const size_t size = (size_t)9 * MEGABYTE;
+  test_write_file("padded/zeros", (gf_bytes){gf_arena_zeroed(test_arena(), size, 1), size});
+  const char *const compressors[] = {"gzip", "xz -0"};
+  for (int i = 0; i < 2; i++) {
+    const char *path = test_path("padded.tar");
+    assert_int_equal(
+        system(test_format("tar c -C %s . -C '%s' tf2 | %s >%s", test_path("padded"),
+                           GF_SOURCE_DIR "/tests/core/formats/saved_models", compressors[i], path)),
+        0);
+    assert_reply(TEST_HTTP(&server, "/v1/inspect", .parts = {{"graph", test_read_file(path)}}),
+                 i ? 413 : 200, i ? "--max-request-memory" : "'inputs'");
+  }
+  assert_reply(TEST_HTTP(&server, "/v1/inspect", .parts = {{"graph", test_graph_file(DENSE_GRAPH)}},
+                         .headers = {"Accept: image/svg+xml"}),
+               413, "--max-request-memory");
+  test_server_stop(&server);
+}
+
 TEST(the_cache_keeps_to_its_size) {
   const char *const sizes[] = {"1M", "64M"};
   for (int i = 0; i < 2; i++) {
@@ -152,5 +173,6 @@ RUN_TESTS(cmocka_unit_test(an_upload_is_charged_as_it_arrives),
           cmocka_unit_test(the_cache_makes_room_for_an_upload_and_for_work),
           cmocka_unit_test(a_model_that_can_never_fit_is_too_large_and_evicts_nothing),
           cmocka_unit_test(one_request_has_a_limit_of_its_own),
+          cmocka_unit_test(what_libraries_and_graphviz_hold_counts_too),
           cmocka_unit_test(the_cache_keeps_to_its_size),
           cmocka_unit_test(a_temporary_graph_lasts_until_it_is_evicted))

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <locale.h>
 
+#include "core/base/accounting.h"
 #include "core/formats/recognize.h"
 #include "core/formats/saved_model/archive_tree.h"
 #include "core/formats/saved_model/files.h"
+
+enum { LARGEST_ZSTD_WINDOW = 128 << 20 };  // zstd refuses a larger one.
 
 // One of the archive's files, in its order.
 typedef struct GF_NAMED_FIELDS entry_contents {
@@ -34,6 +37,7 @@ typedef struct GF_NAMED_FIELDS unpacking {
   struct archive *reader;
   int64_t inflated;
   size_t file_count;
+  size_t window;  // What is charged for the decompressor.
 } unpacking;
 
 static gf_status damaged(const unpacking *work) {
@@ -45,8 +49,26 @@ static gf_status damaged(const unpacking *work) {
                     reason ? reason : "a member is malformed");
 }
 
+// libarchive does not say how large a decompressor's window is, but it can hold no more than has
+// been inflated. Those of gzip and bzip2 are small.
+static gf_status charge_window(unpacking *work) {
+  const int filter = archive_filter_code(work->reader, 0);
+  const char *format = archive_format_name(work->reader) ?: "";
+  size_t window = (size_t)GF_MAX(work->inflated, archive_filter_bytes(work->reader, 0));
+  if (filter == ARCHIVE_FILTER_ZSTD || strstr(format, "(zstd")) {
+    window = GF_MIN(window, LARGEST_ZSTD_WINDOW);
+  } else if (filter != ARCHIVE_FILTER_XZ && !strstr(format, "(xz") && !strstr(format, "(lzma")) {
+    return GF_OK;
+  }
+  if (window > work->window) {
+    GF_TRY_ALLOC(gf_budget_charge(work->context->budget, window - work->window));
+    work->window = window;
+  }
+  return GF_OK;
+}
+
 // Headers, and members that are passed over, count too: they cost time.
-static gf_status check_progress(const unpacking *work, int64_t upcoming) {
+static gf_status check_progress(unpacking *work, int64_t upcoming) {
   size_t limit = work->context->limits->max_inflated_size;
   int64_t size =
       GF_MAX(gf_saturating_add(work->inflated, upcoming), archive_filter_bytes(work->reader, 0));
@@ -55,6 +77,7 @@ static gf_status check_progress(const unpacking *work, int64_t upcoming) {
                     "the archive inflates past the limit of %zu bytes (--max-inflated-size)",
                     limit);
   }
+  GF_TRY(charge_window(work));
   return gf_context_poll(work->context);
 }
 
@@ -189,6 +212,8 @@ static gf_status make_pass(unpacking *work) {
   locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), previous = uselocale(unicode);
   gf_status status = unpack(work);
   archive_read_free(work->reader);
+  gf_budget_refund(work->context->budget, work->window);
+  work->window = 0;
   uselocale(previous);
   if (unicode) {
     freelocale(unicode);

@@ -9,9 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base/accounting.h"
 #include "core/inspect/diagram.h"
 
 enum { LAYOUT_SECONDS = 20, POLL_MILLISECONDS = 20, READ_SIZE = 1 << 16 };
+
+// Graphviz counts in the same container. It takes 23 MB for the largest picture of a real model.
+enum { LAYOUT_MEMORY = 32 << 20 };
 
 typedef struct GF_NAMED_FIELDS layout {
   pid_t process;
@@ -104,6 +108,8 @@ gf_status gf_reply_dot(gf_call *call, const gf_graph *graph, const gf_interface 
 gf_status gf_reply_svg(gf_call *call, const gf_graph *graph, const gf_interface *interface) {
   GF_AUTO_BUFFER dot = gf_call_buffer(call);
   GF_AUTO_BUFFER svg = gf_call_buffer(call);
+  GF_SCRATCH(scratch, &call->context);
+  GF_TRY(gf_arena_charge(&scratch, LAYOUT_MEMORY));
   GF_CLEANUP(close_layout) layout child = {.process = 0, .input = -1, .output = {-1, -1}};
   GF_TRY(gf_draw_graph(&call->context, graph, interface, &dot));
   GF_TRY(start_layout(gf_buffer_bytes(&dot), &child));

@@ -5,6 +5,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
+#include "core/base/accounting.h"
 #include "executors/cpu/generic/image/image_files.h"
 
 typedef struct GF_NAMED_FIELDS jpeg_reader {
@@ -84,9 +85,11 @@ static gf_status read_pixels(jpeg_reader *reader, gf_bytes file, gf_tensor *pixe
   const int64_t width = state->output_width;
   GF_TRY(gf_tensor_in_arena(arena, GF_UINT8, &GF_SHAPE(state->output_height, width, channels),
                             pixels));
-  // libjpeg holds all coefficients of a file with several scans. This block pays for them.
-  const size_t held = jpeg_has_multiple_scans(state) ? state->image_height * sizeof(JCOEF) : 1;
-  uint8_t *inks = gf_arena_alloc(arena, held * state->image_width * (size_t)state->num_components);
+  const size_t row_size = state->image_width * (size_t)state->num_components;
+  if (jpeg_has_multiple_scans(state)) {  // libjpeg then holds all the file's coefficients.
+    GF_TRY(gf_arena_charge(arena, state->image_height * row_size * sizeof(JCOEF)));
+  }
+  uint8_t *inks = gf_arena_alloc(arena, row_size);
   GF_TRY_ALLOC(inks);
   jpeg_start_decompress(state);
   for (uint8_t *row = pixels->data; state->output_scanline < state->output_height;
