@@ -354,6 +354,14 @@ static gf_status write_signature(gf_writer writer, const gf_function *function) 
   return gf_write_message_field(writer.rope, GF_FUNCTION_SIGNATURE, &signature.base);
 }
 
+// All of a FunctionDef but its nodes and its results, whose spelling depends on the nodes.
+static gf_status write_declaration(gf_writer writer, gf_bytes original) {
+  gf_bytes kept = {0};
+  GF_TRY(gf_keep_other_fields(writer.rope->arena, original,
+                              1 << GF_FUNCTION_NODE | 1 << GF_FUNCTION_RESULT, &kept));
+  return gf_rope_append(writer.rope, kept);
+}
+
 static gf_status write_function(gf_writer writer, const gf_library *library,
                                 const gf_function *function) {
   if (function->serialized.size > 0) {
@@ -361,7 +369,9 @@ static gf_status write_function(gf_writer writer, const gf_library *library,
   }
   gf_graph body = *function->body;
   body.library = library;
-  GF_TRY(write_signature(writer, function));
+  const bool is_declared = function->declaration.size > 0;
+  GF_TRY(is_declared ? write_declaration(writer, function->declaration)
+                     : write_signature(writer, function));
   GF_FOR_EACH_NODE(node, &body) {
     if (node->id >= function->input_count) {
       GF_TRY(gf_write_node(writer, GF_FUNCTION_NODE, &body, function, node));
@@ -373,7 +383,7 @@ static gf_status write_function(gf_writer writer, const gf_library *library,
     GF_TRY(gf_spell_input(writer, &body, function, function->results[i], &entry.value));
     GF_TRY(gf_write_message_field(writer.rope, GF_FUNCTION_RESULT, &entry.base));
   }
-  for (int i = 0; i < function->control_result_count; i++) {
+  for (int i = 0; !is_declared && i < function->control_result_count; i++) {
     entry.key = entry.value = (char *)body.nodes[function->control_results[i]]->name;
     GF_TRY(gf_write_message_field(writer.rope, GF_FUNCTION_CONTROL_RESULT, &entry.base));
   }

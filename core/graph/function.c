@@ -19,6 +19,28 @@ static int64_t index_of(const gf_library *library, const char *name) {
   return library ? gf_strmap_get(&library->names, gf_bytes_of(name)) : GF_NOT_MAPPED;
 }
 
+gf_status gf_library_copy(gf_arena *arena, const gf_library *source, gf_library **copy) {
+  GF_TRY(gf_library_create(arena, copy));
+  (*copy)->other_fields = source->other_fields;
+  for (size_t i = 0; i < source->functions.count; i++) {
+    GF_TRY(gf_library_add(*copy, source->functions.items[i]));
+  }
+  return GF_OK;
+}
+
+gf_status gf_library_replace_body(gf_library *library, const char *name, gf_graph *body) {
+  const gf_function **entry = &library->functions.items[index_of(library, name)];
+  gf_function *function = gf_arena_copy(library->names.arena, *entry, sizeof **entry);
+  GF_TRY_ALLOC(function);
+  function->body = body;
+  if (function->serialized.size > 0) {
+    function->declaration = function->serialized;
+    function->serialized = (gf_bytes){0};
+  }
+  *entry = function;
+  return GF_OK;
+}
+
 const gf_function *gf_library_find(const gf_library *library, const char *name) {
   int64_t index = index_of(library, name);
   return index == GF_NOT_MAPPED ? NULL : library->functions.items[index];

@@ -19,6 +19,8 @@ typedef struct GF_NAMED_FIELDS gf_function {
   gf_node_id *control_results;  // Nodes that run for their effects.
   int control_result_count;
   gf_bytes serialized;  // The FunctionDef as read. Clear it to have the body written instead.
+  // If only the body has changed, the FunctionDef that gives the signature and the attributes.
+  gf_bytes declaration;
 } gf_function;
 
 typedef struct GF_NAMED_FIELDS gf_library {
@@ -31,6 +33,13 @@ gf_status gf_library_create(gf_arena *arena, gf_library **library);
 
 // Borrows the function. A name that is there already keeps its first function.
 gf_status gf_library_add(gf_library *library, const gf_function *function);
+
+// A library of the same functions, to be changed before a graph refers to it.
+gf_status gf_library_copy(gf_arena *arena, const gf_library *source, gf_library **copy);
+
+// Gives one of its functions a body in which the arguments, results and control results have the
+// ids and names that they had.
+gf_status gf_library_replace_body(gf_library *library, const char *name, gf_graph *body);
 
 // Null if there is none, or no library.
 const gf_function *gf_library_find(const gf_library *library, const char *name);

@@ -29,7 +29,8 @@ typedef struct GF_NAMED_FIELDS gf_pass_call {
   void *state;      // The pass's own.
   cJSON *warnings;  // See gf_pass_warn. Null drops them.
   // Only while it runs:
-  gf_graph *graph;    // The module's, to be changed in place.
+  gf_graph *graph;    // The module's or a function's, to be changed in place.
+  bool in_function;   // Then the library is not the graph's own.
   gf_arena *scratch;  // Freed after each run.
   cJSON *report;      // This run's entry in the report, to which the pass may add.
 } gf_pass_call;
@@ -46,6 +47,8 @@ typedef struct GF_TABLE_ROW gf_pass {
   // Optional. Called once the whole pipeline has succeeded, with its final graph in `call->graph`
   // and its node count over the one it began with.
   void (*feedback)(gf_pass_call *call, double result);
+  // The optimizer also runs it on the bodies of functions. It must keep no state, and no report.
+  bool enters_functions;
   void *data;  // For passes that share functions, such as plug-ins.
 } gf_pass;
 

@@ -2,6 +2,7 @@
 
 #include "core/base/suggest.h"
 #include "core/passes/baked_sizes.h"
+#include "core/passes/function_bodies.h"
 
 static bool name_covers(const char *known, const char *name) {
   size_t length = strlen(known);
@@ -96,6 +97,63 @@ static gf_status start_step(const gf_pipeline_step *planned, gf_pass_call call,
   return call.pass->init ? settle(step, call.pass->init(&step->call), &step->init_error) : GF_OK;
 }
 
+typedef struct GF_NAMED_FIELDS function_pipeline {
+  const gf_pipeline *pipeline;
+  const running_step *steps;
+  int64_t count, nodes_before, nodes_after;
+} function_pipeline;
+
+// A failure that is ignored leaves the whole function as it was.
+static gf_status run_on_body(running_step step, const char *function, gf_graph **body,
+                             const gf_interface *interface) {
+  GF_SCRATCH(scratch, step.call.context);
+  step.call.graph = *body;
+  step.call.interface = interface;
+  step.call.scratch = &scratch;
+  step.call.in_function = true;
+  const char *ignored = NULL;
+  const gf_status status = step.call.pass->run(&step.call);
+  GF_TRY(settle(&step, gf_status_prefix(status, "in function '%.200s'", function), &ignored));
+  *body = ignored ? NULL : *body;
+  return GF_OK;
+}
+
+static gf_status rewrite_body(void *argument, const char *function, gf_graph **body,
+                              const gf_interface *interface) {
+  function_pipeline *job = argument;
+  const gf_node_id before = gf_graph_live_count(*body) - (gf_node_id)interface->inputs.count;
+  for (int iteration = 0; iteration < GF_MAX(job->pipeline->iterations, 1); iteration++) {
+    for (size_t i = 0; *body && i < job->pipeline->steps.count; i++) {
+      if (job->steps[i].call.pass->enters_functions) {
+        GF_TRY(run_on_body(job->steps[i], function, body, interface));
+      }
+    }
+  }
+  job->count++;
+  job->nodes_before += before;
+  job->nodes_after +=
+      *body ? gf_graph_live_count(*body) - (gf_node_id)interface->inputs.count : before;
+  return gf_check_node_count(job->steps->call.context, job->nodes_after);
+}
+
+static gf_status rewrite_functions(const gf_pass_call *call, const gf_pipeline *pipeline,
+                                   const running_step *steps, cJSON *report) {
+  bool any = false;
+  for (size_t i = 0; pipeline->enters_functions && i < pipeline->steps.count; i++) {
+    any |= steps[i].call.pass->enters_functions;
+  }
+  function_pipeline job = {.pipeline = pipeline, .steps = steps};
+  GF_TRY(any ? gf_rewrite_function_bodies(call->context, call->module->graph, rewrite_body, &job)
+             : GF_OK);
+  if (job.count > 0) {
+    cJSON *totals = cJSON_AddObjectToObject(report, "functions");
+    GF_TRY_ALLOC(cJSON_AddNumberToObject(totals, "count", (double)job.count) &&
+                 cJSON_AddNumberToObject(totals, "nodes_before", (double)job.nodes_before) &&
+                 cJSON_AddNumberToObject(totals, "nodes_after", (double)job.nodes_after));
+  }
+  return GF_OK;
+}
+
 static gf_status check_input_specs(const gf_pass_call *call) {
   gf_shape *baked;
   GF_TRY(gf_find_baked_shapes(call->context, call->arena, call->module->graph, call->interface,
@@ -138,6 +196,7 @@ gf_status gf_pipeline_run(const gf_context *context, const gf_pass_environment *
     }
   }
   cJSON_SetNumberValue(after, count);
+  GF_TRY(rewrite_functions(&call, pipeline, steps, report));
   for (size_t i = 0; i < pipeline->steps.count; i++) {
     gf_pass_call *finished = &steps[i].call;
     if (finished->pass->feedback && !steps[i].init_error) {

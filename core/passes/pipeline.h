@@ -3,7 +3,8 @@
 //
 // The report, a JSON object of the caller's, gains "nodes_before", "nodes_after", "warnings" and
 // "passes": [{"name", "iteration", "nodes_before", "nodes_after", "milliseconds", ...}]. An
-// entry also has "error" if a failure was ignored, or "skipped" with the reason.
+// entry also has "error" if a failure was ignored, or "skipped" with the reason. If the pipeline
+// entered functions, "functions" has their "count", "nodes_before" and "nodes_after".
 #pragma once
 
 #include "core/passes/pass.h"
@@ -17,6 +18,7 @@ typedef struct GF_NAMED_FIELDS gf_pipeline_step {
 typedef struct gf_pipeline {
   GF_LIST(gf_pipeline_step) steps;
   int iterations;
+  bool enters_functions;  // At the end, the passes that can do so rewrite the functions too.
 } gf_pipeline;
 
 // The report is not charged to a budget, so its length has a bound.

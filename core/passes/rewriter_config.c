@@ -172,6 +172,7 @@ static gf_status read_config(reader *r) {
   GF_TRY(gf_json_read_bool(r->config, "fail_on_optimizer_errors", &fail_on_errors));
   GF_TRY(gf_json_read_bool(r->config, "disable_meta_optimizer", &disabled));
   GF_TRY(read_steps(r));
+  r->pipeline->enters_functions = true;
   r->pipeline->iterations = iterations == 1 ? 1 : 2;
   r->pipeline->steps.count = disabled ? 0 : r->pipeline->steps.count;
   for (size_t i = 0; i < r->pipeline->steps.count; i++) {

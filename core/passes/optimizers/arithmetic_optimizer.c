@@ -159,7 +159,7 @@ static gf_status simplify(gf_pass_call *call) {
 }
 
 GF_OPTIMIZERS(arithmetic,
-              {"arithmetic", "Merges duplicate nodes, and simplifies expressions.",
-               .run = simplify},
-              {"common_subgraph_elimination", "Merges duplicate nodes.",
-               .run = gf_merge_duplicates});
+              {"arithmetic", "Merges duplicate nodes, and simplifies expressions.", .run = simplify,
+               .enters_functions = true},
+              {"common_subgraph_elimination", "Merges duplicate nodes.", .run = gf_merge_duplicates,
+               .enters_functions = true});

@@ -18,4 +18,4 @@ static gf_status fold(gf_pass_call *call) {
 
 GF_OPTIMIZERS(constfold,
               {"constfold", "Folds constants, and drops operands and ops that change nothing.",
-               .run = fold});
+               .run = fold, .enters_functions = true});

@@ -48,4 +48,4 @@ static gf_status strip_debugging(gf_pass_call *call) {
 
 GF_OPTIMIZERS(debug_stripper,
               {"debug_stripper", "Turns Assert, Print and CheckNumerics into NoOp and Identity.",
-               .run = strip_debugging});
+               .run = strip_debugging, .enters_functions = true});

@@ -84,4 +84,4 @@ static gf_status simplify_dependencies(gf_pass_call *call) {
 
 GF_OPTIMIZERS(dependency,
               {"dependency", "Removes redundant control edges, NoOp nodes and Identity nodes.",
-               .run = simplify_dependencies});
+               .run = simplify_dependencies, .enters_functions = true});

@@ -20,8 +20,8 @@ static gf_status inline_functions(gf_pass_call *call) {
   }
   GF_TRY(gf_inline_all(call->context, graph,
                        &(gf_inline_options){.calls = true, .left_alone = left_alone}));
-  return gf_library_reachable(call->context, graph->arena, graph, &graph->library);
+  return gf_prune_library(call);
 }
 
 GF_OPTIMIZERS(function, {"function", "Inlines calls, and drops the functions that nothing uses.",
-                         .run = inline_functions});
+                         .run = inline_functions, .enters_functions = true});

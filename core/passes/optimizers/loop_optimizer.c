@@ -8,4 +8,4 @@ static gf_status simplify_control_flow(gf_pass_call *call) {
 }
 
 GF_OPTIMIZERS(loop, {"loop", "Removes branches that are never taken, and unused loop variables.",
-                     .run = simplify_control_flow});
+                     .run = simplify_control_flow, .enters_functions = true});

@@ -6,4 +6,4 @@ static gf_status prune(gf_pass_call *call) {
 }
 
 GF_OPTIMIZERS(pruning, {"pruning", "Removes unneeded nodes, and those that only pass a tensor on.",
-                        .run = prune});
+                        .run = prune, .enters_functions = true});

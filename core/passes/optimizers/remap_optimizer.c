@@ -64,4 +64,4 @@ static gf_status remap(gf_pass_call *call) {
 GF_OPTIMIZERS(remap, {"remap",
                       "Folds batch norm and padding into convolutions, and spelled-out activations "
                       "into their ops.",
-                      .run = remap});
+                      .run = remap, .enters_functions = true});

@@ -33,4 +33,4 @@ static gf_status simplify_shapes(gf_pass_call *call) {
 }
 
 GF_OPTIMIZERS(shape, {"shape", "Replaces arithmetic on shapes by what inference knows of it.",
-                      .run = simplify_shapes});
+                      .run = simplify_shapes, .enters_functions = true});

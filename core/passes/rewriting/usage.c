@@ -37,11 +37,16 @@ gf_status gf_graph_usage(const gf_pass_call *call, gf_usage **result) {
   return GF_OK;
 }
 
-gf_status gf_prune_with_library(gf_pass_call *call) {
+gf_status gf_prune_library(gf_pass_call *call) {
   gf_graph *graph = call->graph;
-  GF_TRY(gf_graph_prune(call->context, graph, call->interface));
-  return graph->library ? gf_library_reachable(call->context, graph->arena, graph, &graph->library)
-                        : GF_OK;
+  return call->in_function
+             ? GF_OK
+             : gf_library_reachable(call->context, graph->arena, graph, &graph->library);
+}
+
+gf_status gf_prune_with_library(gf_pass_call *call) {
+  GF_TRY(gf_graph_prune(call->context, call->graph, call->interface));
+  return gf_prune_library(call);
 }
 
 bool gf_node_is_pure(const gf_node *node) {

@@ -15,7 +15,8 @@ typedef struct GF_NAMED_FIELDS gf_usage {
 // One entry a node id, in the call's scratch arena.
 gf_status gf_graph_usage(const gf_pass_call *call, gf_usage **result);
 
-// Removes the nodes and functions that the interface does not need.
+// Removes the functions that nothing calls; and first the nodes that the interface does not need.
+gf_status gf_prune_library(gf_pass_call *call);
 gf_status gf_prune_with_library(gf_pass_call *call);
 
 // A control edge from a Switch is alive in both branches, so it cannot stand for a tensor.

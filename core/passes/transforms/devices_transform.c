@@ -17,16 +17,6 @@ static void clear_devices(gf_graph *graph) {
   }
 }
 
-static gf_status clear_function(gf_arena *arena, const gf_function **function) {
-  gf_function *cleared = gf_arena_copy(arena, *function, sizeof **function);
-  GF_TRY_ALLOC(cleared);
-  GF_TRY(gf_graph_copy(arena, cleared->body, &cleared->body));
-  clear_devices(cleared->body);
-  cleared->serialized = (gf_bytes){0};
-  *function = cleared;
-  return GF_OK;
-}
-
 // A function's nodes keep a graph from loading on another machine just as the graph's own do.
 static gf_status remove_device(gf_pass_call *call) {
   gf_graph *graph = call->graph;
@@ -35,15 +25,16 @@ static gf_status remove_device(gf_pass_call *call) {
     return GF_OK;
   }
   gf_library *library;
-  GF_TRY(gf_library_create(graph->arena, &library));
-  library->other_fields = graph->library->other_fields;
-  for (size_t i = 0; i < graph->library->functions.count; i++) {
+  GF_TRY(gf_library_copy(graph->arena, graph->library, &library));
+  for (size_t i = 0; i < library->functions.count; i++) {
     GF_TRY(gf_context_poll(call->context));
-    const gf_function *function = graph->library->functions.items[i];
+    const gf_function *function = library->functions.items[i];
     if (function->body && names_a_device(function->body)) {
-      GF_TRY(clear_function(graph->arena, &function));
+      gf_graph *body;
+      GF_TRY(gf_graph_copy(graph->arena, function->body, &body));
+      clear_devices(body);
+      GF_TRY(gf_library_replace_body(library, function->name, body));
     }
-    GF_TRY(gf_library_add(library, function));
   }
   graph->library = library;
   return GF_OK;
