@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/tensor/loops.h"
 #include "executors/cpu/generic/copying.h"
 #include "executors/cpu/generic/math/vector_libm.h"
 #include "executors/cpu/threads/team.h"
@@ -12,6 +13,8 @@ enum {
   NARROW_ROW = 8,  // Below this many blocks, a loop along the row costs more than it copies.
 };
 
+enum { TO, FROM };  // The tensors of a loop.
+
 // A move with strides in bytes and contiguous runs as its blocks. The two innermost axes are cut
 // into tiles, and `loops` ends with the two that step from tile to tile.
 typedef struct GF_NAMED_FIELDS tiled_move {
@@ -21,7 +24,7 @@ typedef struct GF_NAMED_FIELDS tiled_move {
   gf_move_axis rows, columns;
   int64_t tile_rows, tile_columns;
   int rank;
-  gf_move_axis loops[2 * GF_MAX_RANK + 2];
+  gf_loop loops[GF_MAX_LOOPS];
 } tiled_move;
 
 static inline __attribute__((always_inline)) void copy_blocks(char *restrict to,
@@ -89,54 +92,37 @@ GF_WIDE_VECTORS static void copy_tile(char *to, const char *from, gf_move_axis r
 static void copy_tiles(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const tiled_move *move = argument;
-  int64_t at[GF_COUNT_OF(move->loops)] = {0}, to = 0, from = 0, rest = begin;
-  for (int i = move->rank - 1; rest > 0; i--) {
-    at[i] = rest % move->loops[i].size;
-    rest /= move->loops[i].size;
-    to += at[i] * move->loops[i].to;
-    from += at[i] * move->loops[i].from;
-  }
+  gf_loop_position at;
+  gf_loops_seek(move->loops, move->rank, begin, &at);
   for (int64_t tile = begin; tile < end; tile++) {
     gf_move_axis rows = move->rows, columns = move->columns;
-    rows.size = GF_MIN(move->tile_rows, rows.size - at[move->rank - 2] * move->tile_rows);
+    rows.size = GF_MIN(move->tile_rows, rows.size - at.index[move->rank - 2] * move->tile_rows);
     columns.size =
-        GF_MIN(move->tile_columns, columns.size - at[move->rank - 1] * move->tile_columns);
-    copy_tile(move->to + to, move->from + from, rows, columns, move->block);
-    for (int i = move->rank - 1; i >= 0; i--) {
-      const gf_move_axis *loop = &move->loops[i];
-      int64_t step = at[i] + 1 < loop->size ? 1 : -at[i];
-      at[i] += step;
-      to += step * loop->to;
-      from += step * loop->from;
-      if (step == 1) {
-        break;
-      }
-    }
+        GF_MIN(move->tile_columns, columns.size - at.index[move->rank - 1] * move->tile_columns);
+    copy_tile(move->to + at.offsets[TO], move->from + at.offsets[FROM], rows, columns, move->block);
+    gf_loops_advance(move->loops, move->rank, &at);
   }
 }
 
-// Drops axes of size one, merges neighbours that step as one, and makes a short contiguous run the
-// block.
+// A loop that takes `step` of an axis' turns at a time, with its strides in units of `scale`.
+static gf_loop loop_along(const gf_move_axis *axis, int64_t step, int64_t scale) {
+  return (gf_loop){.size = gf_ceil_div(axis->size, step),
+                   .strides = {[TO] = axis->to * step * scale, [FROM] = axis->from * step * scale}};
+}
+
+// Leaves as few loops as it can, and makes a short contiguous run the block.
 static void simplify(const gf_move *move, tiled_move *tiled) {
   int64_t width = tiled->block = (int64_t)move->width;
-  tiled->rank = 0;
+  int count = 0;
   for (int i = 0; i < move->rank; i++) {
-    if (move->axes[i].size == 1) {
-      continue;
-    }
-    gf_move_axis axis = {.size = move->axes[i].size,
-                         .to = move->axes[i].to * width,
-                         .from = move->axes[i].from * width};
-    gf_move_axis *outer = &tiled->loops[GF_MAX(tiled->rank - 1, 0)];
-    if (tiled->rank > 0 && outer->to == axis.size * axis.to &&
-        outer->from == axis.size * axis.from) {
-      *outer = (gf_move_axis){.size = outer->size * axis.size, .to = axis.to, .from = axis.from};
-    } else {
-      tiled->loops[tiled->rank++] = axis;
+    // An axis of one turn may have any strides.
+    if (move->axes[i].size > 1) {
+      tiled->loops[count++] = loop_along(&move->axes[i], 1, width);
     }
   }
-  const gf_move_axis *inner = &tiled->loops[GF_MAX(tiled->rank - 1, 0)];
-  if (tiled->rank > 0 && inner->to == width && inner->from == width &&
+  tiled->rank = gf_loops_merge(tiled->loops, count);
+  const gf_loop *inner = &tiled->loops[GF_MAX(tiled->rank - 1, 0)];
+  if (tiled->rank > 0 && inner->strides[TO] == width && inner->strides[FROM] == width &&
       inner->size * width <= GF_COPY_GRAIN) {
     tiled->block *= inner->size;
     tiled->rank--;
@@ -147,10 +133,10 @@ static gf_move_axis take_loop(tiled_move *move, int index) {
   if (index < 0) {
     return (gf_move_axis){.size = 1};
   }
-  gf_move_axis taken = move->loops[index];
+  const gf_loop taken = move->loops[index];
   move->rank--;
   memmove(&move->loops[index], &move->loops[index + 1], (move->rank - index) * sizeof taken);
-  return taken;
+  return (gf_move_axis){.size = taken.size, .to = taken.strides[TO], .from = taken.strides[FROM]};
 }
 
 // Tiles the innermost axis together with the next, or with the one along which the source is
@@ -160,7 +146,7 @@ static void choose_tiles(tiled_move *move) {
   int rows = move->rank - 1;
   bool transposed = false;
   for (int i = 0; i < move->rank && move->block < 64; i++) {
-    if (move->loops[i].from == move->block && llabs(move->columns.from) > move->block) {
+    if (move->loops[i].strides[FROM] == move->block && llabs(move->columns.from) > move->block) {
       rows = i;
       transposed = true;
     }
@@ -173,13 +159,8 @@ static void choose_tiles(tiled_move *move) {
   }
   move->tile_columns = GF_MIN(move->columns.size, GF_MAX(columns, 1));
   move->tile_rows = GF_MIN(move->rows.size, blocks / move->tile_columns);
-  const gf_move_axis *axes[] = {&move->rows, &move->columns};
-  int64_t steps[] = {move->tile_rows, move->tile_columns};
-  for (int i = 0; i < 2; i++) {
-    move->loops[move->rank++] = (gf_move_axis){.size = gf_ceil_div(axes[i]->size, steps[i]),
-                                               .to = axes[i]->to * steps[i],
-                                               .from = axes[i]->from * steps[i]};
-  }
+  move->loops[move->rank++] = loop_along(&move->rows, move->tile_rows, 1);
+  move->loops[move->rank++] = loop_along(&move->columns, move->tile_columns, 1);
 }
 
 bool gf_move_is_empty(const gf_move *move) {
@@ -279,13 +260,15 @@ gf_status gf_transpose(const gf_context *context, const gf_tensor *to, const gf_
 }
 
 gf_status gf_broadcast(const gf_context *context, const gf_tensor *to, const gf_tensor *from) {
-  int64_t to_strides[GF_MAX_RANK], from_strides[GF_MAX_RANK];
-  gf_shape_strides(&to->shape, to_strides);
-  gf_shape_strides(&from->shape, from_strides);
+  if (gf_tensor_elements(to) == 0) {
+    return GF_OK;
+  }
+  gf_loop loops[GF_MAX_RANK];
+  gf_loops_broadcast(loops, &to->shape, TO, &to->shape);
+  gf_loops_broadcast(loops, &to->shape, FROM, &from->shape);
   gf_move move = gf_move_between(to, from);
-  for (int i = 0, j = from->shape.rank - to->shape.rank; i < to->shape.rank; i++, j++) {
-    bool repeats = j < 0 || from->shape.dims[j] == 1;
-    gf_move_along(&move, to->shape.dims[i], to_strides[i], repeats ? 0 : from_strides[j]);
+  for (int i = 0; i < to->shape.rank; i++) {
+    gf_move_along(&move, loops[i].size, loops[i].strides[TO], loops[i].strides[FROM]);
   }
   return gf_move_run(context, &move);
 }

@@ -4,110 +4,47 @@
 #include <math.h>
 
 #include "core/tensor/convert.h"
+#include "core/tensor/loops.h"
 #include "executors/cpu/threads/team.h"
 
 // An innermost loop shorter than this changes places with the one around it.
 enum { SHORT_ROW = 8 };
 
-// A nest of loops over a dense output, along which each input has strides of its own.
-typedef struct GF_NAMED_FIELDS nest {
+_Static_assert((int)GF_ROW_INPUTS == (int)GF_LOOP_TENSORS, "each input has a stride in the loops");
+
+// Loops over a dense output, whose innermost one makes the rows.
+typedef struct GF_NAMED_FIELDS map_job {
   gf_row_function *function;
   const gf_elementwise_params *params;
   const gf_tensor *output, *inputs;
   int input_count;
-  int rank;
-  int64_t dims[GF_MAX_RANK];
-  int64_t strides[GF_MAX_RANK][GF_ROW_INPUTS];
-} nest;
-
-typedef struct GF_NAMED_FIELDS loop_job {
-  nest loop;      // With as few axes as possible.
-  int64_t lanes;  // The size of a short last axis, which `loop.rank` then leaves out; else one.
+  int outer_count;
+  gf_loop outer[GF_MAX_RANK], row;
+  gf_loop lanes;  // A short last axis, which runs around the rows; else one turn.
   int64_t sizes[GF_ROW_INPUTS], out_size;
-} loop_job;
-
-static void merge_axes(const nest *from, nest *to) {
-  to->rank = 0;
-  for (int axis = 0; axis < from->rank; axis++) {
-    int64_t size = from->dims[axis];
-    if (size == 1) {
-      continue;
-    }
-    bool continues = to->rank > 0;
-    for (int i = 0; i < from->input_count && continues; i++) {
-      continues = to->strides[to->rank - 1][i] == from->strides[axis][i] * size;
-    }
-    if (!continues) {
-      to->dims[to->rank++] = 1;
-    }
-    to->dims[to->rank - 1] *= size;
-    memcpy(to->strides[to->rank - 1], from->strides[axis], sizeof from->strides[axis]);
-  }
-  if (to->rank == 0) {
-    to->dims[to->rank++] = 1;
-  }
-}
+} map_job;
 
 static void run_rows(void *argument, int64_t begin, int64_t end,
                      __attribute__((unused)) int thread) {
-  const loop_job *job = argument;
-  const nest *loop = &job->loop;
-  int last = loop->rank - 1;
-  int64_t index[GF_MAX_RANK], offsets[GF_ROW_INPUTS] = {0}, rest = begin;
-  for (int axis = last; axis >= 0; axis--) {
-    index[axis] = rest % loop->dims[axis];
-    rest /= loop->dims[axis];
-    for (int i = 0; i < GF_ROW_INPUTS; i++) {
-      offsets[i] += index[axis] * loop->strides[axis][i];
-    }
-  }
-  gf_row row = {.out_step = job->lanes, .params = loop->params};
-  memcpy(row.steps, loop->strides[last], sizeof row.steps);
-  for (int64_t at = begin; at < end; at += row.count) {
-    row.count = GF_MIN(loop->dims[last] - index[last], end - at);
-    for (int64_t lane = 0; lane < job->lanes; lane++) {
-      row.out = (char *)loop->output->data + (at * job->lanes + lane) * job->out_size;
-      for (int i = 0; i < loop->input_count; i++) {
-        int64_t offset = offsets[i] + (lane ? lane * loop->strides[last + 1][i] : 0);
-        row.in[i] = (const char *)loop->inputs[i].data + offset * job->sizes[i];
+  const map_job *job = argument;
+  const int64_t lanes = job->lanes.size;
+  gf_loop_position position;
+  gf_loops_seek(job->outer, job->outer_count, begin / job->row.size, &position);
+  gf_row row = {.out_step = lanes, .params = job->params};
+  memcpy(row.steps, job->row.strides, sizeof row.steps);
+  for (int64_t at = begin, first = begin % job->row.size; at < end; at += row.count, first = 0) {
+    row.count = GF_MIN(job->row.size - first, end - at);
+    for (int64_t lane = 0; lane < lanes; lane++) {
+      row.out = (char *)job->output->data + (at * lanes + lane) * job->out_size;
+      for (int i = 0; i < job->input_count; i++) {
+        const int64_t offset =
+            position.offsets[i] + first * row.steps[i] + lane * job->lanes.strides[i];
+        row.in[i] = (const char *)job->inputs[i].data + offset * job->sizes[i];
       }
-      loop->function(&row);
+      job->function(&row);
     }
-    // Rewinds the axes that are done, and steps along the next.
-    for (int axis = last; axis >= 0; axis--) {
-      bool done = axis == last || index[axis] + 1 == loop->dims[axis];
-      int64_t move = done ? -index[axis] : 1;
-      index[axis] += move;
-      for (int i = 0; i < GF_ROW_INPUTS; i++) {
-        offsets[i] += move * loop->strides[axis][i];
-      }
-      if (!done) {
-        break;
-      }
-    }
+    gf_loops_advance(job->outer, job->outer_count, &position);
   }
-}
-
-static gf_status run_nest(const gf_context *context, const nest *loop) {
-  int64_t count = 1;
-  for (int axis = 0; axis < loop->rank; axis++) {
-    count *= loop->dims[axis];
-  }
-  if (count == 0) {
-    return GF_OK;
-  }
-  loop_job job = {
-      .loop = *loop, .lanes = 1, .out_size = (int64_t)gf_dtype_size(loop->output->dtype)};
-  for (int i = 0; i < loop->input_count; i++) {
-    job.sizes[i] = (int64_t)gf_dtype_size(loop->inputs[i].dtype);
-  }
-  merge_axes(loop, &job.loop);
-  const int64_t *last = &job.loop.dims[job.loop.rank - 1];
-  if (job.loop.rank > 1 && *last < SHORT_ROW && last[-1] > *last) {
-    job.lanes = *last;
-    job.loop.rank--;
-  }
-  return gf_parallel_for(context, count / job.lanes, GF_CHEAP_GRAIN / job.lanes, run_rows, &job);
 }
 
 gf_status gf_map(const gf_context *context, gf_row_function *function,
@@ -116,22 +53,32 @@ gf_status gf_map(const gf_context *context, gf_row_function *function,
   if (!function) {
     return gf_unimplemented("there is no kernel for type %s", gf_dtype_name(inputs[0].dtype));
   }
-  nest loop = {.function = function,
-               .params = params,
-               .output = output,
-               .inputs = inputs,
-               .input_count = input_count,
-               .rank = output->shape.rank};
-  memcpy(loop.dims, output->shape.dims, sizeof output->shape.dims);
-  for (int i = 0; i < input_count; i++) {
-    const gf_shape *shape = &inputs[i].shape;
-    int64_t stride = 1;
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-      loop.strides[loop.rank - shape->rank + axis][i] = shape->dims[axis] == 1 ? 0 : stride;
-      stride *= shape->dims[axis];
-    }
+  const int64_t count = gf_tensor_elements(output);
+  if (count == 0) {
+    return GF_OK;
   }
-  return run_nest(context, &loop);
+  map_job job = {.function = function,
+                 .params = params,
+                 .output = output,
+                 .inputs = inputs,
+                 .input_count = input_count,
+                 .row = {.size = 1},
+                 .lanes = {.size = 1},
+                 .out_size = (int64_t)gf_dtype_size(output->dtype)};
+  for (int i = 0; i < input_count; i++) {
+    gf_loops_broadcast(job.outer, &output->shape, i, &inputs[i].shape);
+    job.sizes[i] = (int64_t)gf_dtype_size(inputs[i].dtype);
+  }
+  int left = gf_loops_merge(job.outer, output->shape.rank);
+  if (left > 1 && job.outer[left - 1].size < GF_MIN(SHORT_ROW, job.outer[left - 2].size)) {
+    job.lanes = job.outer[--left];
+  }
+  if (left > 0) {
+    job.row = job.outer[--left];
+  }
+  job.outer_count = left;
+  return gf_parallel_for(context, count / job.lanes.size, GF_CHEAP_GRAIN / job.lanes.size, run_rows,
+                         &job);
 }
 
 gf_status gf_map_binary(const gf_context *context, gf_binary_op op, const gf_tensor *x,

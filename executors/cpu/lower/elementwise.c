@@ -3,6 +3,7 @@
 
 #include "core/ops/math/elementwise.h"
 #include "core/patterns/activation.h"
+#include "core/tensor/loops.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/lower/windows.h"
 #include "executors/cpu/steps/map.h"
@@ -36,22 +37,19 @@ typedef struct GF_NAMED_FIELDS cover {
 // False unless the term has all of the channels or one, and its other axes that are not broadcast
 // are neighbours.
 static bool find_cover(const gf_shape *shape, const gf_shape *output, int split, cover *found) {
+  gf_loop loops[GF_MAX_RANK] = {};
+  gf_loops_broadcast(loops, output, 0, shape);
   *found = (cover){.pixels = 1, .channels = 1, .repeats = 1};
-  bool ended = false;
-  for (int axis = output->rank - 1; axis >= 0; axis--) {
-    const int own = axis - (output->rank - shape->rank);
-    const int64_t size = own < 0 ? 1 : shape->dims[own];
-    if (axis >= split) {
-      found->channels *= size;
-    } else if (size > 1) {
-      if (ended) {
-        return false;
-      }
-      found->pixels *= size;
+  for (int axis = split; axis < output->rank; axis++) {
+    found->channels *= loops[axis].strides[0] ? loops[axis].size : 1;
+  }
+  for (int i = gf_loops_merge(loops, split) - 1; i >= 0; i--) {
+    if (!loops[i].strides[0]) {
+      found->repeats *= found->pixels == 1 ? loops[i].size : 1;
     } else if (found->pixels == 1) {
-      found->repeats *= output->dims[axis];
+      found->pixels = loops[i].size;
     } else {
-      ended |= output->dims[axis] > 1;
+      return false;
     }
   }
   return found->channels == 1 || found->channels == gf_shape_product(output, split, output->rank);

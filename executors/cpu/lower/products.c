@@ -120,6 +120,10 @@ static void swap_sides(contraction *c) {
   }
 }
 
+static gf_loop loop_along(const gf_product_axis *axis) {
+  return (gf_loop){.size = axis->size, .strides = {axis->a, axis->b, axis->c}};
+}
+
 // Sorts the axes into terms, columns, rows and batches. False if the kernel cannot take them.
 static bool arrange(const contraction *c, gf_product *product) {
   *product = (gf_product){.rows = {.size = 1},
@@ -146,7 +150,7 @@ static bool arrange(const contraction *c, gf_product *product) {
   }
   for (int i = 0; i < left; i++) {
     if (i < row_begin || i >= row_end) {
-      product->batches[product->batch_rank++] = c->axes[i];
+      product->batches[product->batch_rank++] = loop_along(&c->axes[i]);
     }
   }
   // One sum a call would be slower than the generic kernel.
@@ -159,11 +163,12 @@ static bool arrange(const contraction *c, gf_product *product) {
 static bool is_plain(const gf_product *product, bool of_c, int64_t elements) {
   int64_t stride = of_c ? product->columns.size : product->terms.size;
   for (int i = product->batch_rank; i >= 0; i--) {
-    const gf_product_axis *axis = i == product->batch_rank ? &product->rows : &product->batches[i];
-    if (axis->size > 1 && (of_c ? axis->c : axis->a) != stride) {
+    const gf_loop loop =
+        i == product->batch_rank ? loop_along(&product->rows) : product->batches[i];
+    if (loop.size > 1 && loop.strides[of_c ? 2 : 0] != stride) {
       return false;
     }
-    stride *= axis->size;
+    stride *= loop.size;
   }
   return stride == elements;
 }

@@ -10,16 +10,9 @@ static bool is_thin(const gf_product *product) {
 }
 
 static gf_product_axis batch_offsets(const gf_product *product, int64_t batch) {
-  gf_product_axis offsets = {};
-  for (int i = product->batch_rank - 1; i >= 0; i--) {
-    const gf_product_axis *axis = &product->batches[i];
-    const int64_t index = batch % axis->size;
-    batch /= axis->size;
-    offsets.a += index * axis->a;
-    offsets.b += index * axis->b;
-    offsets.c += index * axis->c;
-  }
-  return offsets;
+  gf_loop_position at;
+  gf_loops_seek(product->batches, product->batch_rank, batch, &at);
+  return (gf_product_axis){.a = at.offsets[0], .b = at.offsets[1], .c = at.offsets[2]};
 }
 
 // Multiplies pixels [pixel, end), all of one batch, by some columns of B.

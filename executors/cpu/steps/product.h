@@ -2,6 +2,7 @@
 // either side cost nothing. The output's pixels are batches times rows.
 #pragma once
 
+#include "core/tensor/loops.h"
 #include "executors/cpu/steps/step.h"
 
 // An axis, with its strides in the dense A, B and C; zero in one that lacks or broadcasts it.
@@ -13,7 +14,7 @@ typedef struct GF_NAMED_FIELDS gf_product_axis {
 // plain matrices if their access is the same pixels.
 typedef struct GF_NAMED_FIELDS gf_product {
   gf_product_axis rows, columns, terms;
-  gf_product_axis batches[GF_MAX_RANK];
+  gf_loop batches[GF_MAX_RANK];  // With the strides of A, B and C.
   int batch_rank;
   int64_t panel_columns, block_columns;  // Set when it is prepared.
 } gf_product;

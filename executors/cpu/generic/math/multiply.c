@@ -1,5 +1,6 @@
 #include "executors/cpu/generic/math/multiply.h"
 
+#include "core/tensor/loops.h"
 #include "executors/cpu/generic/math/vector_libm.h"
 #include "executors/cpu/generic/move.h"
 #include "executors/cpu/threads/team.h"
@@ -22,20 +23,10 @@ typedef struct GF_NAMED_FIELDS multiplication {
   const gf_context *context;
   const gf_tensor *a, *b, *product;
   block whole;
+  gf_loop batches[GF_MAX_RANK];  // With the strides of a and b.
+  int batch_rank;
   int64_t row_blocks, block_columns, column_blocks;
 } multiplication;
-
-// Which of an operand's matrices belongs to one of the product's.
-static int64_t matrix_index(const gf_shape *operand, const gf_shape *product, int64_t batch) {
-  int64_t index = 0, stride = 1;
-  for (int back = 3; back <= operand->rank; back++) {
-    int64_t size = operand->dims[operand->rank - back], full = product->dims[product->rank - back];
-    index += size == 1 ? 0 : batch % full * stride;
-    batch /= full;
-    stride *= size;
-  }
-  return index;
-}
 
 static gf_status multiply_blocks(void *argument, int64_t begin, int64_t end,
                                  __attribute__((unused)) int thread) {
@@ -47,12 +38,10 @@ static gf_status multiply_blocks(void *argument, int64_t begin, int64_t end,
     int64_t batch = task / job->column_blocks / job->row_blocks;
     int64_t row = task / job->column_blocks % job->row_blocks * BLOCK_ROWS;
     int64_t column = task % job->column_blocks * job->block_columns;
-    int64_t a =
-        matrix_index(&job->a->shape, &job->product->shape, batch) * whole->rows * whole->depth +
-        row * whole->a_row;
-    int64_t b =
-        matrix_index(&job->b->shape, &job->product->shape, batch) * whole->depth * whole->columns +
-        column * whole->b_column;
+    gf_loop_position matrices;
+    gf_loops_seek(job->batches, job->batch_rank, batch, &matrices);
+    int64_t a = matrices.offsets[0] + row * whole->a_row;
+    int64_t b = matrices.offsets[1] + column * whole->b_column;
     block part = *whole;
     part.rows = GF_MIN(BLOCK_ROWS, whole->rows - row);
     part.columns = GF_MIN(job->block_columns, whole->columns - column);
@@ -89,6 +78,9 @@ gf_status gf_multiply(const gf_context *context, const gf_matmul_params *sizes, 
                                   .b_column = sizes->transpose_b ? depth : 1,
                                   .out_row = columns},
                         .row_blocks = gf_ceil_div(rows, BLOCK_ROWS)};
+  gf_loops_broadcast(job.batches, &product->shape, 0, &a->shape);
+  gf_loops_broadcast(job.batches, &product->shape, 1, &b->shape);
+  job.batch_rank = product->shape.rank - 2;
   // A small result is cut into single panels, so that a deep product still has a task a thread.
   const bool is_small = gf_tensor_elements(product) < 4 * BLOCK_ROWS * BLOCK_COLUMNS;
   job.block_columns =
