@@ -1,6 +1,8 @@
 // Graphs that the server's tests share, in test_module's lines.
 #pragma once
 
+#include <stdlib.h>
+
 #include "tests/support/http_client.h"
 
 // y = relu(x * [[1, 2], [3, -4]]), so [1, 1] gives [4, 0] and [2, 0] gives [2, 4].
@@ -24,6 +26,15 @@
 
 static inline gf_bytes ones_npy(void) {
   return test_npy_file(TEST_TENSOR(test_arena(), GF_FLOAT, GF_SHAPE(1, 2), 1, 1));
+}
+
+// The path of a compressed SavedModel with the signatures serving_default and look_up.
+static inline const char *saved_model_archive(void) {
+  const char *path = test_path("saved_model.tgz");
+  assert_int_equal(system(test_format("tar czf %s -C '%s' tf2", path,
+                                      GF_SOURCE_DIR "/tests/core/formats/saved_models")),
+                   0);
+  return path;
 }
 
 static inline test_reply execute_ones(const test_server *server, const char *id) {
