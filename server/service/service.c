@@ -38,6 +38,10 @@ static gf_status add_executors(gf_service *service) {
   gf_executor *executor = NULL;
   GF_TRY(gf_cpu_executor_create(&executor));
   GF_TRY(gf_executors_add(&service->executors, executor));
+  GF_REQUIRE(
+      options->remotes.count > 0 ||
+          !(options->remote_token_file || options->remote_ca_file || options->remote_proxy),
+      "--remote-token-file, --remote-ca-file and --remote-proxy have no effect without --remote");
   for (size_t i = 0; i < options->remotes.count; i++) {
     GF_TRY(gf_status_prefix(add_remote(service, options->remotes.items[i]), "--remote"));
   }

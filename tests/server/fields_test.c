@@ -56,6 +56,9 @@ static const field_case cases[] = {
   {.verbs = REWRITES, .field = "targets", .value = "['again']", .option = "again", .sign = "again", .graph = TWO_CLUSTER_GRAPH, .spec = "'outputs':['y']", .as_text = true},
   {.verbs = "inspect", .field = "targets", .value = "['again']", .option = "again", .sign = "again", .graph = TWO_CLUSTER_GRAPH, .spec = "'outputs':['y']"},
   {.verbs = REWRITES, .field = "store", .value = "true", .sign = "Location: /v1/graphs/"},
+  {.verbs = "graphs", .field = "temporary", .value = "true", .sign = "'id':'temporary-"},
+  {.verbs = "inspect models", .field = "inputs", .value = "[{'name':'x','shape':[7,2]}]", .sign = "'shape':[7,2]"},
+  {.verbs = "execute", .field = "outputs", .value = "[{'name':'y','parameters':{'binary_data':true}}]", .sign = "'binary_data_size':8"},
 
   {.verbs = "execute compare models", .field = "executor", .value = "'peer'", .option = "peer", .sign = "--max-nodes", .graph = BF16_GRAPH, .fails = true},
   {.verbs = "execute compare models", .field = "fallback", .value = "'cpu'", .option = "cpu", .sign = "!absent", .graph = FUSED_FOR_ABSENT},
@@ -241,7 +244,9 @@ static void check_cases(door *ask) {
   for (const field_case *row = cases; row < cases + GF_COUNT_OF(cases); row++) {
     char *verbs = (char *)test_format("%s", row->verbs);
     for (const char *verb; (verb = strsep(&verbs, " "));) {
-      if (ask == on_command_line && !command_with(verb, row->field)) {
+      const bool is_list_of_objects =
+          strncmp(row->value, "[{", 2) == 0;  // Options take only names.
+      if (ask == on_command_line && (is_list_of_objects || !command_with(verb, row->field))) {
         continue;
       }
       const outcome with = ask(row, verb, true), without = ask(row, verb, false);

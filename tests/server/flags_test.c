@@ -246,11 +246,12 @@ TEST(describes_inputs) {
 }
 
 TEST(takes_a_border) {
-  const char *both =
+  const char *report =
       GRAPHFUSE("fuse", dense(), "--json", "--border_inputs=product", "--border_outputs=y").text;
-  assert_contains(both, "{\"node\":\"product\",\"reason\":\"it is outside the border\"}");
-  both = GRAPHFUSE("fuse", dense(), "--json", "--border_inputs=x", "--border_outputs=product").text;
-  assert_contains(both, "{\"node\":\"y\",\"reason\":\"it is outside the border\"}");
+  assert_contains(report, "\"nodes\":[\"y\"]");
+  report =
+      GRAPHFUSE("fuse", dense(), "--json", "--border_inputs=x", "--border_outputs=product").text;
+  assert_contains(report, "{\"node\":\"y\",\"reason\":\"it is outside the border\"}");
 }
 
 TEST(options_override_the_spec) {
@@ -295,9 +296,10 @@ static const struct {
     {"server/store_api_test.c", "--store --max-store-size --cache-size"},
     {"server/serving_api_test.c", "--models"},
     {"server/limits_api_test.c",
-     "--workers --timeout --idle-timeout --drain-delay --drain-timeout --max-queue "
-     "--max-connections --max-body-size"},
-    {"executors/remote/remote_test.c", "--remote --remote-token-file"},
+     "--workers --timeout --drain-delay --drain-timeout --max-queue --max-body-size"},
+    {"server/connections_api_test.c", "--idle-timeout --max-connections"},
+    {"executors/remote/remote_test.c",
+     "--remote --remote-token-file --remote-ca-file --remote-proxy"},
 };
 
 static bool is_tested(const gf_command *command, const char *flag) {

@@ -114,6 +114,7 @@ TEST(refuses_options) {
   assert_refused("no effect", "summarize", graph, "--input_shape=x=1,2");
   assert_refused("no effect", "summarize", graph, "--json", "--print_structure");
   assert_refused("no effect", "compare", graph, graph, "--precision=bf16");
+  assert_refused("without --remote", "summarize", graph, "--remote-token-file", graph);
   assert_refused("only a SavedModel", "run", graph, "--signature=s");
   assert_refused("no effect", "summarize", graph, "--hexagon=emulator",
                  test_format("--remote=hexagon=%s", server.url));

@@ -123,10 +123,25 @@ TEST(follows_a_folder_of_models) {
   assert_reply(put_model("found", DENSE_GRAPH, "{}"), 409, "--models");
 }
 
+TEST(reads_a_linked_model_anew_when_only_its_weights_change) {
+  const char *model = GF_SOURCE_DIR "/tests/core/formats/saved_models/tf2";
+  const char *weights = test_path("models/linked/1/variables");
+  assert_int_equal(
+      symlink(test_format("%s/saved_model.pb", model), test_path("models/linked/1/saved_model.pb")),
+      0);
+  assert_int_equal(symlink(test_format("%s/variables", model), weights), 0);
+  const char *path = "/v1/models/linked:predict", *json = "{'inputs':{'x':[1,10],'n':3}}";
+  assert_reply(TEST_HTTP(&server, path, .json = json), 200, "[6.0,93.0]");
+  assert_int_equal(unlink(weights), 0);
+  assert_int_equal(symlink(test_format("%s/../tf1_text/variables", model), weights), 0);
+  assert_reply(TEST_HTTP(&server, path, .json = json), 400, "checkpoint");
+}
+
 RUN_TESTS_WITH_SERVER(TEST_LIST("--models", test_path("models/")),
                       cmocka_unit_test(describes_a_model_in_both_protocols),
                       cmocka_unit_test(infers_only_on_a_models_own_tensors),
                       cmocka_unit_test(reads_and_writes_compressed_bodies),
                       cmocka_unit_test(predicts_in_row_and_column_form),
                       cmocka_unit_test(makes_a_version_only_of_what_can_run),
-                      cmocka_unit_test(follows_a_folder_of_models))
+                      cmocka_unit_test(follows_a_folder_of_models),
+                      cmocka_unit_test(reads_a_linked_model_anew_when_only_its_weights_change))

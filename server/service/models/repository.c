@@ -121,14 +121,21 @@ static gf_status locate_in_folder(gf_arena *arena, const char *folder,
     return gf_error(GF_NOT_FOUND, "its folder holds neither a SavedModel nor one graph file");
   }
   const char *file = gf_arena_printf(arena, "%s/%s", folder, graph);
-  GF_TRY_ALLOC(file);
-  struct stat info;
+  const char *index = gf_arena_printf(arena, "%s/variables/variables.index", folder);
+  GF_TRY_ALLOC(file && index);
+  struct stat info, weights = {0};
   if (stat(file, &info) != 0) {
     return gf_unreadable_file(file);
   }
+  // In a cache of links, versions with other weights share one graph file. A model may have none.
+  if (is_saved_model) {
+    stat(index, &weights);
+  }
   location->path = is_saved_model ? folder : file;
-  location->stamp = gf_arena_printf(arena, "%s@%ju:%jd.%ld", file, (uintmax_t)info.st_ino,
-                                    (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
+  location->stamp = gf_arena_printf(arena, "%s@%ju:%jd.%ld@%ju:%jd.%ld", file,
+                                    (uintmax_t)info.st_ino, (intmax_t)info.st_ctim.tv_sec,
+                                    info.st_ctim.tv_nsec, (uintmax_t)weights.st_ino,
+                                    (intmax_t)weights.st_ctim.tv_sec, weights.st_ctim.tv_nsec);
   GF_TRY_ALLOC(location->stamp);
   return GF_OK;
 }
