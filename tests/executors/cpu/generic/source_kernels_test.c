@@ -39,13 +39,17 @@ TEST(a_seeded_op_moves_on_in_a_loop) {
   GF_AUTO_MODULE(module);
   module =
       test_module("n = Placeholder() dtype=int32; y = RandomUniform(n) dtype=float seed=1 seed2=2");
-  gf_context second_turn = *test_context();
-  second_turn.visit = 1;
+  atomic_int_fast64_t position = 0;
+  gf_context loop = *test_context();
+  loop.random_position = &position;
   gf_tensor shape = TEST_TENSOR(&arena, GF_INT32, GF_SHAPE(1), 3);
   gf_tensor expected = TEST_TENSOR(&arena, GF_FLOAT, GF_SHAPE(3), 0.16840732097625732,
                                    0.8891061544418335, 0.5354969501495361);
   GF_AUTO_TENSOR(numbers);
-  assert_ok(gf_cpu_evaluator.evaluate(&second_turn, module->graph->nodes[1], &shape, &numbers));
+  for (int turn = 0; turn < 2; turn++) {
+    gf_tensor_release(&numbers);
+    assert_ok(gf_cpu_evaluator.evaluate(&loop, module->graph->nodes[1], &shape, &numbers));
+  }
   assert_tensors_close(&numbers, &expected, 1e-6);
 }
 
