@@ -24,6 +24,7 @@ typedef struct GF_NAMED_FIELDS loan {
   LIST_ENTRY(loan) links;
   entry *item;
   const gf_arena *holder;
+  size_t found_bytes;
   bool is_builder;
 } loan;
 
@@ -202,7 +203,8 @@ gf_status gf_cache_borrow(gf_cache *cache, const gf_context *context, gf_arena *
   pthread_mutex_lock(&cache->lock);
   gf_status status = find_or_add(cache, context, key, build != NULL, &item);
   if (item) {
-    *lent = (loan){.item = item, .holder = holder, .is_builder = !item->value};
+    *lent = (loan){
+        .item = item, .holder = holder, .found_bytes = size_of(item), .is_builder = !item->value};
     LIST_INSERT_HEAD(&cache->loans, lent, links);
   }
   pthread_mutex_unlock(&cache->lock);
@@ -218,20 +220,25 @@ gf_status gf_cache_borrow(gf_cache *cache, const gf_context *context, gf_arena *
   return gf_arena_defer(holder, give_back, lent);
 }
 
-size_t gf_cache_lent_bytes(gf_cache *cache, const gf_arena *holder, const gf_budget *except) {
-  size_t size = 0;
+gf_cache_loans gf_cache_measure_loans(gf_cache *cache, const gf_arena *holder,
+                                      const gf_budget *except) {
+  gf_cache_loans loans = {};
   pthread_mutex_lock(&cache->lock);
   const uint64_t visit = ++cache->visits;
   const loan *lent = NULL;
   LIST_FOREACH(lent, &cache->loans, links) {
     entry *item = lent->item;
-    if (lent->holder == holder && item->arena.budget != except && item->visit != visit) {
+    if (lent->holder == holder && item->visit != visit) {
       item->visit = visit;
-      size += size_of(item);
+      loans.bytes += item->arena.budget == except ? 0 : size_of(item);
+      loans.found_bytes += lent->found_bytes;
     }
   }
+  LIST_FOREACH(lent, &cache->loans, links) {
+    loans.are_shared |= lent->holder != holder && lent->item->visit == visit;
+  }
   pthread_mutex_unlock(&cache->lock);
-  return size;
+  return loans;
 }
 
 void gf_cache_disown(gf_cache *cache, const gf_arena *holder) {

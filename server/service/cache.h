@@ -29,8 +29,15 @@ gf_status gf_cache_borrow(gf_cache *cache, const gf_context *context, gf_arena *
 // Drops the entries whose keys start with `prefix`, and says how many there were.
 size_t gf_cache_forget(gf_cache *cache, const char *prefix);
 
-// What the entries that are lent to `holder` take, but for the one whose budget is `except`.
-size_t gf_cache_lent_bytes(gf_cache *cache, const gf_arena *holder, const gf_budget *except);
+// The entries that are lent to one holder.
+typedef struct GF_NAMED_FIELDS gf_cache_loans {
+  size_t bytes;        // Of all but the one whose budget is `except`.
+  size_t found_bytes;  // Of all, when they were lent.
+  bool are_shared;     // Another holder has one too, and may have made it grow.
+} gf_cache_loans;
+
+gf_cache_loans gf_cache_measure_loans(gf_cache *cache, const gf_arena *holder,
+                                      const gf_budget *except);
 
 // For a holder whose work has failed: drops the entries that it built, if they would push others
 // out.

@@ -53,19 +53,22 @@ static gf_status blame_request(gf_status status) {
   return restate(status, GF_RESOURCE_EXHAUSTED, "the request is too large for this server");
 }
 
-// What the call held when it was refused, with the cached graphs that it uses and the refused
-// block.
-static size_t measure_need(const gf_call *call, gf_shortage shortage) {
+// What the call held when it was refused, with the refused block and the cached graphs that it
+// uses.
+static size_t measure_need(const gf_call *call, gf_shortage shortage, gf_cache_loans loans) {
   const gf_budget *own = call->context.budget;
-  return shortage.wanted + (shortage.charged == own ? 0 : gf_budget_used(own)) +
-         gf_cache_lent_bytes(call->service->cache, &call->arena, shortage.charged);
+  if (shortage.charged == own) {
+    return shortage.wanted + (loans.are_shared ? loans.found_bytes : loans.bytes);
+  }
+  return gf_budget_used(own) +
+         (loans.are_shared ? loans.found_bytes : shortage.wanted + loans.bytes);
 }
 
 // What other requests hold, with the cached graphs that they use.
 static size_t measure_others(const gf_call *call, size_t idle) {
   const size_t used = gf_budget_used(call->service->budget);
   const size_t known = idle + gf_budget_used(call->context.budget) +
-                       gf_cache_lent_bytes(call->service->cache, &call->arena, NULL);
+                       gf_cache_measure_loans(call->service->cache, &call->arena, NULL).bytes;
   return used - GF_MIN(known, used);
 }
 
@@ -75,14 +78,17 @@ static gf_status relieve(const gf_call *call, gf_status status, int *lone_failur
   const gf_service *service = call->service;
   const gf_shortage shortage = gf_status_shortage(status);
   const size_t capacity = gf_budget_capacity(service->budget);
-  const size_t margin = capacity / UNREACHABLE_SHARE;
-  const size_t need = measure_need(call, shortage);
-  if (need > capacity - margin) {
+  const gf_cache_loans loans =
+      gf_cache_measure_loans(service->cache, &call->arena, shortage.charged);
+  const size_t need = measure_need(call, shortage, loans);
+  const size_t idle = gf_cache_idle_bytes(service->cache);
+  // A graph that nearly fills the server leaves little for its requests to share.
+  const size_t margin = (capacity - GF_MIN(loans.found_bytes, capacity)) / UNREACHABLE_SHARE;
+  if (need > capacity - (idle < margin ? margin : 0)) {
     return blame_request(status);
   }
   // The full need is unknown. If the cache is small beside both this request and the others, they
   // would most likely run short again without it.
-  const size_t idle = gf_cache_idle_bytes(service->cache);
   const size_t others = measure_others(call, idle);
   const bool is_alone = others < margin / 2;
   const bool evicts = idle >= shortage.missing && (is_alone || idle >= GF_MIN(need, others));
