@@ -81,6 +81,11 @@ TEST(names_a_damaged_file_until_it_is_stored_again) {
   assert_reply(TEST_HTTP(&server, "/v2/models/m/infer", .json = "{" ONES_INPUT "}"), 200,
                "'data':[2.0,2.0]");
   assert_true(gf_bytes_equal(TEST_HTTP(&server, test_format("/v1/graphs/%s", id)).body, graph));
+  // A sound file under another graph's id, with whatever attributes it has.
+  assert_int_equal(
+      link(test_path(test_format("damaged/graphs/%s", id)), test_path("damaged/graphs/" NO_OP_ID)),
+      0);
+  assert_reply(execute_ones(&server, NO_OP_ID), 500, test_format("is now %s", id));
   test_write_file("damaged/models/m/1.json", gf_bytes_of("{\"gra"));
   assert_reply(TEST_HTTP(&server, "/v2/models/m/ready"), 500, "models/m/1.json is damaged");
   test_server_stop(&server);

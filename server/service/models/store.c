@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <nettle/base16.h>
-#include <nettle/sha2.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +13,6 @@
 #include <unistd.h>
 
 enum { MAX_NAME_LENGTH = 128, MAX_FOLDER_LENGTH = PATH_MAX - 512, LOCK_RETRY_US = 500 };
-enum { HASH_SLICE = 8 << 20 };  // Milliseconds of work between looks at the deadline.
 
 // A path within the store, which lasts to the end of the calling block.
 #define STORE_PATH(store, format, ...) \
@@ -183,23 +180,6 @@ static gf_status publish_draft(draft *pending, const gf_bytes *pieces, size_t co
   return GF_OK;
 }
 
-gf_status gf_identify_graph(const gf_context *context, const gf_bytes *pieces, size_t count,
-                            gf_graph_id *id) {
-  struct sha256_ctx hash;
-  sha256_init(&hash);
-  for (size_t i = 0; i < count; i++) {
-    for (size_t at = 0; at < pieces[i].size; at += HASH_SLICE) {
-      GF_TRY(gf_context_poll(context));
-      sha256_update(&hash, GF_MIN(pieces[i].size - at, HASH_SLICE), pieces[i].data + at);
-    }
-  }
-  uint8_t digest[SHA256_DIGEST_SIZE];
-  sha256_digest(&hash, sizeof digest, digest);
-  *id = (gf_graph_id){0};
-  base16_encode_update(id->text, sizeof digest, digest);
-  return GF_OK;
-}
-
 static bool file_holds(const gf_context *context, const char *path, const gf_bytes *pieces,
                        size_t count, size_t size) {
   GF_AUTO_BLOB(file);
@@ -234,6 +214,7 @@ gf_status gf_store_add_graph(const gf_store *store, const gf_context *context,
   if (!file_holds(context, path, pieces, count, size)) {
     GF_CLEANUP(discard_draft) draft pending = {.file = -1};
     GF_TRY(begin_graph(store, context, path, size, &pending));
+    GF_TRY(gf_seal_graph_file(context, id->text, pending.file, pieces, count));
     GF_TRY(publish_draft(&pending, pieces, count, path));
   }
   // Also when the file was there: whoever renamed it may not have got this far.
@@ -267,16 +248,7 @@ gf_status gf_store_read_graph(const gf_store *store, const gf_context *context, 
   GF_TRY(gf_store_graph_size(store, id, &(size_t){0}));
   GF_AUTO_DESCRIPTOR file = open(STORE_PATH(store, "graphs/%s", id), O_RDONLY | O_CLOEXEC);
   GF_TRY(file < 0 ? graph_error(id) : gf_read_all(context, file, blob));
-  const gf_bytes contents = gf_blob_bytes(*blob);
-  gf_graph_id found;
-  GF_TRY(gf_identify_graph(context, &contents, 1, &found));
-  if (!gf_streq(found.text, id)) {
-    return gf_error(GF_INTERNAL,
-                    "the stored graph %s is damaged: the SHA-256 of its %zu bytes is now %s; "
-                    "upload the file again (POST /v1/graphs) to mend it",
-                    id, contents.size, found.text);
-  }
-  return GF_OK;
+  return gf_check_graph_file(context, id, file, gf_blob_bytes(*blob));
 }
 
 gf_status gf_store_list_graphs(const gf_store *store, gf_arena *arena, gf_names *ids) {

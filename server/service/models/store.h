@@ -9,12 +9,7 @@
 #pragma once
 
 #include "server/service/models/files.h"
-
-enum { GF_ID_LENGTH = 64 };
-
-typedef struct gf_graph_id {
-  char text[GF_ID_LENGTH + 1];
-} gf_graph_id;
+#include "server/service/models/graph_id.h"
 
 typedef struct gf_store {
   const char *folder;  // Borrowed; null where there is no store.
@@ -25,10 +20,6 @@ typedef GF_LIST(int64_t) gf_versions;
 
 // Creates the folders, and clears away what writers that were killed left behind.
 gf_status gf_store_prepare(const gf_store *store, const gf_context *context);
-
-// The id of the file that the pieces make up.
-gf_status gf_identify_graph(const gf_context *context, const gf_bytes *pieces, size_t count,
-                            gf_graph_id *id);
 
 // Durable on return. Storing a graph again repairs its file if that was damaged.
 gf_status gf_store_add_graph(const gf_store *store, const gf_context *context,
