@@ -183,7 +183,7 @@ static gf_status read_config(reader *r) {
 
 gf_status gf_parse_rewriter_config(gf_arena *arena, const gf_passes *plugins, const cJSON *config,
                                    gf_pipeline *pipeline) {
-  *pipeline = (gf_pipeline){0};
+  *pipeline = (gf_pipeline){};
   reader r = {.arena = arena,
               .plugins = plugins,
               .config = cJSON_IsNull(config) ? NULL : config,

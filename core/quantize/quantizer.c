@@ -9,7 +9,7 @@
 
 // Folding a graph from quantization-aware training would take its weights off their grids.
 static gf_status simplify(gf_quantizer *job) {
-  gf_pipeline pipeline = {0};
+  gf_pipeline pipeline = {};
   bool is_marked = gf_quant_has_marks(job->module->graph);
   GF_TRY(gf_parse_transforms(job->arena, NULL, is_marked ? FLATTENING : FOLDING, &pipeline));
   GF_CLEANUP(gf_report_cleanup) cJSON *unread = cJSON_CreateObject();

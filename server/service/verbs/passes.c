@@ -65,13 +65,13 @@ static gf_status run_pipeline(gf_call *call, const gf_pipeline *pipeline) {
 static gf_status transform(gf_call *call) {
   const char *text = gf_json_text(call->spec, "transforms", NULL);
   GF_REQUIRE(text, "'transforms' is missing; an example is \"fold_constants fold_batch_norms\"");
-  gf_pipeline pipeline = {0};
+  gf_pipeline pipeline = {};
   GF_TRY(gf_parse_transforms(&call->arena, &call->service->passes, text, &pipeline));
   return run_pipeline(call, &pipeline);
 }
 
 static gf_status optimize(gf_call *call) {
-  gf_pipeline pipeline = {0};
+  gf_pipeline pipeline = {};
   GF_TRY(gf_parse_rewriter_config(&call->arena, &call->service->passes,
                                   gf_json_member(call->spec, "rewriter_config"), &pipeline));
   return run_pipeline(call, &pipeline);
