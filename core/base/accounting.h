@@ -27,6 +27,22 @@ gf_status gf_arena_charge(gf_arena *arena, size_t size);
 void *gf_reserve(gf_budget *budget, size_t capacity);
 bool gf_commit(void *block, size_t size);
 
+// The bytes of a block from gf_alloc that gf_block_spill would move; zero once it has.
+size_t gf_block_spillable(const void *block);
+
+// Moves a large block's contents into an empty file, from which the system reads pages back as they
+// are used. Its address and its charge stay. Others may read it meanwhile, and write its first
+// GF_ALIGNMENT bytes. On any failure it stays in memory.
+void gf_block_spill(void *block, int file);
+
+// The block from gf_alloc that holds a blob's bytes; null if something else does.
+void *gf_blob_block(gf_blob *blob);
+
+// Calls `visit` for the arena's own blocks and those of the blobs that it holds, each with its
+// spillable size.
+void gf_arena_visit_blocks(const gf_arena *arena,
+                           void (*visit)(void *block, size_t size, void *argument), void *argument);
+
 // A refused charge. The budgets may be gone since, so only compare them.
 typedef struct GF_NAMED_FIELDS gf_shortage {
   const gf_budget *full;     // The one whose limit refused it; null if none did.

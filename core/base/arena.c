@@ -174,6 +174,20 @@ gf_status gf_arena_charge(gf_arena *arena, size_t size) {
   return gf_arena_defer(arena, refund, made);
 }
 
+void gf_arena_visit_blocks(const gf_arena *arena,
+                           void (*visit)(void *block, size_t size, void *argument),
+                           void *argument) {
+  for (chunk *own = arena->chunks; own; own = own->next) {
+    visit(own, gf_block_spillable(own), argument);
+  }
+  for (const cleanup *entry = arena->cleanups; entry; entry = entry->next) {
+    void *block = entry->release == release_blob ? gf_blob_block(entry->object) : NULL;
+    if (block) {
+      visit(block, gf_block_spillable(block), argument);
+    }
+  }
+}
+
 void *gf_arena_grow(gf_arena *arena, const void *items, size_t *capacity, size_t item_size) {
   size_t grown_capacity = GF_MAX(*capacity * 2, 4);
   void *grown = gf_arena_alloc(arena, grown_capacity * item_size);

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/accounting.h"
+
 gf_blob *gf_blob_create(gf_budget *budget, size_t size) {
   gf_blob *blob = gf_alloc(budget, GF_MIN(size, SIZE_MAX - GF_ALIGNMENT) + GF_ALIGNMENT);
   if (blob) {
@@ -46,6 +48,13 @@ static void unmap(void *data, size_t size) {
 
 gf_blob *gf_blob_adopt(gf_budget *budget, void *block, size_t size) {
   return wrap(budget, block, size, free_block);
+}
+
+void *gf_blob_block(gf_blob *blob) {
+  if (!blob->release_data) {
+    return blob;
+  }
+  return blob->release_data == free_block ? blob->data : NULL;
 }
 
 static gf_status map_descriptor(gf_budget *budget, int file, gf_blob **blob) {

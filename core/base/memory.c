@@ -39,6 +39,7 @@ typedef struct GF_NAMED_FIELDS block_header {
   gf_pages memory;  // Of size zero if malloc gave it.
   gf_budget *budget;
   size_t charge;
+  atomic_bool is_spilled;
 } block_header;
 
 static _Thread_local struct {
@@ -258,6 +259,30 @@ bool gf_commit(void *block, size_t size) {
   return true;
 }
 
+// All but the first page, which has the header and whatever else its owner keeps writing.
+static gf_pages spillable_pages(const block_header *header) {
+  const size_t first = gf_round_to_pages(1);
+  return (gf_pages){.start = header->memory.start + first,
+                    .size = header->memory.size ? header->charge - first : 0};
+}
+
+size_t gf_block_spillable(const void *block) {
+#ifdef GF_ADDRESS_SANITIZER  // Every block is malloc's, and its header is poisoned.
+  (void)block;
+  return 0;
+#else
+  const block_header *header = (const block_header *)block - 1;
+  return header->is_spilled ? 0 : spillable_pages(header).size;
+#endif
+}
+
+void gf_block_spill(void *block, int file) {
+  block_header *header = (block_header *)block - 1;
+  if (gf_block_spillable(block) && !atomic_exchange(&header->is_spilled, true)) {
+    gf_pages_spill(spillable_pages(header), file);
+  }
+}
+
 static void free_to_heap(void *start, size_t size) {
   free(start);
   heap_batch.freed += size;
@@ -273,6 +298,9 @@ void gf_free(void *block) {
   }
   GF_UNPOISON((block_header *)block - 1, sizeof(block_header));
   const block_header header = ((block_header *)block)[-1];
+  if (header.is_spilled) {
+    gf_pages_unspill(spillable_pages(&header));
+  }
   if (header.memory.size == 0) {
     free_to_heap(header.memory.start, header.charge);
   } else if (header.charge < header.memory.size) {

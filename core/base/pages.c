@@ -1,5 +1,6 @@
 #include "core/base/pages.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -195,4 +196,29 @@ void gf_pages_cancel(gf_pages reserved, size_t claimed) {
   pthread_mutex_unlock(&pool.lock);
   unmap(slice(reserved, resident, reserved.size));
   gf_pages_give_back(slice(reserved, 0, resident));
+}
+
+// Readers see the old pages or the new ones, and a failure leaves the old.
+static void replace(gf_pages pages, void *mapping) {
+  if (mapping != MAP_FAILED && mremap(mapping, pages.size, pages.size,
+                                      MREMAP_MAYMOVE | MREMAP_FIXED, pages.start) == MAP_FAILED) {
+    munmap(mapping, pages.size);
+  }
+}
+
+void gf_pages_spill(gf_pages pages, int file) {
+  for (size_t done = 0; done < pages.size;) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(file, pages.start + done, pages.size - done));
+    if (written <= 0) {
+      return;
+    }
+    done += (size_t)written;
+  }
+  replace(pages, mmap(NULL, pages.size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0));
+}
+
+void gf_pages_unspill(gf_pages pages) {
+  replace(pages,
+          mmap(NULL, pages.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  madvise(pages.start, pages.size, MADV_HUGEPAGE);
 }

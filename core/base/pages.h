@@ -35,6 +35,12 @@ void gf_pages_claim(gf_pages reserved, size_t claimed, size_t size);
 // Gives a reservation back.
 void gf_pages_cancel(gf_pages reserved, size_t claimed);
 
+// Puts a private mapping of `file`, which gets their contents, in the pages' place.
+void gf_pages_spill(gf_pages pages, int file);
+
+// Puts fresh pages there again, which lets go of the file.
+void gf_pages_unspill(gf_pages pages);
+
 size_t gf_spare_bytes(void);
 
 // Returns spares to the system, the oldest first, until at most `size` bytes are left.

@@ -2,6 +2,7 @@
 
 #include "core/fusion/fuse.h"
 #include "core/runtime/session.h"
+#include "server/service/spill.h"
 
 // A run this short and small costs less than handing it to a worker.
 enum { QUICK_NANOSECONDS = 40000, QUICK_ELEMENTS = 1024, QUICK_SLOTS = 4 };
@@ -9,6 +10,7 @@ enum { QUICK_NANOSECONDS = 40000, QUICK_ELEMENTS = 1024, QUICK_SLOTS = 4 };
 typedef struct GF_NAMED_FIELDS compiled {
   gf_session *session;  // Null if the inputs' shapes turned out to matter, and are not in the key.
   gf_names outputs;
+  _Atomic(gf_module *) unspilled;  // A cached graph, until a run has packed its weights.
   // Hashes of the input shapes that were quick when they last ran.
   atomic_uint_fast64_t quick[QUICK_SLOTS];
 } compiled;
@@ -74,6 +76,7 @@ static gf_status compile(const gf_context *context, gf_arena *arena, void *argum
   compiled *result = NULL;
   GF_NEW(result, arena, 1);
   GF_TRY(keep_output_names(arena, &interface, result));
+  result->unspilled = job->run->source.cache_name ? module : NULL;
   *value = result;
   if (job->executor || gf_graph_is_fuse_ready(module->graph, &interface)) {
     if (!job->by_shapes) {
@@ -205,5 +208,10 @@ gf_status gf_run_graph(gf_call *call, gf_run *run) {
   call->compute_time = gf_now() - start;
   atomic_store(quick, !status && was_quick(run, call->compute_time) ? shapes : 0);
   count_executors(call->service, run);
+  gf_module *packed =
+      !status && program->unspilled ? atomic_exchange(&program->unspilled, NULL) : NULL;
+  if (packed) {
+    gf_spill_module(&call->service->store, packed);
+  }
   return status;
 }
