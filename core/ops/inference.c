@@ -113,7 +113,7 @@ static gf_status gather_inputs(const gf_graph_inference *scope, gf_arena *arena,
   return GF_OK;
 }
 
-static gf_status infer_outputs(gf_graph_inference *scope, gf_arena *scratch, const gf_node *node) {
+gf_status gf_infer_in_scope(gf_graph_inference *scope, gf_arena *scratch, const gf_node *node) {
   gf_node_facts *facts = &scope->facts->nodes[node->id];
   gf_inference inference = {
       .context = scope->context, .arena = scope->arena, .node = node, .scope = scope};
@@ -177,7 +177,7 @@ static gf_status infer_in_order(gf_graph_inference *scope) {
     GF_TRY(gf_context_poll_every(scope->context, i));
     const gf_node *node = scope->graph->nodes[scope->facts->order.ids[i]];
     scope->conditional[node->id] = is_conditional(scope, node);
-    gf_status status = infer_outputs(scope, &scratch, node);
+    gf_status status = gf_infer_in_scope(scope, &scratch, node);
     if (status) {
       bool excused = scope->mode == GF_INFER_LENIENT || scope->may_fail[node->id] ||
                      scope->conditional[node->id] ||

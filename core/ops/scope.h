@@ -22,6 +22,9 @@ typedef struct GF_NAMED_FIELDS gf_graph_inference {
   bool *conditional;   // Nodes downstream of a Switch or an Enter.
 } gf_graph_inference;
 
+// Gives one node its facts, from those of its inputs. Feeds are not applied.
+gf_status gf_infer_in_scope(gf_graph_inference *scope, gf_arena *scratch, const gf_node *node);
+
 // A graph inside a node, with the edges that stand for its inputs and outputs.
 typedef struct GF_NAMED_FIELDS gf_body {
   const gf_graph *graph;

@@ -25,10 +25,17 @@ static bool affine_behind(gf_view *view, gf_edge edge, gf_channel_affine *affine
          gf_recognise_channel_affine(view, node, affine);
 }
 
+// Spares reading a bias or another long constant only to find that it is no scalar.
+static bool may_have_scalar(const gf_view *view, const gf_node *node) {
+  return node->input_count != 2 || gf_shape_elements(gf_view_shape(view, node->inputs[0])) == 1 ||
+         gf_shape_elements(gf_view_shape(view, node->inputs[1])) == 1;
+}
+
 // Moves one node with a scalar operand from the tensor into the numbers.
 static bool peel(gf_view *view, linear *form, bool shifts_too) {
   gf_channel_affine affine;
-  if (!affine_behind(view, form->tensor, &affine) || affine.axis != GF_NO_AXIS ||
+  if (!may_have_scalar(view, view->graph->nodes[form->tensor.node]) ||
+      !affine_behind(view, form->tensor, &affine) || affine.axis != GF_NO_AXIS ||
       (affine.shifts && !shifts_too)) {
     return false;
   }

@@ -40,11 +40,13 @@ static bool is_padded_variance(gf_view *view, gf_edge edge, gf_layer_norm *norm)
   return false;
 }
 
-static bool along_rows(gf_view *view, const gf_match *match, char letter,
-                       gf_channel_values *values) {
-  const gf_edge input = gf_matched_edge(match, 'x');
-  return gf_recognise_channel_values(view, gf_matched_edge(match, letter), input, values) &&
-         (values->axis == GF_NO_AXIS || values->axis == gf_view_shape(view, input)->rank - 1);
+static bool along_rows(const gf_view *view, const gf_match *match, char letter, gf_edge *constant) {
+  *constant = gf_matched_edge(match, letter);
+  const gf_shape *own = gf_view_shape(view, *constant);
+  const int64_t count = gf_shape_elements(own);
+  return count == 1 ||
+         (count > 1 && count == gf_shape_dim(own, -1) &&
+          count == gf_shape_dim(gf_view_shape(view, gf_matched_edge(match, 'x')), -1));
 }
 
 bool gf_recognise_layer_norm(gf_view *view, const gf_node *node, gf_layer_norm *norm) {
@@ -63,7 +65,8 @@ bool gf_recognise_layer_norm(gf_view *view, const gf_node *node, gf_layer_norm *
     if (!gf_match_node(view, node, spellings[i].pattern, &match)) {
       continue;
     }
-    *norm = (gf_layer_norm){.input = gf_matched_edge(&match, 'x')};
+    *norm = (gf_layer_norm){
+        .input = gf_matched_edge(&match, 'x'), .gamma = GF_NO_EDGE, .beta = GF_NO_EDGE};
     if (centres(view, &match, norm->input) &&
         is_padded_variance(view, gf_matched_edge(&match, 'v'), norm) &&
         gf_shape_equal(gf_view_shape(view, norm->input),

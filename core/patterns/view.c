@@ -131,6 +131,17 @@ gf_status gf_view_open(const gf_context *context, gf_arena *arena, const gf_grap
   return GF_OK;
 }
 
+gf_status gf_view_reopen(const gf_context *context, gf_arena *arena, const gf_view *original,
+                         gf_view **opened) {
+  GF_NEW(*opened, arena, 1);
+  **opened = (gf_view){
+      .context = context, .arena = arena, .graph = original->graph, .facts = original->facts};
+  GF_TRY_ALLOC((*opened)->nodes =
+                   gf_arena_copy(arena, original->nodes,
+                                 (size_t)original->facts->node_count * sizeof(view_node)));
+  return GF_OK;
+}
+
 gf_status gf_view_status(gf_view *view) {
   gf_status status = view->failure;
   view->failure = GF_OK;
@@ -154,11 +165,17 @@ bool gf_view_succeeds(gf_view *view, gf_status status) {
 
 bool gf_op_is_among(const char *op, const char *ops) {
   for (;; ops++) {
-    size_t length = strcspn(ops, "|(");
-    if (*ops == *op && strncmp(ops, op, length) == 0 && op[length] == '\0') {
+    const char *letter = op;
+    for (; *letter && *letter == *ops; letter++) {
+      ops++;
+    }
+    const char *matched = ops;
+    while (*ops && *ops != '|' && *ops != '(') {
+      ops++;
+    }
+    if (!*letter && ops == matched) {
       return true;
     }
-    ops += length;
     if (*ops != '|') {
       return false;
     }
@@ -167,7 +184,7 @@ bool gf_op_is_among(const char *op, const char *ops) {
 
 bool gf_view_is(const gf_view *view, const gf_node *node, const char *ops) {
   return node->id < view->facts->node_count && view->nodes[node->id].usable &&
-         gf_op_is_among(node->op, ops);
+         gf_op_is_among(node->def->name, ops);
 }
 
 gf_edge gf_view_source(const gf_view *view, gf_edge edge) {

@@ -20,6 +20,11 @@ typedef struct GF_NAMED_FIELDS gf_view {
 gf_status gf_view_open(const gf_context *context, gf_arena *arena, const gf_graph *graph,
                        const gf_interface *interface, const gf_facts *facts, gf_view **opened);
 
+// A view of the same graph, whose facts may since have changed for all but its constants. It
+// borrows from `original`, which must have computed no values.
+gf_status gf_view_reopen(const gf_context *context, gf_arena *arena, const gf_view *original,
+                         gf_view **opened);
+
 // Recognisers answer yes or no. If one runs out of memory or time, it says no and the failure
 // waits here: check once, after a walk.
 gf_status gf_view_status(gf_view *view);

@@ -4,13 +4,20 @@
 #include <time.h>
 
 typedef struct GF_NAMED_FIELDS gf_plan_entry {
-  struct gf_plan_entry *next;
-  atomic_int users;  // The cache is one while it lists the entry.
-  gf_arena arena;
+  atomic_int users;        // The cache is one while it lists the entry.
+  gf_arena arena;          // Its budget is the entry's own.
   gf_interface interface;  // Its inputs are the key.
   void *plan;
   void (*destroy)(void *plan);
 } entry;
+
+// Slots lie side by side, so that looking through a thousand takes a microsecond.
+typedef struct GF_NAMED_FIELDS slot {
+  uint64_t hash;  // Of the inputs' shapes.
+  uint64_t last_use;
+  size_t bytes;
+  entry *entry;
+} slot;
 
 struct GF_NAMED_FIELDS gf_plan_cache {
   gf_arena arena;
@@ -19,10 +26,11 @@ struct GF_NAMED_FIELDS gf_plan_cache {
   void *program;
   bool *shapes_depend_on;  // By node, so also by input.
   int capacity;
-  pthread_mutex_t lock;  // Over the list and `building`; never held for long.
+  pthread_mutex_t lock;  // Over the slots and `building`; never held for long.
   pthread_cond_t built;
   bool building;
-  entry *latest;
+  GF_LIST(slot) slots;
+  uint64_t uses;
 };
 
 gf_status gf_plan_cache_create(const gf_program_source *source, gf_plan_builder builder,
@@ -52,6 +60,7 @@ static void release_entry(entry *released) {
       released->destroy(released->plan);
     }
     gf_arena_free(&released->arena);
+    gf_budget_release(released->arena.budget);
     gf_free(released);
   }
 }
@@ -60,9 +69,8 @@ void gf_plan_cache_destroy(gf_plan_cache *cache) {
   if (!cache) {
     return;
   }
-  for (entry *next; cache->latest; cache->latest = next) {
-    next = cache->latest->next;
-    release_entry(cache->latest);
+  for (size_t i = 0; i < cache->slots.count; i++) {
+    release_entry(cache->slots.items[i].entry);
   }
   gf_arena_free(&cache->arena);
   gf_free(cache);
@@ -84,33 +92,56 @@ static bool suits(const entry *candidate, const gf_tensor *inputs) {
   return true;
 }
 
-// With the lock held. A hit moves to the front.
-static bool lease_listed(gf_plan_cache *cache, const gf_tensor *inputs, gf_plan_lease *lease) {
-  for (entry **link = &cache->latest; *link; link = &(*link)->next) {
-    entry *found = *link;
-    if (suits(found, inputs)) {
-      *link = found->next;
-      found->next = cache->latest;
-      cache->latest = found;
-      atomic_fetch_add(&found->users, 1);
-      *lease = (gf_plan_lease){.plan = found->plan, .entry = found};
+static uint64_t hash_shapes(const gf_plan_cache *cache, const gf_tensor *inputs) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < cache->interface->inputs.count; i++) {
+    hash = gf_hash(hash, inputs[i].shape.dims, (size_t)inputs[i].shape.rank * sizeof(int64_t));
+  }
+  return hash;
+}
+
+// With the lock held.
+static bool lease_listed(gf_plan_cache *cache, const gf_tensor *inputs, uint64_t hash,
+                         gf_plan_lease *lease) {
+  for (size_t i = 0; i < cache->slots.count; i++) {
+    slot *found = &cache->slots.items[i];
+    if (found->hash == hash && suits(found->entry, inputs)) {
+      found->last_use = ++cache->uses;
+      atomic_fetch_add(&found->entry->users, 1);
+      *lease = (gf_plan_lease){.plan = found->entry->plan, .entry = found->entry};
       return true;
     }
   }
   return false;
 }
 
-// With the lock held. Returns the entry that no longer fits, if any.
-static entry *list_entry(gf_plan_cache *cache, entry *added) {
+// With the lock held.
+static gf_status list_entry(gf_plan_cache *cache, uint64_t hash, entry *added) {
+  GF_PUSH(&cache->arena, cache->slots,
+          (slot){.hash = hash,
+                 .last_use = ++cache->uses,
+                 .bytes = gf_budget_used(added->arena.budget),
+                 .entry = added});
   atomic_fetch_add(&added->users, 1);
-  added->next = cache->latest;
-  cache->latest = added;
-  entry **link = &cache->latest;
-  for (int kept = 0; *link && kept < cache->capacity; kept++) {
-    link = &(*link)->next;
+  return GF_OK;
+}
+
+// Takes out the entry that was used longest ago, if the cache holds too much.
+static entry *evict(gf_plan_cache *cache) {
+  pthread_mutex_lock(&cache->lock);
+  slot *slots = cache->slots.items;
+  size_t total = 0, largest = 0, oldest = 0;
+  for (size_t i = 0; i < cache->slots.count; i++) {
+    total += slots[i].bytes;
+    largest = GF_MAX(largest, slots[i].bytes);
+    oldest = slots[i].last_use < slots[oldest].last_use ? i : oldest;
   }
-  entry *evicted = *link;
-  *link = NULL;
+  entry *evicted = NULL;
+  if (total - largest > GF_PLAN_CACHE_BYTES || cache->slots.count > (size_t)cache->capacity) {
+    evicted = slots[oldest].entry;
+    slots[oldest] = slots[--cache->slots.count];
+  }
+  pthread_mutex_unlock(&cache->lock);
   return evicted;
 }
 
@@ -143,11 +174,13 @@ static gf_status build_entry(gf_plan_cache *cache, const gf_context *context,
                              const gf_tensor *inputs, gf_plan_lease *lease) {
   entry *added = gf_alloc(cache->arena.budget, sizeof *added);
   GF_TRY_ALLOC(added);
-  *added = (entry){.users = 1,
-                   .arena = {.budget = cache->arena.budget},
-                   .interface = *cache->interface,
-                   .destroy = cache->builder.destroy};
-  gf_status status = fill_entry(cache, context, inputs, added);
+  *added = (entry){
+      .users = 1,
+      .arena = {.budget = gf_budget_create(cache->arena.budget, SIZE_MAX, "memory for a plan")},
+      .interface = *cache->interface,
+      .destroy = cache->builder.destroy};
+  gf_status status =
+      added->arena.budget ? fill_entry(cache, context, inputs, added) : gf_no_memory();
   if (status) {
     release_entry(added);
     return status;
@@ -170,8 +203,9 @@ gf_status gf_plan_cache_borrow(gf_plan_cache *cache, const gf_context *context,
                                const gf_tensor *inputs, gf_plan_lease *lease) {
   gf_status status = GF_OK;
   bool builds = false;
+  const uint64_t hash = hash_shapes(cache, inputs);
   pthread_mutex_lock(&cache->lock);
-  while (!status && !builds && !lease_listed(cache, inputs, lease)) {
+  while (!status && !builds && !lease_listed(cache, inputs, hash, lease)) {
     if (cache->building) {
       wait_for_builder(cache);
       status = gf_context_poll(context);
@@ -185,10 +219,12 @@ gf_status gf_plan_cache_borrow(gf_plan_cache *cache, const gf_context *context,
   }
   status = build_entry(cache, context, inputs, lease);
   pthread_mutex_lock(&cache->lock);
-  entry *evicted = status ? NULL : list_entry(cache, lease->entry);
+  status = status ? status : list_entry(cache, hash, lease->entry);
   cache->building = false;
   pthread_cond_broadcast(&cache->built);
   pthread_mutex_unlock(&cache->lock);
-  release_entry(evicted);
+  for (entry *evicted = evict(cache); evicted; evicted = evict(cache)) {
+    release_entry(evicted);
+  }
   return status;
 }

@@ -8,7 +8,7 @@
 typedef struct gf_plan_builder {
   // `interface` is the program's with concrete shapes, and with `data` for the inputs whose values
   // are in the key: what GF_INFER_EXACT takes. It lasts as long as the plan. The context's budget
-  // is the program's.
+  // counts the plan's bytes, within the program's.
   gf_status (*build)(void *program, const gf_context *context, const gf_interface *interface,
                      void **plan);
   void (*destroy)(void *plan);
@@ -16,7 +16,12 @@ typedef struct gf_plan_builder {
 
 typedef struct gf_plan_cache gf_plan_cache;
 
-// Keeps the `capacity` plans used last. Call it before editing the source's graph.
+// What a cache's plans may take in all, leaving out the largest: the first plan that needs packed
+// weights pays for them, but the others share them.
+enum { GF_PLAN_CACHE_BYTES = 32 << 20 };
+
+// Keeps the plans used last, up to those bytes and to `capacity` plans. Call it before editing the
+// source's graph.
 gf_status gf_plan_cache_create(const gf_program_source *source, gf_plan_builder builder,
                                void *program, int capacity, gf_plan_cache **cache);
 void gf_plan_cache_destroy(gf_plan_cache *cache);

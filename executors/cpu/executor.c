@@ -5,7 +5,8 @@
 #include "executors/cpu/int8/executor.h"
 #include "executors/cpu/plan/run.h"
 
-enum { KEPT_PLANS = 32 };
+// Plans are bounded by their bytes. This only keeps the search among tiny ones short.
+enum { KEPT_PLANS = 1024 };
 
 typedef struct GF_NAMED_FIELDS cpu_executor {
   gf_executor base;

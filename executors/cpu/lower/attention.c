@@ -182,6 +182,10 @@ static bool match_input(const gf_lowering *lowering, gf_edge edge, const gf_eins
       }
     }
   }
+  // Constant keys or values are the weights of a dense layer, which packs them only once.
+  if (input != GF_QUERIES && gf_view_is_constant(lowering->view, tensor.edge)) {
+    return false;
+  }
   f->edges[input] = tensor.edge;
   gf_head_layout *layout = &f->attention.layouts[input];
   return find_layout(&tensor, term, wanted, layout) &&

@@ -92,6 +92,15 @@ static bool is_row_constant(const term *source, const cover *at) {
   return source->value->storage == GF_IN_CONSTANT && at->pixels == 1;
 }
 
+static double assumed_spread(const gf_lowering *lowering, const gf_node *node) {
+  gf_node_notes *notes = &lowering->program->notes->nodes[node->id];
+  if (!notes->has_spread) {
+    notes->spread = gf_assumed_spread(lowering->view, gf_output_of(node));
+    notes->has_spread = !lowering->view->failure;
+  }
+  return notes->spread;
+}
+
 // Adds no step if the broadcasting is too intricate.
 static gf_status combine(gf_lowering *lowering, const gf_node *node, gf_map_op op,
                          const term terms[2], const term *result) {
@@ -116,10 +125,9 @@ static gf_status combine(gf_lowering *lowering, const gf_node *node, gf_map_op o
   map->repeats[0] = covers[x].repeats;
   map->repeats[1] = covers[y].repeats;
   if (is_row_constant(&terms[y], &covers[y])) {
-    GF_TRY_ALLOC(map->y = gf_channel_vector(lowering->arena, covers[y].channels, 0));
-    memcpy(map->y, terms[y].value->data, terms[y].value->bytes);
+    GF_TRY(gf_lower_channel_vector(lowering, terms[y].value, covers[y].channels, &map->y));
     map->y_is_scalar = covers[y].channels == 1;
-    map->spread = gf_assumed_spread(lowering->view, gf_output_of(node));
+    map->spread = assumed_spread(lowering, node);
   } else {
     step->inputs[step->input_count++] = term_operand(&terms[y], &covers[y], &output);
   }
@@ -151,6 +159,7 @@ static gf_status constant_term(gf_lowering *lowering, const gf_shape *tensor, in
   GF_TRY(gf_value_create(lowering->arena, GF_FLOAT, &made->shape, &made->value));
   made->value->storage = GF_IN_CONSTANT;
   made->value->data = data;
+  made->value->is_padded = true;
   return GF_OK;
 }
 

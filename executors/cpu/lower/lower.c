@@ -1,61 +1,63 @@
 #include "executors/cpu/lower/lower.h"
 
-#include "core/ops/array/array_params.h"
 #include "core/tensor/polled.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/map.h"
 
-typedef struct GF_NAMED_FIELDS port {
-  gf_edge origin;  // Behind any nodes that only give the same bytes another shape.
-  gf_value *value;
-  int readers;
-} port;
+// A constant of up to this many floats is kept padded, since it may well be a bias or a scale.
+enum { LARGEST_PADDED = 1 << 16 };
 
-typedef struct GF_NAMED_FIELDS gf_lowered_node {
-  port *ports;
-  bool needed;
-} lowered_node;
-
-static port *origin_of(const gf_lowering *lowering, gf_edge edge) {
-  const gf_edge origin = lowering->nodes[edge.node].ports[edge.port].origin;
-  return &lowering->nodes[origin.node].ports[origin.port];
+static const gf_origin *origin_of(const gf_lowering *lowering, gf_edge edge) {
+  const gf_origins *origins = &lowering->program->notes->origins;
+  return &origins->ports[gf_origin_port(origins, edge)];
 }
 
-static const gf_tensor *known_value(const gf_lowering *lowering, gf_edge edge) {
-  const gf_fact *fact = gf_lower_fact(lowering, edge);
-  return fact->partial ? NULL : fact->value;
+static bool is_kept_padded(const gf_constant *constant) {
+  return constant->dtype == GF_FLOAT && gf_shape_elements(&constant->shape) <= LARGEST_PADDED;
 }
 
 static gf_status aligned_constant(gf_lowering *lowering, const gf_node *node, const void **data) {
   gf_program_parts *program = lowering->program;
   if (!program->constants[node->id]) {
+    const gf_constant *constant = gf_node_constant(node);
+    const bool pads = is_kept_padded(constant);
     gf_tensor tensor;
-    GF_TRY(gf_blame(gf_constant_in_arena_polled(lowering->view->context, program->arena,
-                                                gf_node_constant(node), &tensor),
-                    node));
-    program->constants[node->id] = tensor.data;
+    GF_TRY(gf_blame(
+        gf_constant_in_arena_polled(lowering->view->context,
+                                    pads ? lowering->scratch : program->arena, constant, &tensor),
+        node));
+    void *kept =
+        pads ? gf_channel_vector(program->arena, gf_tensor_elements(&tensor), 0) : tensor.data;
+    GF_TRY_ALLOC(!pads || kept);
+    gf_copy(kept, tensor.data, pads ? gf_tensor_bytes(&tensor) : 0);
+    program->constants[node->id] = kept;
   }
   *data = program->constants[node->id];
   return GF_OK;
 }
 
-gf_status gf_lower_value(gf_lowering *lowering, gf_edge edge, gf_value **value) {
-  port *source = origin_of(lowering, edge);
-  if (!source->value) {
-    const gf_node *node = lowering->program->graph->nodes[source->origin.node];
-    const gf_fact *fact = gf_lower_fact(lowering, source->origin);
-    const gf_tensor *known = known_value(lowering, source->origin);
-    GF_TRY(gf_blame(gf_value_create(lowering->arena, fact->dtype, &fact->shape, &source->value),
-                    node));
-    if (known) {
-      source->value->data = known->data;
-    } else if (gf_node_constant(node)) {
-      GF_TRY(aligned_constant(lowering, node, &source->value->data));
-    }
-    source->value->storage = source->value->data ? GF_IN_CONSTANT : GF_IN_ARENA;
-    lowering->nodes[node->id].needed |= !source->value->data;
+static gf_status create_value(gf_lowering *lowering, gf_edge origin, gf_value **created) {
+  const gf_node *node = lowering->program->graph->nodes[origin.node];
+  const gf_constant *constant = gf_node_constant(node);
+  const gf_fact *fact = gf_lower_fact(lowering, origin);
+  gf_value *value;
+  GF_TRY(gf_blame(gf_value_create(lowering->arena, fact->dtype, &fact->shape, &value), node));
+  if (fact->value) {
+    value->data = fact->value->data;
+  } else if (constant) {
+    GF_TRY(aligned_constant(lowering, node, &value->data));
+    value->is_padded = is_kept_padded(constant);
   }
-  *value = source->value;
+  value->storage = value->data ? GF_IN_CONSTANT : GF_IN_ARENA;
+  lowering->needed[node->id] |= !value->data;
+  *created = value;
+  return GF_OK;
+}
+
+gf_status gf_lower_value(gf_lowering *lowering, gf_edge edge, gf_value **value) {
+  gf_value **own = &lowering->values[gf_origin_port(&lowering->program->notes->origins, edge)];
+  GF_TRY(*own ? GF_OK : create_value(lowering, gf_lower_origin(lowering, edge), own));
+  *value = *own;
   return GF_OK;
 }
 
@@ -69,20 +71,34 @@ gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_access access,
 }
 
 gf_status gf_lower_constant(gf_lowering *lowering, gf_edge edge, const void **data, bool *lasting) {
-  const gf_edge origin = origin_of(lowering, edge)->origin;
+  const gf_edge origin = gf_lower_origin(lowering, edge);
   const gf_node *node = lowering->program->graph->nodes[origin.node];
   const gf_constant *constant = gf_node_constant(node);
   *lasting = constant != NULL;
   if (constant && !gf_constant_is_dense(constant)) {
     return aligned_constant(lowering, node, data);
   }
-  const gf_tensor *known = known_value(lowering, origin);
+  const gf_tensor *known = gf_lower_fact(lowering, origin)->value;
   *data = constant ? constant->data : known ? known->data : NULL;
   return GF_OK;
 }
 
+gf_status gf_lower_channel_vector(gf_lowering *lowering, const gf_value *constant, int64_t channels,
+                                  const float **vector) {
+  const float *data = constant->data;
+  const bool repeats = constant->bytes < (size_t)channels * sizeof(float);
+  if (constant->is_padded && !repeats) {
+    *vector = data;
+    return GF_OK;
+  }
+  float *padded = gf_channel_vector(lowering->arena, channels, data[0]);
+  GF_TRY_ALLOC(*vector = padded);
+  memcpy(padded, data, constant->bytes);
+  return GF_OK;
+}
+
 bool gf_lower_scalar(const gf_lowering *lowering, gf_edge edge, double *value) {
-  const gf_tensor *known = known_value(lowering, edge);
+  const gf_tensor *known = gf_lower_fact(lowering, edge)->value;
   if (!known || known->dtype != GF_FLOAT || gf_tensor_elements(known) != 1) {
     return false;
   }
@@ -91,7 +107,7 @@ bool gf_lower_scalar(const gf_lowering *lowering, gf_edge edge, double *value) {
 }
 
 gf_edge gf_lower_origin(const gf_lowering *lowering, gf_edge edge) {
-  return origin_of(lowering, edge)->origin;
+  return origin_of(lowering, edge)->edge;
 }
 
 int gf_lower_readers(const gf_lowering *lowering, gf_edge edge) {
@@ -116,47 +132,6 @@ gf_status gf_lower_map(gf_lowering *lowering, const gf_node *node, gf_map_functi
   return GF_OK;
 }
 
-// Whether the node's outputs are its inputs' bytes.
-static bool is_alias(const gf_lowering *lowering, const gf_node *node) {
-  if (!gf_node_is(node, "Transpose")) {
-    return gf_node_has(node, GF_OP_ALIAS);
-  }
-  const gf_transpose_params *params = gf_lower_params(lowering, node);
-  const gf_shape *shape = gf_lower_shape(lowering, gf_output_of(node));
-  bool in_order = params != NULL;
-  for (int i = 0, last = -1; in_order && i < params->rank; i++) {
-    if (shape->dims[i] != 1) {
-      in_order = params->perm[i] > last;
-      last = params->perm[i];
-    }
-  }
-  return in_order;
-}
-
-static gf_status trace_origins(gf_lowering *lowering) {
-  const gf_order *order = &lowering->facts->order;
-  GF_NEW(lowering->nodes, lowering->scratch, lowering->facts->node_count);
-  for (gf_node_id i = 0; i < order->count; i++) {
-    const gf_node *node = lowering->program->graph->nodes[order->ids[i]];
-    const int outputs = lowering->facts->nodes[node->id].output_count;
-    const bool alias = is_alias(lowering, node);
-    lowered_node *lowered = &lowering->nodes[node->id];
-    GF_NEW(lowered->ports, lowering->scratch, outputs);
-    for (int k = 0; k < outputs; k++) {
-      lowered->ports[k].origin =
-          alias ? origin_of(lowering, node->inputs[k])->origin : (gf_edge){node->id, k};
-    }
-    for (int k = 0; !alias && !gf_node_has(node, GF_OP_SHAPE_ONLY) && k < node->input_count; k++) {
-      origin_of(lowering, node->inputs[k])->readers++;
-    }
-    for (int k = 0; k < node->control_count; k++) {
-      lowering->nodes[node->controls[k]].needed = true;
-    }
-    lowered->needed = gf_node_has(node, GF_OP_STATEFUL);
-  }
-  return GF_OK;
-}
-
 static gf_status bind_interface(gf_lowering *lowering, const gf_interface *interface,
                                 gf_plan_output **outputs) {
   gf_value *value;
@@ -175,28 +150,25 @@ static gf_status bind_interface(gf_lowering *lowering, const gf_interface *inter
       value->storage = GF_IN_OUTPUT;
       value->index = (int)i;
     }
-    origin_of(lowering, edge)->readers++;
     (*outputs)[i] = (gf_plan_output){.value = value,
                                      .dtype = gf_lower_fact(lowering, edge)->dtype,
                                      .shape = *gf_lower_shape(lowering, edge)};
-  }
-  for (size_t i = 0; i < interface->targets.count; i++) {
-    lowering->nodes[interface->targets.items[i]].needed = true;
   }
   return GF_OK;
 }
 
 static gf_status lower_node(gf_lowering *lowering, const gf_node *node) {
   const int outputs = lowering->facts->nodes[node->id].output_count;
-  if (is_alias(lowering, node)) {  // It is needed for the effects of what feeds it.
+  if (lowering->program->notes->origins.is_alias[node->id]) {
+    // It is needed for the effects of what feeds it.
     for (int i = 0; i < outputs; i++) {
-      lowering->nodes[node->inputs[i].node].needed = true;
+      lowering->needed[node->inputs[i].node] = true;
     }
     return GF_OK;
   }
   bool known = outputs > 0 && !gf_node_has(node, GF_OP_STATEFUL);
   for (int i = 0; i < outputs; i++) {
-    known &= known_value(lowering, (gf_edge){node->id, i}) != NULL;
+    known &= gf_lower_fact(lowering, (gf_edge){node->id, i})->value != NULL;
   }
   if (known || gf_node_constant(node) || gf_node_is_placeholder(node) || gf_node_is(node, "NoOp")) {
     return GF_OK;
@@ -207,35 +179,52 @@ static gf_status lower_node(gf_lowering *lowering, const gf_node *node) {
   return GF_OK;
 }
 
-// Steps write to all of a node's outputs, so either all are constants or none is.
-static void forget_partly_known(gf_facts *facts) {
-  for (gf_node_id i = 0; i < facts->order.count; i++) {
-    gf_node_facts *node = &facts->nodes[facts->order.ids[i]];
-    bool all = true;
-    for (int k = 0; k < node->output_count; k++) {
-      all &= node->outputs[k].value && !node->outputs[k].partial;
-    }
-    for (int k = 0; !all && k < node->output_count; k++) {
-      node->outputs[k].value = NULL;
-    }
+static void free_notes(void *notes) {
+  gf_arena_free(&((gf_graph_notes *)notes)->arena);
+}
+
+// Infers the graph's facts, and takes the notes on it if this is the first time.
+static gf_status study_graph(const gf_context *context, gf_arena *arena, gf_program_parts *program,
+                             const gf_interface *interface, const gf_facts **facts) {
+  if (!program->notes) {
+    gf_graph_notes *fresh;
+    GF_NEW(fresh, program->arena, 1);
+    fresh->arena.budget = program->arena->budget;
+    GF_TRY(gf_arena_defer(program->arena, free_notes, fresh));
+    program->notes = fresh;
   }
+  gf_graph_notes *notes = program->notes;
+  const bool is_first = !notes->nodes;
+  if (is_first) {
+    free_notes(notes);  // Of an attempt that failed.
+    *notes = (gf_graph_notes){.arena = notes->arena};
+    GF_TRY(gf_reinference_create(context, &notes->arena, program->graph, &notes->inference));
+  }
+  GF_TRY(gf_reinfer(context, arena, notes->inference, interface, facts));
+  GF_TRY(gf_trace_origins(&notes->arena, program->graph, interface, *facts, &notes->origins));
+  if (is_first) {
+    GF_TRY(gf_view_open(context, &notes->arena, program->graph, NULL, *facts, &notes->view));
+    GF_NEW(notes->nodes, &notes->arena, program->graph->node_count);
+  }
+  return GF_OK;
 }
 
 gf_status gf_lower_graph(const gf_context *context, gf_arena *arena, gf_arena *scratch,
                          gf_program_parts *program, const gf_interface *interface,
                          gf_plan_output **outputs, gf_steps *steps) {
-  gf_facts *facts;
-  GF_NEW(facts, scratch, 1);
-  GF_TRY(gf_graph_infer(context, arena, program->graph, interface, GF_INFER_EXACT, facts));
-  forget_partly_known(facts);
+  const gf_facts *facts;
+  GF_TRY(study_graph(context, arena, program, interface, &facts));
+  const gf_origins *origins = &program->notes->origins;
   gf_lowering lowering = {
       .arena = arena, .scratch = scratch, .program = program, .facts = facts, .steps = steps};
-  GF_TRY(gf_view_open(context, scratch, program->graph, NULL, facts, &lowering.view));
-  GF_TRY(trace_origins(&lowering));
+  GF_TRY(gf_view_reopen(context, scratch, program->notes->view, &lowering.view));
+  GF_NEW(lowering.values, scratch, origins->port_count);
+  GF_TRY_ALLOC(lowering.needed = gf_arena_copy(scratch, origins->has_effects,
+                                               (size_t)facts->node_count * sizeof(bool)));
   GF_TRY(bind_interface(&lowering, interface, outputs));
   for (gf_node_id i = facts->order.count - 1; i >= 0; i--) {
     GF_TRY(gf_context_poll_every(context, i));
-    if (lowering.nodes[facts->order.ids[i]].needed) {
+    if (lowering.needed[facts->order.ids[i]]) {
       GF_TRY(lower_node(&lowering, program->graph->nodes[facts->order.ids[i]]));
     }
   }

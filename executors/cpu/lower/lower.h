@@ -2,8 +2,27 @@
 // that covers several nodes just reads the first one's input, and the others are never asked for.
 #pragma once
 
+#include "core/ops/reinference.h"
 #include "core/patterns/view.h"
+#include "executors/cpu/lower/origins.h"
 #include "executors/cpu/steps/weights.h"
+
+// What holds for a node whatever its shapes. Each is worked out when it is first needed.
+typedef struct GF_NAMED_FIELDS gf_node_notes {
+  uint64_t rules;  // A bit for each rule that is listed for it, and one more.
+  bool has_spread;
+  double spread;  // See gf_assumed_spread.
+} gf_node_notes;
+
+// What lowering a graph has found that holds for other shapes too. It starts as zeros, but for the
+// arena's budget.
+typedef struct GF_NAMED_FIELDS gf_graph_notes {
+  gf_arena arena;
+  gf_reinference *inference;
+  gf_view *view;  // To be reopened for each plan.
+  gf_origins origins;
+  gf_node_notes *nodes;
+} gf_graph_notes;
 
 // What the plans of one graph share. Plans are built one at a time.
 typedef struct GF_NAMED_FIELDS gf_program_parts {
@@ -14,6 +33,7 @@ typedef struct GF_NAMED_FIELDS gf_program_parts {
   bool runs_once;
   gf_weight_store *weights;
   const void **constants;  // By node: aligned and dense, once some step has needed that.
+  gf_graph_notes *notes;   // Null until the first plan.
 } gf_program_parts;
 
 typedef struct GF_NAMED_FIELDS gf_plan_output {
@@ -35,7 +55,8 @@ typedef struct GF_NAMED_FIELDS gf_lowering {
   gf_program_parts *program;
   const gf_facts *facts;
   gf_view *view;
-  struct gf_lowered_node *nodes;
+  gf_value **values;  // By the port of a tensor's origin.
+  bool *needed;       // By node.
   gf_steps *steps;
 } gf_lowering;
 
@@ -71,6 +92,10 @@ gf_status gf_lower_matrix(gf_lowering *lowering, gf_edge edge, gf_access access,
 // The elements of a tensor that is the same in every run, at any alignment; else `*data` is null.
 // They are `lasting` if they live as long as the program.
 gf_status gf_lower_constant(gf_lowering *lowering, gf_edge edge, const void **data, bool *lasting);
+
+// A constant of floats, with one element or one for each channel, as gf_channel_vector lays it out.
+gf_status gf_lower_channel_vector(gf_lowering *lowering, const gf_value *constant, int64_t channels,
+                                  const float **vector);
 
 // The value of a tensor of one float that is the same in every run.
 bool gf_lower_scalar(const gf_lowering *lowering, gf_edge edge, double *value);

@@ -41,15 +41,18 @@ gf_status gf_row_sum_rule(gf_lowering *lowering, const gf_node *node) {
   return gf_lower_matrix(lowering, gf_output_of(node), GF_ACCESS_SAME, true, 1, step->outputs);
 }
 
-static gf_status spread(gf_arena *arena, const gf_channel_values *values, int64_t channels,
-                        float **vector) {
-  if (values->values) {
-    GF_TRY_ALLOC(*vector = gf_channel_vector(arena, channels, 0));
-    for (int64_t c = 0; c < channels; c++) {
-      (*vector)[c] = (float)values->values[values->channels > 1 ? c : 0];
-    }
+// Leaves `*vector` null if there is no such constant, or if it is computed in each run.
+static gf_status read_channels(gf_lowering *lowering, gf_edge edge, int64_t channels,
+                               const float **vector) {
+  const void *data = NULL;
+  bool lasting;
+  GF_TRY(edge.node == GF_NO_NODE ? GF_OK : gf_lower_constant(lowering, edge, &data, &lasting));
+  if (!data) {
+    return GF_OK;
   }
-  return GF_OK;
+  gf_value *value;
+  GF_TRY(gf_lower_value(lowering, edge, &value));
+  return gf_lower_channel_vector(lowering, value, channels, vector);
 }
 
 gf_status gf_layer_norm_rule(gf_lowering *lowering, const gf_node *node) {
@@ -57,13 +60,20 @@ gf_status gf_layer_norm_rule(gf_lowering *lowering, const gf_node *node) {
   if (!gf_recognise_layer_norm(lowering->view, node, &norm)) {
     return GF_OK;
   }
+  const int64_t channels = last_size(lowering, node);
+  gf_step_epilogue epilogue = {};
+  GF_TRY(read_channels(lowering, norm.gamma, channels, &epilogue.scale));
+  GF_TRY(read_channels(lowering, norm.beta, channels, &epilogue.bias));
+  if ((norm.gamma.node != GF_NO_NODE && !epilogue.scale) ||
+      (norm.beta.node != GF_NO_NODE && !epilogue.bias)) {
+    return GF_OK;
+  }
   gf_step *step;
-  GF_TRY(add_rows_step(lowering, &gf_layer_norm_step, node, norm.input, last_size(lowering, node),
-                       &step));
+  GF_TRY(add_rows_step(lowering, &gf_layer_norm_step, node, norm.input, channels, &step));
+  step->epilogue = epilogue;
   GF_TRY_ALLOC(step->state =
                    gf_arena_copy(lowering->arena, &(float){(float)norm.epsilon}, sizeof(float)));
-  GF_TRY(spread(lowering->arena, &norm.gamma, step->outputs[0].channels, &step->epilogue.scale));
-  return spread(lowering->arena, &norm.beta, step->outputs[0].channels, &step->epilogue.bias);
+  return GF_OK;
 }
 
 // Whether every element of a vector is known to be `value`. It may be made by Fill, of any length.

@@ -73,14 +73,28 @@ static void withdraw_if_enormous(gf_steps *steps, size_t first) {
   }
 }
 
-gf_status gf_lower_by_rules(gf_lowering *lowering, const gf_node *node) {
-  const size_t before = lowering->steps->count;
-  const gf_dtype dtype = has_elements(lowering, node)
-                             ? gf_lower_fact(lowering, gf_output_of(node))->dtype
-                             : GF_UNKNOWN_TYPE;
-  for (size_t i = 0; i < GF_COUNT_OF(rules) && lowering->steps->count == before; i++) {
+// A bit for each rule that is listed for the node's op and type, and one more to tell that from
+// zero.
+static uint64_t listed_rules(const gf_lowering *lowering, const gf_node *node) {
+  _Static_assert(GF_COUNT_OF(rules) < 64, "each rule needs a bit");
+  const gf_dtype dtype = gf_lower_fact(lowering, gf_output_of(node))->dtype;
+  uint64_t listed = 1ULL << GF_COUNT_OF(rules);
+  for (size_t i = 0; i < GF_COUNT_OF(rules); i++) {
     if (gf_dtype_in(dtype, rules[i].types) &&
         (!rules[i].ops || gf_view_is(lowering->view, node, rules[i].ops))) {
+      listed |= 1ULL << i;
+    }
+  }
+  return listed;
+}
+
+gf_status gf_lower_by_rules(gf_lowering *lowering, const gf_node *node) {
+  const size_t before = lowering->steps->count;
+  uint64_t *listed = &lowering->program->notes->nodes[node->id].rules;
+  *listed = *listed ? *listed : listed_rules(lowering, node);
+  const uint64_t candidates = has_elements(lowering, node) ? *listed : 0;
+  for (size_t i = 0; i < GF_COUNT_OF(rules) && lowering->steps->count == before; i++) {
+    if (candidates >> i & 1) {
       GF_TRY(rules[i].rule(lowering, node));
       withdraw_if_enormous(lowering->steps, before);
     }

@@ -53,22 +53,26 @@ static unsigned affine_parts(const gf_step *step) {
 
 // Follows x * scale + bias, where either may be null so far, with the map.
 static gf_status compose(gf_arena *arena, const gf_map *map, unsigned parts, int64_t channels,
-                         float **scale, float **bias) {
-  if ((parts & GF_FOLDS_SCALE) && !*scale) {
-    GF_TRY_ALLOC(*scale = gf_channel_vector(arena, channels, 1));
+                         const float **scale, const float **bias) {
+  float *scales = NULL;
+  float *biases = NULL;
+  if ((parts & GF_FOLDS_SCALE) || *scale) {
+    GF_TRY_ALLOC(scales = gf_channel_vector(arena, channels, 0));
   }
-  if ((parts & GF_FOLDS_BIAS) && !*bias) {
-    GF_TRY_ALLOC(*bias = gf_channel_vector(arena, channels, 0));
+  if ((parts & GF_FOLDS_BIAS) || *bias) {
+    GF_TRY_ALLOC(biases = gf_channel_vector(arena, channels, 0));
   }
   for (int64_t c = 0; c < channels; c++) {
     const gf_line both = gf_line_then(line_at(*scale, *bias, c), line_of(map, c));
-    if (*scale) {
-      (*scale)[c] = (float)both.scale;
+    if (scales) {
+      scales[c] = (float)both.scale;
     }
-    if (*bias) {
-      (*bias)[c] = (float)both.shift;
+    if (biases) {
+      biases[c] = (float)both.shift;
     }
   }
+  *scale = scales;
+  *bias = biases;
   return GF_OK;
 }
 
@@ -142,10 +146,17 @@ static gf_status fold_into(gf_arena *arena, gf_step *producer, gf_step *step) {
     absorb(producer, step);
     return GF_OK;
   }
-  const unsigned parts = affine_parts(step);
   const unsigned folds = producer->type->folds & ~(epilogue->has_residual ? GF_FOLDS_SCALE : 0U);
   const bool same_channels =
       gf_operand_is_whole(result) && result->channels == step->outputs[0].channels;
+  // A first bias is taken as it is, which spares each plan a pass over it and a copy.
+  if (map->function.op == GF_MAP_ADD && !map->y_is_scalar && same_channels && !epilogue->bias &&
+      (folds & GF_FOLDS_BIAS)) {
+    epilogue->bias = map->y;
+    absorb(producer, step);
+    return GF_OK;
+  }
+  const unsigned parts = affine_parts(step);
   if (parts && !(parts & ~folds) && (map->y_is_scalar || same_channels) &&
       folds_harmlessly(epilogue, map, result->channels)) {
     GF_TRY(compose(arena, map, parts, result->channels, &epilogue->scale, &epilogue->bias));

@@ -1,6 +1,7 @@
 // Decides which steps share a stage: of all ways to cut the sequence, the one of fewest cycles.
 #include <math.h>
 
+#include "executors/cpu/plan/likeness.h"
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/plan/stage.h"
 
@@ -182,6 +183,8 @@ typedef struct prefix {
 gf_status gf_form_stages(const gf_context *context, const gf_preparation *preparation, int threads,
                          const gf_steps *steps, gf_stages *stages) {
   GF_SCRATCH(scratch, context);
+  gf_tilings tilings;
+  GF_TRY(gf_tilings_open(&scratch, preparation, threads, steps, &tilings));
   prefix *best;
   GF_NEW(best, &scratch, steps->count + 1);
   for (size_t end = 1; end <= steps->count; end++) {
@@ -193,7 +196,7 @@ gf_status gf_form_stages(const gf_context *context, const gf_preparation *prepar
                            form_stage(steps->items + end - count, (int)count, members, &stage);
          count++) {
       if (members[0].step->type->compute) {
-        gf_choose_tiles(preparation, threads, &stage);
+        GF_TRY(gf_tilings_choose(&tilings, &stage));
       }
       const double cycles = best[end - count].cycles + stage.cycles;
       if (cycles < best[end].cycles) {

@@ -43,6 +43,8 @@ gf_workspace *gf_workspace_borrow(gf_workspaces *workspaces, const gf_context *c
     pthread_mutex_unlock(&workspaces->lock);
   }
   if (!workspace || workspace->bytes < bytes) {
+    // One that is outgrown is likely to be again, as longer inputs arrive.
+    bytes = workspace ? GF_MIN(bytes + bytes / 4, largest_kept_workspace) : bytes;
     gf_free(workspace);
     workspace =
         gf_alloc(bytes <= largest_kept_workspace ? workspaces->budget : context->budget, bytes);

@@ -5,7 +5,6 @@
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/plan/run.h"
 #include "executors/cpu/steps/gemm_model.h"
-#include "executors/cpu/steps/map.h"
 #include "executors/cpu/threads/team.h"
 
 // ---- Running ----
@@ -78,17 +77,6 @@ static bool divides(const gf_operand *operand, int64_t count) {
          (size_t)(operand->pixels * operand->pitch) * value->element_bytes == value->bytes;
 }
 
-// A map's smaller input is sliced too, or else is a constant that repeats within every slice.
-static bool broadcast_divides(const gf_step *step, int index, int64_t count) {
-  const gf_operand *input = &step->inputs[index];
-  const int64_t period = input->pixels * gf_step_map(step)->repeats[index];
-  const int64_t pixels = step->outputs[0].pixels;
-  if (input->value->storage == GF_IN_CONSTANT) {
-    return input->pixels == 1 || pixels / count % period == 0;
-  }
-  return period == pixels && divides(input, count);
-}
-
 static bool can_slice(const gf_step *step, int64_t count) {
   if (!step->type->treats_samples_alike || step->outputs[0].access != GF_ACCESS_SAME ||
       !divides(&step->outputs[0], count)) {
@@ -99,7 +87,8 @@ static bool can_slice(const gf_step *step, int64_t count) {
   for (int i = 0; can && i < step->input_count; i++) {
     const gf_operand *input = &step->inputs[i];
     if (input->access == GF_ACCESS_ANYWHERE) {
-      can = gf_step_map(step) && broadcast_divides(step, i, count);
+      can = step->type->input_divides && step->type->input_divides(step, i, count) &&
+            (input->value->storage == GF_IN_CONSTANT || divides(input, count));
     } else {
       can = divides(input, count) && (input->access == GF_ACCESS_SAME ||
                                       input->pixels / count % (step->y.input * step->x.input) == 0);

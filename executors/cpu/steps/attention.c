@@ -252,13 +252,25 @@ static gf_status prepare_attention(gf_step *step, const gf_preparation *preparat
                                  packed_floats(attention, attention->depth, attention->keys) +
                                  packed_floats(attention, attention->keys, attention->width)) *
                         sizeof(float);
+  step->image_pixels = attention->queries;
   step->channel_granule = attention->width;
   step->macs = gf_saturating_mul(step->outputs[0].pixels * attention->heads * attention->keys,
                                  attention->depth + attention->width);
   return GF_OK;
 }
 
+// The outermost loop must be over the sequences: through all of the input, or repeating a constant.
+static bool layout_divides(const gf_step *step, int index, int64_t count) {
+  const gf_loops *heads = &((const gf_attention *)step->state)->layouts[index].heads;
+  const gf_operand *input = &step->inputs[index];
+  const int64_t span = input->value->storage == GF_IN_CONSTANT ? 0 : input->pixels;
+  return heads->count > 0 && heads->items[0].size % count == 0 &&
+         heads->items[0].size * heads->items[0].stride == span;
+}
+
 const gf_step_type gf_attention_step = {.name = "attention",
+                                        .treats_samples_alike = true,
+                                        .input_divides = layout_divides,
                                         .prepare = prepare_attention,
                                         .cycles = attention_cycles,
                                         .compute = compute_attention};

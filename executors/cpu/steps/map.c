@@ -75,7 +75,7 @@ static double map_cycles(const gf_step *step, const gf_machine *machine, int64_t
          (channels < NARROW ? 0 : 4 * (double)pixels);
 }
 
-static gf_status repeat_constant(gf_arena *arena, int64_t channels, float **constant) {
+static gf_status repeat_constant(gf_arena *arena, int64_t channels, const float **constant) {
   float *repeated = gf_channel_vector(arena, channels * ROWS_JOINED, 0);
   GF_TRY_ALLOC(repeated);
   for (int64_t i = 0; *constant && i < channels * ROWS_JOINED; i++) {
@@ -95,8 +95,19 @@ static gf_status prepare_map(gf_step *step, const gf_preparation *preparation) {
   return GF_OK;
 }
 
+// A smaller input is sliced too, or else is a constant that repeats within every slice.
+static bool broadcast_divides(const gf_step *step, int index, int64_t count) {
+  const gf_operand *input = &step->inputs[index];
+  const int64_t period = input->pixels * gf_step_map(step)->repeats[index];
+  const int64_t pixels = step->outputs[0].pixels;
+  return input->value->storage == GF_IN_CONSTANT
+             ? input->pixels == 1 || pixels / count % period == 0
+             : period == pixels;
+}
+
 const gf_step_type gf_map_step = {.name = "map",
                                   .treats_samples_alike = true,
+                                  .input_divides = broadcast_divides,
                                   .prepare = prepare_map,
                                   .cycles = map_cycles,
                                   .compute = compute_map};

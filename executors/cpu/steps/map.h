@@ -9,7 +9,7 @@ typedef struct GF_NAMED_FIELDS gf_map {
   gf_map_function function;
   int64_t repeats[2];  // Of the inputs whose access is anywhere.
   // Constants, from gf_channel_vector, in place of the operands after the last input.
-  float *y, *z;
+  const float *y, *z;
   bool y_is_scalar;
   double spread;  // What folding may assume of the results; see core/patterns/line.h.
 } gf_map;

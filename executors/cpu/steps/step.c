@@ -13,7 +13,7 @@ gf_status gf_step_create(gf_arena *arena, const gf_step_type *type, const gf_nod
   GF_NEW(*step, arena, 1);
   **step = (gf_step){
       .type = type, .node = node, .input_count = input_count, .output_count = output_count};
-  GF_NEW((*step)->inputs, arena, GF_MAX(input_count, GF_MAX_TILED_INPUTS));
+  GF_NEW((*step)->inputs, arena, input_count + 2);
   GF_NEW((*step)->outputs, arena, output_count);
   return GF_OK;
 }

@@ -28,6 +28,7 @@ typedef struct GF_NAMED_FIELDS gf_value {
   gf_storage storage;
   int index;         // Of the input or output.
   const void *data;  // Of a constant; aligned to its type.
+  bool is_padded;    // As by gf_channel_vector.
 
   // The rest is the planner's.
   gf_step *writer;       // The last of them: a concatenation has several.
@@ -138,6 +139,9 @@ typedef struct GF_NAMED_FIELDS gf_step_type {
   // A tiled step that computes every sample of a batch in the same way, so that it still works when
   // its operands are cut down to some of the samples; see plan/slices.h.
   bool treats_samples_alike;
+  // Optional. Whether that holds for an input whose access is anywhere, when the samples are cut
+  // into `count` slices. A constant stays whole, and any other input is cut into equal parts.
+  bool (*input_divides)(const gf_step *step, int index, int64_t count);
   bool profiles_itself;  // A whole step that adds entries of its own to the profile.
   // Optional, once neighbours are merged: chooses an algorithm (it may change the type), asks for
   // packed weights, and sets the step's granules, scratch and weight size.
@@ -152,8 +156,8 @@ typedef struct GF_NAMED_FIELDS gf_step_type {
 
 // output = activation(result * scale + bias + residual)
 typedef struct GF_NAMED_FIELDS gf_step_epilogue {
-  float *scale, *bias;  // Of each channel, from gf_channel_vector; or null.
-  bool has_residual;    // It is the last input.
+  const float *scale, *bias;  // Of each channel, from gf_channel_vector; or null.
+  bool has_residual;          // It is the last input.
   gf_map_function activation;
 } gf_step_epilogue;
 
@@ -161,7 +165,7 @@ struct GF_NAMED_FIELDS gf_step {
   const gf_step_type *type;
   const char *name;              // For profiles, if the type's says too little.
   const gf_node *node;           // The last one that it stands for.
-  gf_operand *inputs, *outputs;  // A tiled step has room for GF_MAX_TILED_INPUTS, and one output.
+  gf_operand *inputs, *outputs;  // There is room for two more inputs. A tiled step has one output.
   int input_count, output_count;
   gf_window_axis y, x;  // If an input's access is a window.
   gf_step_epilogue epilogue;

@@ -9,6 +9,7 @@ typedef struct GF_NAMED_FIELDS fixture {
   gf_interface interface;
   gf_plan_cache *cache;
   atomic_int built, alive;
+  size_t plan_bytes;  // Beyond the least.
 } fixture;
 
 typedef struct GF_NAMED_FIELDS plan {
@@ -20,7 +21,7 @@ static gf_status build(void *program, const gf_context *context, const gf_interf
                        void **built) {
   const gf_feed *feeds = interface->inputs.items;
   GF_REQUIRE(feeds[0].shape.dims[0] != 13 && !feeds[0].data, "unlucky");
-  plan *made = gf_alloc(context->budget, sizeof *made);
+  plan *made = gf_alloc(context->budget, sizeof *made + ((fixture *)program)->plan_bytes);
   GF_TRY_ALLOC(made);
   *made = (plan){
       .owner = program, .size = feeds[0].shape.dims[0], .wanted = gf_tensor_int(feeds[1].data, 0)};
@@ -35,13 +36,14 @@ static void destroy(void *built) {
   gf_free(built);
 }
 
-static void open_fixture(fixture *f) {
+static void open_fixture(fixture *f, int capacity) {
   f->module = test_module(
       "x = Placeholder() dtype=float; s = Placeholder() dtype=int32; y = Reshape(x, s)");
   f->interface = test_interface(f->module, "x s", "y");
   const gf_program_source source = {
       .graph = f->module->graph, .interface = &f->interface, .budget = test_context()->budget};
-  assert_ok(gf_plan_cache_create(&source, (gf_plan_builder){build, destroy}, f, 2, &f->cache));
+  assert_ok(
+      gf_plan_cache_create(&source, (gf_plan_builder){build, destroy}, f, capacity, &f->cache));
 }
 
 static void close_fixture(fixture *f) {
@@ -65,7 +67,7 @@ TEST(the_plans_used_last_are_kept) {
   static const int turns[][3] = {{1, 1, 1}, {1, 1, 1}, {1, -1, 2}, {1, 1, 2},
                                  {2, 1, 3}, {1, 1, 3}, {1, -1, 4}};
   fixture f = {};
-  open_fixture(&f);
+  open_fixture(&f, 2);
   gf_plan_lease lease = {};
   for (size_t i = 0; i < GF_COUNT_OF(turns); i++) {
     assert_ok(borrow(&f, turns[i][0], turns[i][1], &lease));
@@ -76,9 +78,28 @@ TEST(the_plans_used_last_are_kept) {
   close_fixture(&f);
 }
 
+TEST(plans_are_bounded_by_their_bytes_but_for_the_largest) {
+  fixture f = {.plan_bytes = 2 * (size_t)GF_PLAN_CACHE_BYTES};
+  open_fixture(&f, 1000);
+  gf_plan_lease lease = {};
+  assert_ok(borrow(&f, 1, 0, &lease));
+  f.plan_bytes = 0;
+  for (int i = 1; i <= 100; i++) {
+    assert_ok(borrow(&f, 1, i, &lease));
+  }
+  assert_int_equal(f.alive, 101);
+  f.plan_bytes = GF_PLAN_CACHE_BYTES * 3 / 10;
+  for (int i = 1; i <= 10; i++) {
+    assert_ok(borrow(&f, 2, i, &lease));
+  }
+  gf_plan_lease_return(&lease);
+  assert_int_equal(f.alive, 4);
+  close_fixture(&f);
+}
+
 TEST(a_leased_plan_survives_eviction) {
   fixture f = {};
-  open_fixture(&f);
+  open_fixture(&f, 2);
   gf_plan_lease leases[4] = {0};
   for (int i = 0; i < 4; i++) {
     assert_ok(borrow(&f, i, 0, &leases[i]));
@@ -101,7 +122,7 @@ static void *borrow_often(void *f) {
 
 TEST(concurrent_runs_plan_once) {
   fixture f = {};
-  open_fixture(&f);
+  open_fixture(&f, 2);
   pthread_t threads[4];
   for (size_t i = 0; i < GF_COUNT_OF(threads); i++) {
     assert_int_equal(pthread_create(&threads[i], NULL, borrow_often, &f), 0);
@@ -116,5 +137,6 @@ TEST(concurrent_runs_plan_once) {
 }
 
 RUN_TESTS(cmocka_unit_test(the_plans_used_last_are_kept),
+          cmocka_unit_test(plans_are_bounded_by_their_bytes_but_for_the_largest),
           cmocka_unit_test(a_leased_plan_survives_eviction),
           cmocka_unit_test(concurrent_runs_plan_once))
