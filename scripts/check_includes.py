@@ -13,6 +13,7 @@ LAYERS = [
     ["core/tensor"],
     ["core/graph"],
     ["core/ops"],
+    ["core/resources"],
     ["core/formats"],
     ["core/executor"],
     ["core/patterns"],

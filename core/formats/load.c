@@ -7,6 +7,7 @@
 #include "core/formats/saved_model/saved_model.h"
 #include "core/formats/saved_model/signature_keys.h"
 #include "core/formats/text.h"
+#include "core/resources/export.h"
 #include "proto/graph.pb-c.h"
 
 static gf_status load_graphdef(const gf_context *context, gf_blob *owner, gf_bytes bytes,
@@ -84,10 +85,12 @@ static gf_status export_text(const gf_context *context, const gf_graph *graph, g
 gf_status gf_save_graph(const gf_context *context, gf_module *module, const gf_interface *interface,
                         gf_graph_encoding encoding, gf_rope *rope) {
   GF_AUTO_MODULE(keyed);
-  if (module->aliases.count > 0) {
+  const bool has_state = interface && gf_graph_has_state(module->graph);
+  if (module->aliases.count > 0 || has_state) {
     GF_TRY(gf_module_copy(context, module, &keyed));
     GF_TRY(gf_arena_hold_module(rope->arena, keyed));
     GF_TRY(gf_name_nodes_by_keys(context, keyed, interface));
+    GF_TRY(has_state ? gf_expose_state(context, keyed->graph, interface) : GF_OK);
   }
   const gf_graph *graph = keyed ? keyed->graph : module->graph;
   return encoding == GF_GRAPH_TEXT ? export_text(context, graph, rope)

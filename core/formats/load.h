@@ -18,5 +18,6 @@ typedef enum gf_graph_encoding { GF_GRAPH_BINARY, GF_GRAPH_TEXT } gf_graph_encod
 
 // Appends the module as a GraphDef to a rope, which then borrows from the module. A SavedModel's
 // tensors answer to its signature's keys there, and still to the names in `interface` (or null).
+// With an interface, its state becomes further inputs and outputs; see core/resources/export.h.
 gf_status gf_save_graph(const gf_context *context, gf_module *module, const gf_interface *interface,
                         gf_graph_encoding encoding, gf_rope *rope);

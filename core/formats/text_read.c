@@ -189,6 +189,9 @@ static gf_status read_name(text_reader *reader, open_message *message,
     const uint8_t *close = memchr(ahead.at, ']', (size_t)(ahead.end - ahead.at));
     GF_REQUIRE(close, "a '[' is never closed");
     reader->cursor.at = close + 1;
+    *field = message->type
+                 ? protobuf_c_message_descriptor_get_field_by_name(message->type, "expanded")
+                 : NULL;
     return GF_OK;
   }
   gf_text_take_word(&ahead, name);

@@ -3,6 +3,8 @@
 #include "core/fusion/job.h"
 #include "core/fusion/sets.h"
 #include "core/graph/fused.h"
+#include "core/ops/control/resource.h"
+#include "core/resources/state_attrs.h"
 
 enum { MAX_WARNINGS_OF_A_KIND = 8 };
 
@@ -98,6 +100,8 @@ static gf_status follow_verdict(gf_fusion_job *job, const gf_node *node) {
     gf_leave_out(job, node->id, reason);
   } else if (stands_in_for_fused_output(job->graph, node)) {
     gf_leave_out(job, node->id, "it only names an output of a fused node");
+  } else if (gf_node_makes_handle(node) || gf_node_is_initializer(node)) {
+    gf_leave_out(job, node->id, "it sets up a variable or a table, once for all runs");
   } else if (job->verdicts[node->id].takes) {
     job->selected[node->id] = true;
   } else {

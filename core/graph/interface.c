@@ -2,6 +2,7 @@
 
 #include "core/base/suggest.h"
 #include "core/graph/function.h"
+#include "core/graph/output_suffix.h"
 #include "core/graph/prune.h"
 
 typedef enum role { INPUT, OUTPUT, TARGET } role;
@@ -89,7 +90,10 @@ gf_status gf_interface_add_input(gf_arena *arena, const gf_module *module, gf_fe
 gf_status gf_interface_add_output(gf_arena *arena, const gf_module *module, const char *name,
                                   gf_interface *interface) {
   gf_fetch fetch = {.name = name};
-  GF_TRY(resolve(module, OUTPUT, name, &fetch.edge));
+  const char *suffixed = gf_arena_printf(arena, "%s" GF_OUTPUT_SUFFIX, name);
+  GF_TRY_ALLOC(suffixed);
+  GF_TRY(resolve(module, OUTPUT, gf_graph_find(module->graph, suffixed) ? suffixed : name,
+                 &fetch.edge));
   GF_PUSH(arena, interface->outputs, fetch);
   return GF_OK;
 }

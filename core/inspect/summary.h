@@ -15,3 +15,6 @@ gf_status gf_summarize(const gf_context *context, const gf_graph *graph,
 // Appends to `text`. It needs no interface, and works on any graph that can be read.
 gf_status gf_print_summary(const gf_context *context, const gf_graph *graph, bool print_structure,
                            gf_buffer *text);
+
+// Appends a line that says whether the graph can run. `obstacle` is null if it can.
+void gf_print_verdict(const char *obstacle, gf_buffer *text);

@@ -153,3 +153,9 @@ gf_status gf_print_summary(const gf_context *context, const gf_graph *graph, boo
   }
   return gf_buffer_status(text);
 }
+
+void gf_print_verdict(const char *obstacle, gf_buffer *text) {
+  gf_buffer_append_text(text, obstacle ? "It cannot run here: " : "It can run here.");
+  print_name(text, obstacle ? obstacle : "");
+  gf_buffer_append_text(text, "\n");
+}

@@ -11,10 +11,17 @@ static gf_status infer_variable(gf_inference *inference) {
 
 #define HOST_IO GF_OP_HOST_IO | GF_OP_STATEFUL
 #define VARIABLE GF_OP_VARIABLE | GF_OP_STATEFUL
+#define COLUMNS "key_index:int value_index:int vocab_size=-1 delimiter='\t' offset=0"
+#define SCATTER(name) \
+  { name, "ref:T indices:Tindices updates:T", "output_ref:T", "", gf_infer_unchanged, VARIABLE }
 #define SHARED "container='' shared_name=''"
 
 static gf_op rows[] = {
     {"ReadFile", "filename:string", "contents:string", "", gf_infer_scalars, HOST_IO},
+    {"InitializeTableFromTextFile", "table_handle:string filename:string", "", COLUMNS, NULL,
+     HOST_IO},
+    {"InitializeTableFromTextFileV2", "table_handle:resource filename:string", "", COLUMNS, NULL,
+     HOST_IO},
     {"WriteFile", "filename:string contents:string", "", "", NULL, HOST_IO},
     {"MatchingFiles", "pattern:string", "filenames:string", "", NULL, HOST_IO},
     {"ImmutableConst", "", "tensor:dtype", "shape:shape memory_region_name:string", infer_variable,
@@ -44,19 +51,21 @@ static gf_op rows[] = {
      VARIABLE},
     {"AssignSub", "ref:T value:T", "output_ref:T", "use_locking=false", gf_infer_unchanged,
      VARIABLE},
+    SCATTER("ScatterUpdate"),
+    SCATTER("ScatterAdd"),
+    SCATTER("ScatterSub"),
+    SCATTER("ScatterMul"),
+    SCATTER("ScatterDiv"),
+    SCATTER("ScatterMin"),
+    SCATTER("ScatterMax"),
+    SCATTER("ScatterNdUpdate"),
+    SCATTER("ScatterNdAdd"),
+    SCATTER("ScatterNdSub"),
+    SCATTER("ScatterNdMin"),
+    SCATTER("ScatterNdMax"),
+    {"StridedSliceAssign", "ref:T begin:Index end:Index strides:Index value:T", "output_ref:T", "",
+     gf_infer_unchanged, VARIABLE},
     {"IsVariableInitialized", "ref:dtype", "is_initialized:bool", "", gf_infer_scalars, VARIABLE},
-    {"VarHandleOp", "", "resource:resource", "dtype:type shape:shape " SHARED, gf_infer_scalars,
-     VARIABLE},
-    {"VarIsInitializedOp", "resource:resource", "is_initialized:bool", "", gf_infer_scalars,
-     VARIABLE},
-    {"VariableShape", "input:resource", "output:out_type", "out_type=int32", NULL, VARIABLE},
-    {"ReadVariableOp", "resource:resource", "value:dtype", "", NULL, VARIABLE},
-    {"AssignVariableOp", "resource:resource value:dtype", "", "", NULL, VARIABLE},
-    {"AssignAddVariableOp", "resource:resource value:dtype", "", "", NULL, VARIABLE},
-    {"AssignSubVariableOp", "resource:resource value:dtype", "", "", NULL, VARIABLE},
-    {"ResourceGather", "resource:resource indices:Tindices", "output:dtype",
-     "batch_dims=0 validate_indices=true", NULL, VARIABLE},
-    {"ResourceGatherNd", "resource:resource indices:Tindices", "output:dtype", "", NULL, VARIABLE},
 };
 
 GF_OP_FAMILY(refused, rows);

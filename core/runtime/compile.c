@@ -2,7 +2,7 @@
 #include "core/graph/editor.h"
 #include "core/graph/inline.h"
 #include "core/graph/prune.h"
-#include "core/ops/control/control.h"
+#include "core/ops/control/resource.h"
 #include "core/runtime/routine.h"
 #include "core/tensor/polled.h"
 
@@ -130,10 +130,14 @@ static gf_status compile_callee(gf_compiler *compiler, const gf_graph *caller, c
   for (int i = 0; i < function->control_result_count; i++) {
     GF_PUSH(compiler->arena, border.targets, function->control_results[i]);
   }
+  const char *outer = compiler->scope;
+  GF_TRY_ALLOC(compiler->scope =
+                   gf_arena_printf(compiler->arena, "%s/%s/%s", outer, call->name, callee->name));
   compiler->depth++;
   gf_status status = gf_flatten(compiler, body, &border, &body, &flat);
   status = status ? status : gf_compile_routine(compiler, body, &flat, routine);
   compiler->depth--;
+  compiler->scope = outer;
   return status;
 }
 
@@ -179,7 +183,11 @@ static gf_action action_of(const gf_node *node) {
                                       [GF_CONTROL_CASE] = GF_DO_BRANCH,
                                       [GF_CONTROL_WHILE] = GF_DO_WHILE,
                                       [GF_CONTROL_FUSED] = GF_DO_PROGRAM,
-                                      [GF_CONTROL_LIST] = GF_DO_LIST};
+                                      [GF_CONTROL_LIST] = GF_DO_LIST,
+                                      [GF_CONTROL_RESOURCE] = GF_DO_RESOURCE};
+  if (gf_node_makes_handle(node)) {
+    return GF_DO_HANDLE;
+  }
   if (gf_node_is(node, "Identity") || gf_node_is(node, "IdentityN") || gf_node_is(node, "NoOp")) {
     return GF_DO_FORWARD;
   }
@@ -193,8 +201,14 @@ static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, cons
   }
   GF_TRY(gf_node_check_signature(node));
   GF_TRY(gf_check_node_ports(compiler->context, gf_node_output_count(node)));
-  *instruction = (gf_instruction){
-      .action = action_of(node), .node = node, .output_count = gf_node_output_count(node)};
+  *instruction = (gf_instruction){.action = action_of(node),
+                                  .node = node,
+                                  .output_count = gf_node_output_count(node),
+                                  .resource = -1};
+  if (gf_node_needs_slot(node)) {
+    GF_TRY(gf_find_slot(compiler->context, compiler->slots, compiler->scope, graph, node,
+                        &instruction->resource));
+  }
   gf_tensor *constant;
   switch (instruction->action) {
     case GF_DO_CONSTANT:
@@ -208,7 +222,6 @@ static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, cons
     case GF_DO_WHILE:
       return compile_callees(compiler, graph, instruction);
     case GF_DO_EVALUATE:
-      instruction->counter = gf_node_has(node, GF_OP_STATEFUL) ? ++compiler->counter_count : 0;
       return note_executor(compiler, compiler->host);
     default:
       return GF_OK;

@@ -4,7 +4,8 @@
 #include "core/graph/prune.h"
 #include "core/ops/control/control.h"
 #include "core/passes/rewriting/branches.h"
-#include "core/passes/static_tables.h"
+#include "core/resources/initializers.h"
+#include "core/resources/variables.h"
 #include "core/runtime/routine.h"
 
 // Each round settles conditionals whose predicates the last one made constant, and folds one more
@@ -85,9 +86,17 @@ gf_status gf_flatten(gf_compiler *compiler, const gf_graph *graph, const gf_inte
   gf_graph *copy;
   GF_TRY(gf_graph_copy(compiler->arena, graph, &copy));
   GF_TRY(inline_needed(compiler, copy, interface));
-  GF_TRY(gf_inline_static_tables(context, copy));
+  GF_TRY(gf_complete_frozen_graph(context, copy, interface));
+  GF_TRY(gf_graph_has_resources(copy) ? inline_needed(compiler, copy, interface) : GF_OK);
   GF_TRY(gf_graph_extract(context, compiler->arena, copy, interface, flat, flat_interface));
   GF_TRY(simplify(compiler, *flat, flat_interface));
   compiler->node_count += GF_MAX(copy->node_count, (*flat)->node_count) + 1;
   return gf_check_node_count(context, compiler->node_count);
+}
+
+gf_status gf_freeze_for_running(gf_compiler *compiler, gf_graph *graph,
+                                const gf_interface *interface, bool *changed) {
+  GF_TRY(gf_freeze_unwritten_variables(compiler->context, graph, interface,
+                                       compiler->options->reads_changed_state, changed));
+  return *changed ? simplify(compiler, graph, interface) : GF_OK;
 }

@@ -6,7 +6,8 @@
 // elements.
 static gf_status truth_of(const gf_runtime_value *value, bool *truth) {
   const gf_tensor *tensor = &value->tensor;
-  GF_REQUIRE(tensor->data && !value->object, "its condition is not a tensor");
+  GF_REQUIRE(tensor->data && !value->object && tensor->dtype != GF_RESOURCE,
+             "its condition is not a tensor");
   if (tensor->shape.rank > 0) {
     *truth = gf_tensor_elements(tensor) > 0;
   } else {

@@ -1,6 +1,7 @@
 // Runs a routine's instructions, with dead values and loop frames.
 #include <inttypes.h>
 
+#include "core/graph/signature.h"
 #include "core/ops/evaluator.h"
 #include "core/runtime/lists.h"
 #include "core/runtime/routine.h"
@@ -45,9 +46,13 @@ static gf_status call_executor(const gf_interpreter *run, const gf_program *prog
 static gf_status call_kernel(const gf_interpreter *run, const gf_instruction *instruction,
                              const gf_tensor *inputs, gf_tensor *outputs) {
   gf_context context = *run->context;
-  context.random_position = &run->random_positions[instruction->counter];
+  if (instruction->resource >= 0) {
+    context.random_position = run->slots->all[instruction->resource].random_position;
+  }
   int64_t start = run->profile ? gf_now() : 0;
-  GF_TRY(context.evaluator->evaluate(&context, instruction->node, inputs, outputs));
+  GF_TRY(instruction->action == GF_DO_RESOURCE
+             ? gf_run_resource_op(&context, instruction->node, inputs, outputs)
+             : context.evaluator->evaluate(&context, instruction->node, inputs, outputs));
   if (!run->profile) {
     return GF_OK;
   }
@@ -59,10 +64,19 @@ static gf_status call_kernel(const gf_interpreter *run, const gf_instruction *in
                                                             .nanoseconds = gf_now() - start});
 }
 
+static bool takes_handle(const gf_instruction *instruction, int slot) {
+  if (instruction->action == GF_DO_RESOURCE) {
+    return slot == 0;
+  }
+  const gf_argument *argument = gf_node_input_argument(instruction->node, slot, &(int){0});
+  return instruction->action == GF_DO_EVALUATE && argument->type == GF_RESOURCE;
+}
+
 static gf_status compute(activation *state, const gf_instruction *instruction) {
   gf_tensor *inputs = state->tensors, *outputs = inputs + instruction->node->input_count;
   for (int i = 0; i < instruction->node->input_count; i++) {
-    if (state->inputs[i].object) {
+    if (state->inputs[i].object ||
+        (state->inputs[i].tensor.dtype == GF_RESOURCE && !takes_handle(instruction, i))) {
       return gf_unimplemented("input %d is a list or a handle, which it cannot take", i);
     }
     inputs[i] = state->inputs[i].tensor;
@@ -117,7 +131,11 @@ static gf_status perform(activation *state, const gf_instruction *instruction) {
       return GF_OK;
     case GF_DO_EVALUATE:
     case GF_DO_PROGRAM:
+    case GF_DO_RESOURCE:
       return compute(state, instruction);
+    case GF_DO_HANDLE:
+      state->outputs[0].tensor = gf_make_handle(state->run->slots, instruction->resource);
+      return GF_OK;
     case GF_DO_SWITCH:
       return route(instruction, state->inputs, state->outputs);
     case GF_DO_MERGE:

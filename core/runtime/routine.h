@@ -22,6 +22,8 @@ typedef enum gf_action {
   GF_DO_BRANCH,
   GF_DO_WHILE,
   GF_DO_LIST,
+  GF_DO_HANDLE,
+  GF_DO_RESOURCE,
 } gf_action;
 
 typedef struct GF_NAMED_FIELDS gf_slot_use {
@@ -40,7 +42,7 @@ typedef struct GF_NAMED_FIELDS gf_instruction {
   const gf_node *node;  // Null for a frame.
   gf_slot_use *inputs;
   int32_t first_output, output_count;  // Slots.
-  int32_t counter;                     // Where a run counts its visits; for stateful nodes.
+  int32_t resource;                    // See core/runtime/slots.h; negative for none.
   const gf_tensor *constant;
   const gf_program *program;
   const struct gf_routine **callees;  // The branches, or a loop's condition and body.
@@ -70,7 +72,8 @@ typedef struct GF_NAMED_FIELDS gf_compiler {
   const gf_session_options *options;
   gf_executor *host;
   GF_LIST(const char *) executors_used;
-  int32_t counter_count;
+  gf_slots *slots;
+  const char *scope;  // The calls that lead to the graph being compiled; empty for the session's.
   int64_t node_count;
   int depth;
 } gf_compiler;
@@ -82,6 +85,10 @@ bool gf_runs_on_host(const gf_fused *fused, const gf_session_options *options);
 // constants and drops the branches that they rule out.
 gf_status gf_flatten(gf_compiler *compiler, const gf_graph *graph, const gf_interface *interface,
                      gf_graph **flat, gf_interface *flat_interface);
+
+// Freezes the variables that a flattened graph turns out not to write, and simplifies it again.
+gf_status gf_freeze_for_running(gf_compiler *compiler, gf_graph *graph,
+                                const gf_interface *interface, bool *changed);
 
 // Refuses a flattened graph that cannot run here, listing every missing op and executor.
 gf_status gf_check_runnable(const gf_compiler *compiler, const gf_graph *graph, int input_count);
@@ -105,7 +112,7 @@ typedef struct GF_NAMED_FIELDS gf_interpreter {
   const gf_context *context;
   gf_profile *profile;
   const char *host_name;
-  atomic_int_fast64_t *random_positions;
+  const gf_open_slots *slots;
 } gf_interpreter;
 
 // Takes the inputs over, and fills one dead value an output; some may stay dead.

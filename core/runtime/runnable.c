@@ -4,6 +4,7 @@
 #include "core/graph/fused.h"
 #include "core/ops/evaluator.h"
 #include "core/ops/refused.h"
+#include "core/resources/state_attrs.h"
 #include "core/runtime/routine.h"
 
 enum { MISSING_OP, MISSING_EXECUTOR, HOST_IO, VARIABLE, ADVICE, KINDS };
@@ -79,6 +80,12 @@ static gf_status visit_fused(survey *work, const gf_node *node, const gf_fused *
                               info.reason ? info.reason : "not on this server"));
 }
 
+// Only the loader of SavedModels gives variables their values, but a function may make its own.
+static bool lacks_saved_value(const gf_node *node) {
+  return gf_node_is(node, "VarHandleOp") && !gf_node_attr(node, GF_STATE_NAME_ATTR) &&
+         !gf_streq(gf_attr_string(node, "shared_name"), GF_ANONYMOUS_NAME);
+}
+
 static gf_status visit_node(survey *work, const gf_graph *graph, const gf_node *node) {
   for (int i = 0; (!node->def || gf_node_has(node, GF_OP_RUNTIME)) && i < node->attr_count; i++) {
     const gf_attr *attr = &node->attrs[i];
@@ -92,7 +99,9 @@ static gf_status visit_node(survey *work, const gf_graph *graph, const gf_node *
   if (!node->def && gf_library_find(graph->library, node->op)) {
     return visit_function(work, graph, node, node->op);
   }
-  if (gf_node_has(node, GF_OP_HOST_IO | GF_OP_VARIABLE)) {
+  const char *advice = gf_advice_on_op(node->op);
+  GF_TRY(advice ? note(work, ADVICE, node, advice) : GF_OK);
+  if (gf_node_has(node, GF_OP_HOST_IO | GF_OP_VARIABLE) || lacks_saved_value(node)) {
     return note(work, gf_node_has(node, GF_OP_HOST_IO) ? HOST_IO : VARIABLE, node, node->op);
   }
   // A malformed Const has an error of its own.
@@ -100,8 +109,6 @@ static gf_status visit_node(survey *work, const gf_graph *graph, const gf_node *
       work->compiler->context->evaluator->supports(node)) {
     return GF_OK;
   }
-  const char *advice = gf_advice_on_op(node->op);
-  GF_TRY(advice ? note(work, ADVICE, node, advice) : GF_OK);
   gf_dtype type = node->def ? gf_attr_type(node, "T") : GF_UNKNOWN_TYPE;
   return note(
       work, MISSING_OP, node,

@@ -1,6 +1,7 @@
 #include "core/runtime/session.h"
 
 #include "core/graph/edge_map.h"
+#include "core/graph/prune.h"
 #include "core/passes/baked_sizes.h"
 #include "core/runtime/routine.h"
 #include "core/tensor/polled.h"
@@ -15,7 +16,8 @@ struct GF_NAMED_FIELDS gf_session {
   const char *host_name;
   const char **executors;
   size_t executor_count;
-  int32_t counter_count;
+  gf_slots slots;
+  bool assumes_saved_values;
 };
 
 static gf_status keep_name(gf_arena *arena, const char **name) {
@@ -54,20 +56,47 @@ static gf_status generalize(gf_session *session, const gf_graph *graph, const gf
   return GF_OK;
 }
 
-static gf_status compile(const gf_context *context, gf_module *module,
-                         const gf_interface *interface, gf_session *session) {
-  gf_compiler compiler = {.context = context,
-                          .arena = &session->arena,
-                          .options = &session->options,
-                          .host = gf_executors_host(session->options.executors)};
+static gf_compiler compiler_of(const gf_context *context, gf_session *session) {
+  session->slots.indices.arena = &session->arena;
+  return (gf_compiler){.context = context,
+                       .arena = &session->arena,
+                       .options = &session->options,
+                       .host = gf_executors_host(session->options.executors),
+                       .slots = &session->slots,
+                       .scope = ""};
+}
+
+static gf_status prepare_graph(gf_compiler *compiler, gf_module *module,
+                               const gf_interface *interface, gf_session *session,
+                               gf_graph **graph) {
   gf_interface general = {};
-  gf_graph *graph;
   GF_TRY(gf_arena_hold_module(&session->arena, module));
   GF_TRY(generalize(session, module->graph, interface, &general));
-  GF_TRY(gf_find_baked_shapes(context, &session->arena, module->graph, &general,
+  GF_TRY(gf_find_baked_shapes(compiler->context, &session->arena, module->graph, &general,
                               &session->baked_shapes));
-  GF_TRY(gf_flatten(&compiler, module->graph, &general, &graph, &session->interface));
-  GF_TRY(gf_check_runnable(&compiler, graph, (int)general.inputs.count));
+  GF_TRY(gf_flatten(compiler, module->graph, &general, graph, &session->interface));
+  GF_TRY(
+      gf_freeze_for_running(compiler, *graph, &session->interface, &session->assumes_saved_values));
+  return gf_check_runnable(compiler, *graph, (int)general.inputs.count);
+}
+
+gf_status gf_session_check(const gf_context *context, gf_module *module,
+                           const gf_interface *interface, const gf_session_options *options) {
+  gf_session session = {.arena.budget = context->budget, .options = *options};
+  gf_compiler compiler = compiler_of(context, &session);
+  gf_status status = prepare_graph(&compiler, module, interface, &session, &(gf_graph *){NULL});
+  gf_arena_free(&session.arena);
+  return status;
+}
+
+static gf_status compile(const gf_context *context, gf_module *module,
+                         const gf_interface *interface, gf_session *session) {
+  gf_compiler compiler = compiler_of(context, session);
+  gf_graph *graph;
+  GF_TRY(prepare_graph(&compiler, module, interface, session, &graph));
+  GF_TRY(gf_fill_slots(context, &session->slots, graph));
+  GF_TRY(session->slots.all.count > 0 ? gf_graph_prune(context, graph, &session->interface)
+                                      : GF_OK);
   GF_TRY(gf_compile_routine(&compiler, graph, &session->interface, &session->routine));
   if (compiler.host && compiler.executors_used.count == 0) {
     GF_PUSH(&session->arena, compiler.executors_used, compiler.host->name);
@@ -75,7 +104,7 @@ static gf_status compile(const gf_context *context, gf_module *module,
   session->host_name = compiler.host ? compiler.host->name : "generic";
   session->executors = compiler.executors_used.items;
   session->executor_count = compiler.executors_used.count;
-  session->counter_count = compiler.counter_count;
+
   return GF_OK;
 }
 
@@ -100,6 +129,12 @@ void gf_session_destroy(gf_session *session) {
   }
 }
 
+gf_state_needs gf_session_state_needs(const gf_session *session) {
+  return (gf_state_needs){.variables = session->slots.reads_state,
+                          .generators = session->slots.has_generators,
+                          .assumes_saved_values = session->assumes_saved_values};
+}
+
 gf_dtype gf_session_input_type(const gf_session *session, size_t input) {
   return session->interface.inputs.items[input].dtype;
 }
@@ -116,6 +151,8 @@ static gf_status check_input(const gf_session *session, const gf_tensor *inputs,
              "input '%s' is %s, but must be %s", feeds[index].name,
              gf_dtype_protocol_name(inputs[index].dtype),
              gf_dtype_protocol_name(feeds[index].dtype));
+  GF_REQUIRE(inputs[index].dtype != GF_RESOURCE, "input '%s' cannot be a handle",
+             feeds[index].name);
   GF_REQUIRE(first == index || gf_tensor_equal(&inputs[first], &inputs[index]),
              "inputs '%s' and '%s' feed one tensor, but their values differ", feeds[first].name,
              feeds[index].name);
@@ -125,35 +162,44 @@ static gf_status check_input(const gf_session *session, const gf_tensor *inputs,
 
 static gf_status deliver(const gf_session *session, const gf_context *context, const char *name,
                          gf_runtime_value *result, gf_tensor *output) {
-  if (session->options.allow_dead_outputs && (result->object || gf_value_is_dead(result))) {
+  const bool is_tensor = !result->object && result->tensor.dtype != GF_RESOURCE;
+  if (session->options.allow_dead_outputs && (!is_tensor || gf_value_is_dead(result))) {
     return GF_OK;
   }
   GF_REQUIRE(!gf_value_is_dead(result),
              "output '%s' has no value: it lies on a branch that was not taken", name);
-  GF_REQUIRE(!result->object, "output '%s' is a list or a handle, which cannot be fetched", name);
+  GF_REQUIRE(is_tensor, "output '%s' is a list or a handle, which cannot be fetched", name);
   *output = gf_value_take(result).tensor;
   return gf_tensor_own_polled(context, output);
 }
 
 gf_status gf_session_run(gf_session *session, const gf_context *context, const gf_tensor *inputs,
                          gf_tensor *outputs, gf_profile *profile) {
+  return gf_session_run_on(session, context, (gf_run_state){}, inputs, outputs, profile);
+}
+
+gf_status gf_session_run_on(gf_session *session, const gf_context *context, gf_run_state state,
+                            const gf_tensor *inputs, gf_tensor *outputs, gf_profile *profile) {
   static int64_t no_elements;
   GF_SCRATCH(scratch, context);
   size_t input_count = session->interface.inputs.count,
          output_count = session->interface.outputs.count;
   gf_interpreter run = {.context = context, .profile = profile, .host_name = session->host_name};
   gf_runtime_value *values;
-  GF_NEW(run.random_positions, &scratch, session->counter_count + 1);
+
   GF_TRY(gf_values_in_arena(&scratch, input_count + output_count, &values));
   for (size_t i = 0; i < input_count; i++) {
     GF_TRY(check_input(session, inputs, i));
     values[i].tensor = gf_tensor_retain(&inputs[i]);
     values[i].tensor.data = inputs[i].data ? inputs[i].data : &no_elements;
   }
+  gf_open_slots *slots;
+  GF_TRY(gf_open_slots_for_run(context, &scratch, &session->slots, state, &slots));
+  run.slots = slots;
   GF_TRY(gf_run_routine(&run, session->routine, values, values + input_count));
   for (size_t i = 0; i < output_count; i++) {
     GF_TRY(deliver(session, context, session->interface.outputs.items[i].name,
                    &values[input_count + i], &outputs[i]));
   }
-  return GF_OK;
+  return gf_commit_slots(context, slots);
 }

@@ -1,6 +1,7 @@
 #include "executors/remote/executor.h"
 
 #include "core/formats/graphdef.h"
+#include "core/ops/control/control.h"
 #include "core/tensor/json.h"
 #include "executors/hexagon/executor.h"
 #include "executors/remote/execution.h"
@@ -31,6 +32,14 @@ static void describe(const gf_executor *executor, gf_executor_info *info) {
   *info = (gf_executor_info){.enabled = true, .available = true, .device = "remote"};
 }
 
+static bool touches_resource(const gf_facts *facts, const gf_node *node) {
+  bool touches = gf_control_role(node) == GF_CONTROL_RESOURCE;
+  for (int i = 0; i < node->input_count; i++) {
+    touches |= gf_facts_at(facts, node->inputs[i])->dtype == GF_RESOURCE;
+  }
+  return touches;
+}
+
 // The peer is taken to know the same ops, and whoever fuses for it to want all of them there.
 static gf_status assess(const gf_executor *executor, const gf_context *context, gf_arena *arena,
                         const gf_graph *graph, const gf_interface *interface, const gf_facts *facts,
@@ -43,6 +52,9 @@ static gf_status assess(const gf_executor *executor, const gf_context *context, 
     verdicts[node->id] =
         takes ? (gf_verdict){.takes = true, .gain = 1 + (double)facts->nodes[node->id].macs}
               : (gf_verdict){.reason = "no graphfuse server runs this op"};
+    if (touches_resource(facts, node)) {
+      verdicts[node->id] = (gf_verdict){.reason = "variables and tables stay on this server"};
+    }
   }
   return GF_OK;
 }

@@ -5,14 +5,16 @@
 #include "core/base/buffer.h"
 #include "core/formats/graphdef.h"
 #include "core/formats/recognize.h"
-#include "core/formats/saved_model/checkpoint.h"
-#include "core/formats/saved_model/freeze.h"
+#include "core/formats/saved_model/assets.h"
+#include "core/formats/saved_model/loading.h"
+#include "core/formats/saved_model/object_graph.h"
 #include "core/formats/saved_model/serving_nodes.h"
 #include "core/formats/saved_model/shape_proto.h"
 #include "core/formats/text.h"
 #include "core/formats/wire.h"
 #include "core/graph/inline.h"
 #include "core/graph/prune.h"
+#include "core/resources/uses.h"
 #include "proto/saved_model.pb-c.h"
 
 typedef Tf__SavedModelOutline__MetaGraph meta_graph;
@@ -49,6 +51,11 @@ static const meta_graph *choose_meta_graph(const Tf__SavedModelOutline *model) {
   return chosen;
 }
 
+// TensorFlow also lists its init op and its train op as signatures.
+static bool is_served(const Tf__MetaGraphDef__SignatureEntry *entry) {
+  return entry->value && strncmp(entry->key, "__saved_model_", strlen("__saved_model_")) != 0;
+}
+
 // Gives null if the model has no signatures and none was asked for.
 static gf_status choose_signature(const gf_context *context, const meta_graph *meta,
                                   const char *asked, const Tf__SignatureDef **signature) {
@@ -58,7 +65,7 @@ static gf_status choose_signature(const gf_context *context, const meta_graph *m
   *signature = NULL;
   for (size_t i = 0; i < meta->n_signature_def; i++) {
     const Tf__MetaGraphDef__SignatureEntry *entry = meta->signature_def[i];
-    if (!entry->value || strncmp(entry->key, "__saved_model_", strlen("__saved_model_")) == 0) {
+    if (!is_served(entry)) {
       continue;
     }
     *signature = entry->value;
@@ -116,63 +123,175 @@ static gf_status interface_of_aliases(gf_arena *arena, const gf_module *module,
   return GF_OK;
 }
 
-static gf_status read_variable(gf_checkpoint *checkpoint, const gf_node *node,
-                               gf_saved_variable saved, gf_constant *value) {
-  GF_TRY(gf_checkpoint_read(checkpoint, saved.key, saved.slice, value));
-  gf_dtype declared = gf_attr_type(node, "dtype");
-  GF_REQUIRE(value->dtype == declared, "the variable is %s, but the checkpoint holds %s",
-             gf_dtype_name(declared), gf_dtype_name(value->dtype));
+static const Tf__CollectionDef *find_collection(const meta_graph *meta, const char *key) {
+  for (size_t i = 0; i < meta->n_collection_def; i++) {
+    if (gf_streq(meta->collection_def[i]->key, key)) {
+      return meta->collection_def[i]->value;
+    }
+  }
+  return NULL;
+}
+
+static gf_status name_asset(gf_graph *graph, const Tf__AssetFileDef *asset) {
+  return asset->tensor_info ? gf_name_asset(graph, asset->tensor_info->name, asset->filename)
+                            : GF_OK;
+}
+
+// TensorFlow 1 lists them in a collection.
+static gf_status name_assets(gf_loading *loading, const meta_graph *meta) {
+  const Tf__CollectionDef *listed = find_collection(meta, "saved_model_assets");
+  for (size_t i = 0; listed && listed->any_list && i < listed->any_list->n_value; i++) {
+    const Tf__CollectionDef__Any *any = listed->any_list->value[i];
+    Tf__AssetFileDef *asset = any->expanded;
+    GF_TRY(asset
+               ? GF_OK
+               : gf_wire_unpack(loading->context, loading->scratch, &tf__asset_file_def__descriptor,
+                                (gf_bytes){any->value.data, any->value.len}, 0, &asset));
+    GF_TRY(name_asset(loading->module->graph, asset));
+  }
+  for (size_t i = 0; i < meta->n_asset_file_def; i++) {
+    GF_TRY(name_asset(loading->module->graph, meta->asset_file_def[i]));
+  }
   return GF_OK;
 }
 
-// `saved` covers the first `saved_count` nodes; those that inlining added follow.
-static gf_status freeze(const gf_context *context, gf_graph *graph, gf_files files,
-                        const gf_saved_variable *saved, gf_node_id saved_count,
-                        const gf_interface *interface) {
-  GF_SCRATCH(scratch, context);
-  gf_checkpoint *checkpoint = NULL;
-  const gf_constant **values;
-  GF_NEW(values, &scratch, graph->node_count);
-  GF_FOR_EACH_NODE(node, graph) {
-    if (!gf_is_restorable(node)) {
-      continue;
-    }
-    if (node->id >= saved_count || !saved[node->id].key) {
-      return gf_blame(gf_unimplemented("the SavedModel keeps no value for this variable"), node);
-    }
-    if (!checkpoint) {
-      GF_TRY(gf_checkpoint_open(context, graph->arena, files, "variables/variables", &checkpoint));
-    }
-    gf_constant *value;
-    GF_NEW(value, &scratch, 1);
-    GF_TRY(gf_blame(read_variable(checkpoint, node, saved[node->id], value), node));
-    values[node->id] = value;
+static gf_status add_target(const gf_loading *loading, const char *name, gf_interface *interface) {
+  gf_edge edge;
+  if (gf_graph_find_edge(loading->module->graph, name, &edge)) {
+    GF_PUSH(loading->scratch, interface->targets, edge.node);
   }
-  return gf_freeze_variables(context, graph, interface, values);
+  return GF_OK;
 }
 
-static gf_status keep_what_serves(const gf_context *context, const meta_graph *meta, gf_files files,
+static gf_status add_outputs_as_targets(const gf_loading *loading,
+                                        const Tf__SignatureDef *signature,
+                                        gf_interface *interface) {
+  for (size_t i = 0; signature && i < signature->n_outputs; i++) {
+    const Tf__TensorInfo *info = signature->outputs[i]->value;
+    GF_TRY(info ? add_target(loading, info->name, interface) : GF_OK);
+  }
+  return GF_OK;
+}
+
+// The first of the places where the versions of TensorFlow have kept it.
+static gf_status find_init_op(gf_loading *loading, const meta_graph *meta) {
+  static const char *const collections[] = {"saved_model_main_op", "legacy_init_op",
+                                            "table_initializer"};
+  for (size_t i = 0; i < meta->n_signature_def; i++) {
+    if (gf_streq(meta->signature_def[i]->key, "__saved_model_init_op")) {
+      GF_TRY(add_outputs_as_targets(loading, meta->signature_def[i]->value, &loading->start));
+    }
+  }
+  for (size_t i = 0; i < GF_COUNT_OF(collections) && loading->start.targets.count == 0; i++) {
+    const Tf__CollectionDef *listed = find_collection(meta, collections[i]);
+    for (size_t j = 0; listed && listed->node_list && j < listed->node_list->n_value; j++) {
+      GF_TRY(add_target(loading, listed->node_list->value[j], &loading->start));
+    }
+  }
+  return GF_OK;
+}
+
+// A model that was loaded and saved again makes its tables in calls. Once those are inlined, every
+// signature knows a resource by the same node.
+static gf_status inline_makers(gf_loading *loading) {
+  gf_graph *graph = loading->module->graph;
+  bool *left_alone;
+  GF_NEW(left_alone, loading->scratch, graph->node_count);
+  GF_FOR_EACH_NODE(node, graph) {
+    left_alone[node->id] = gf_edge_type(graph, (gf_edge){node->id, 0}) != GF_RESOURCE;
+  }
+  return gf_inline_all(loading->context, graph,
+                       &(gf_inline_options){.calls = true, .left_alone = left_alone});
+}
+
+static gf_status find_saved_resources(gf_loading *loading, const meta_graph *meta) {
+  const gf_graph *graph = loading->module->graph;
+  gf_bytes objects = {meta->object_graph_def.data, meta->object_graph_def.len};
+  gf_checkpoint *checkpoint;
+  loading->saved_count = graph->node_count;
+  GF_TRY(gf_find_saved_resources(loading->context, loading->scratch, graph,
+                                 meta->saver_def ? meta->saver_def->restore_op_name : "",
+                                 &loading->saved));
+  if (objects.size == 0 || !gf_calls_take_unsaved_variables(graph, loading->saved)) {
+    return GF_OK;
+  }
+  GF_TRY(gf_loading_checkpoint(loading, &checkpoint));
+  return gf_find_variables_by_object(loading->context, loading->scratch, graph, objects, checkpoint,
+                                     loading->saved);
+}
+
+static gf_status survey_other_signatures(gf_loading *loading, const meta_graph *meta,
+                                         const Tf__SignatureDef *chosen) {
+  GF_SCRATCH(scratch, loading->context);
+  const gf_graph *graph = loading->module->graph;
+  gf_interface others = {};
+  gf_resource_uses uses;
+  bool *needed;
+  for (size_t i = 0; i < meta->n_signature_def; i++) {
+    if (is_served(meta->signature_def[i]) && meta->signature_def[i]->value != chosen) {
+      GF_TRY(add_outputs_as_targets(loading, meta->signature_def[i]->value, &others));
+    }
+  }
+  GF_NEW(loading->other_access, loading->scratch, graph->node_count);
+  if (others.targets.count == 0) {
+    return GF_OK;
+  }
+  GF_TRY(gf_graph_mark_needed(loading->context, &scratch, graph, &others, &needed));
+  GF_TRY(gf_find_resource_uses(loading->context, &scratch, graph, needed, &uses));
+  for (gf_node_id id = 0; id < graph->node_count; id++) {
+    loading->other_access[id] |= uses.by_maker[id].access;
+  }
+  for (size_t i = 0; i < others.targets.count; i++) {
+    gf_node_id fetched = gf_handle_maker(&uses, (gf_edge){others.targets.items[i], 0});
+    if (fetched != GF_NO_NODE) {
+      loading->other_access[fetched] |= GF_READS;
+    }
+  }
+  return GF_OK;
+}
+
+// Restored resources stay too, since a function may reach one by its shared_name alone.
+static gf_status inline_what_is_used(gf_loading *loading) {
+  gf_graph *graph = loading->module->graph;
+  gf_interface used = {.outputs = loading->serving.outputs};
+  for (size_t i = 0; i < loading->serving.targets.count; i++) {
+    GF_PUSH(loading->scratch, used.targets, loading->serving.targets.items[i]);
+  }
+  for (size_t i = 0; i < loading->start.targets.count; i++) {
+    GF_PUSH(loading->scratch, used.targets, loading->start.targets.items[i]);
+  }
+  GF_FOR_EACH_NODE(node, graph) {
+    if (gf_loading_saved(loading, node->id)) {
+      GF_PUSH(loading->scratch, used.targets, node->id);
+    }
+  }
+  GF_TRY(gf_graph_prune(loading->context, graph, &used));
+  return gf_inline_all(loading->context, graph, &(gf_inline_options){.calls = true});
+}
+
+static gf_status keep_what_serves(const gf_context *context, const meta_graph *meta,
+                                  const Tf__SignatureDef *chosen, gf_files files,
                                   gf_module *module) {
   GF_SCRATCH(scratch, context);
   gf_graph *graph = module->graph;
-  gf_node_id saved_count = graph->node_count;
-  gf_saved_variable *saved;
-  gf_interface interface = {};
-  const char *restore_op = meta->saver_def ? meta->saver_def->restore_op_name : "";
-  GF_TRY(gf_find_saved_variables(context, &scratch, graph, restore_op, &saved));
-  GF_TRY(interface_of_aliases(&scratch, module, &interface));
-  GF_TRY(gf_add_serving_nodes(context, &scratch, graph, saved, &interface));
-  GF_REQUIRE(interface.outputs.count > 0,
+  gf_loading loading = {.context = context, .scratch = &scratch, .module = module, .files = files};
+  gf_interface *serving = &loading.serving;
+  GF_TRY(name_assets(&loading, meta));
+  GF_TRY(find_init_op(&loading, meta));
+  GF_TRY(inline_makers(&loading));
+  GF_TRY(find_saved_resources(&loading, meta));
+  GF_TRY(survey_other_signatures(&loading, meta, chosen));
+  GF_TRY(interface_of_aliases(&scratch, module, serving));
+  GF_TRY(gf_add_serving_nodes(context, &scratch, graph, loading.saved, serving));
+  GF_REQUIRE(serving->outputs.count > 0,
              "the SavedModel has no signature to serve; pass signatures= to tf.saved_model.save");
-  GF_TRY(gf_graph_prune(context, graph, &interface));
-  GF_TRY(gf_inline_all(context, graph, &(gf_inline_options){.calls = true}));
-  GF_TRY(gf_graph_prune(context, graph, &interface));
-  GF_TRY(freeze(context, graph, files, saved, saved_count, &interface));
-  GF_TRY(gf_graph_prune(context, graph, &interface));
-  const gf_library *reachable;
-  GF_TRY(gf_library_reachable(context, &module->arena, graph, &reachable));
-  graph->library = reachable;
-  return GF_OK;
+  GF_TRY(inline_what_is_used(&loading));
+  GF_TRY(gf_initialize_resources(&loading));
+  GF_TRY(gf_graph_prune(context, graph, serving));
+  GF_TRY(gf_settle_state(&loading));
+  GF_TRY(gf_embed_assets(context, graph, files));
+  GF_TRY(gf_graph_prune(context, graph, serving));
+  return gf_library_reachable(context, &module->arena, graph, &graph->library);
 }
 
 gf_status gf_saved_model_read(const gf_context *context, gf_bytes model, gf_files files,
@@ -191,5 +310,5 @@ gf_status gf_saved_model_read(const gf_context *context, gf_bytes model, gf_file
     GF_TRY(add_aliases(module, chosen->inputs, chosen->n_inputs, false));
     GF_TRY(add_aliases(module, chosen->outputs, chosen->n_outputs, true));
   }
-  return keep_what_serves(context, meta, files, module);
+  return keep_what_serves(context, meta, chosen, files, module);
 }

@@ -3,12 +3,14 @@
 #include "core/graph/function.h"
 #include "core/graph/order.h"
 #include "core/graph/prune.h"
+#include "core/ops/control/resource.h"
+#include "core/resources/uses.h"
 
 typedef enum source { UNAVAILABLE, FROM_CONSTANTS, FROM_INPUTS } source;
 
 static bool only_computes(const gf_graph *graph, const gf_node *node) {
-  if (gf_node_has(node, GF_OP_VARIABLE)) {
-    return gf_node_is(node, "ReadVariableOp") || gf_node_is(node, "ResourceGather");
+  if (gf_node_has(node, GF_OP_VARIABLE) || gf_node_writes_resource(node)) {
+    return false;
   }
   // Calls are other signatures or the saver, and TensorFlow builds gradients in a scope so named.
   return node->def && !gf_node_has(node, GF_OP_HOST_IO) && !gf_node_is(node, "NoOp") &&
@@ -27,7 +29,7 @@ static source source_of(const gf_node *node, const source *sources) {
 }
 
 gf_status gf_add_serving_nodes(const gf_context *context, gf_arena *arena, const gf_graph *graph,
-                               const gf_saved_variable *variables, gf_interface *interface) {
+                               const gf_saved_resource *variables, gf_interface *interface) {
   GF_SCRATCH(scratch, context);
   bool *needed, has_signature = interface->outputs.count > 0;
   source *sources;
@@ -40,9 +42,9 @@ gf_status gf_add_serving_nodes(const gf_context *context, gf_arena *arena, const
     source *found = &sources[node->id];
     if (gf_node_is_placeholder(node)) {
       *found = needed[node->id] || !has_signature ? FROM_INPUTS : UNAVAILABLE;
-    } else if (gf_is_restorable(node)) {
-      *found = variables[node->id].key ? FROM_CONSTANTS : UNAVAILABLE;
-    } else if (needed[node->id]) {
+    } else if (gf_is_variable(node)) {
+      *found = variables[node->id].keys[0] ? FROM_CONSTANTS : UNAVAILABLE;
+    } else if (needed[node->id] || gf_node_makes_table(node)) {
       *found = source_of(node, sources) == FROM_CONSTANTS ? FROM_CONSTANTS : FROM_INPUTS;
     } else if (only_computes(graph, node)) {
       *found = source_of(node, sources);

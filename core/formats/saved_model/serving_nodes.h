@@ -7,4 +7,4 @@
 // Adds to the interface's outputs whatever else can be computed from the same placeholders (from
 // any, if it has no outputs), so that such tensors can still be fetched by name.
 gf_status gf_add_serving_nodes(const gf_context *context, gf_arena *arena, const gf_graph *graph,
-                               const gf_saved_variable *variables, gf_interface *interface);
+                               const gf_saved_resource *variables, gf_interface *interface);

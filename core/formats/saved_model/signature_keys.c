@@ -1,10 +1,11 @@
 #include "core/formats/saved_model/signature_keys.h"
 
+#include "core/graph/output_suffix.h"
 #include "core/graph/signature.h"
 
 typedef struct GF_NAMED_FIELDS renaming {
   gf_module *module;
-  gf_strmap keys;
+  gf_strmap keys, input_names;
   bool *keeps_name;  // By node id: the caller or a key goes by this node's name.
 } renaming;
 
@@ -75,6 +76,9 @@ static gf_status make_room(renaming *work, const gf_interface *interface) {
     const gf_alias *alias = &module->aliases.items[i];
     const char *name;
     GF_TRY(gf_strmap_set(&work->keys, gf_bytes_of(alias->key), 1));
+    if (!alias->is_output) {
+      GF_TRY(gf_strmap_set(&work->input_names, gf_split_tensor_name(alias->key, &(int32_t){0}), 1));
+    }
     if (needs_name(module->graph, alias)) {
       GF_TRY(name_for(&module->arena, alias, &name));
       GF_TRY(move_aside(module->graph, name));
@@ -95,7 +99,7 @@ gf_status gf_name_nodes_by_keys(const gf_context *context, gf_module *module,
                                 const gf_interface *interface) {
   GF_SCRATCH(scratch, context);
   gf_graph *graph = module->graph;
-  renaming work = {.module = module, .keys = {.arena = &scratch}};
+  renaming work = {.module = module, .keys.arena = &scratch, .input_names.arena = &scratch};
   GF_NEW(work.keeps_name, &scratch, graph->node_count);
   GF_TRY(make_room(&work, interface));
   // Outputs are listed last and go first, so that they follow an input that gets an Identity.
@@ -106,11 +110,12 @@ gf_status gf_name_nodes_by_keys(const gf_context *context, gf_module *module,
     }
     const char *name;
     GF_TRY(name_for(&module->arena, alias, &name));
+    if (alias->is_output && gf_strmap_get(&work.input_names, gf_bytes_of(name)) != GF_NOT_MAPPED) {
+      GF_TRY_ALLOC(name = gf_arena_printf(&module->arena, "%s" GF_OUTPUT_SUFFIX, name));
+      GF_TRY(move_aside(graph, name));
+    }
     if (gf_graph_find(graph, name)) {
-      return gf_unimplemented(
-          "the signature calls two tensors '%s', which a GraphDef cannot; export the model with "
-          "different keys for its inputs and outputs",
-          name);
+      return gf_unimplemented("two of the signature's keys would both name the node '%s'", name);
     }
     GF_TRY(alias->is_output ? add_identity(graph, alias, name, &(gf_node *){0})
                             : name_input(&work, alias, name));

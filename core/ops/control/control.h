@@ -19,9 +19,15 @@ typedef enum gf_control {
   GF_CONTROL_CASE,
   GF_CONTROL_WHILE,
   GF_CONTROL_FUSED,
-  GF_CONTROL_LIST,  // Any op on a TensorArray, a TensorList or an Optional.
+  GF_CONTROL_LIST,      // Any op on a TensorArray, a TensorList or an Optional.
+  GF_CONTROL_RESOURCE,  // Any op on a variable or a table; see resource.h.
 } gf_control;
 
+// A variant's higher bits tell apart the ops of one role.
+enum { GF_CONTROL_BITS = 8 };
+
 static inline gf_control gf_control_role(const gf_node *node) {
-  return gf_node_has(node, GF_OP_RUNTIME) ? (gf_control)node->def->variant : GF_CONTROL_NONE;
+  return gf_node_has(node, GF_OP_RUNTIME)
+             ? (gf_control)(node->def->variant % (1 << GF_CONTROL_BITS))
+             : GF_CONTROL_NONE;
 }

@@ -172,8 +172,8 @@ static gf_status infer_batch_norm(gf_inference *inference) {
 }
 
 #define RANGED(name) name ":Tinput " name "_min:float " name "_max:float "
-#define RANGE " min:float max:float"
-#define TWO_RANGES " min_a:float max_a:float min_b:float max_b:float"
+#define MIN_MAX(name) " min_" name ":float max_" name ":float"
+#define RANGE(name) " " name "_min:float " name "_max:float"
 #define OUTPUT(type) "output:" type " output_min:float output_max:float"
 #define RESULT(type) "output:" type " min_output:float max_output:float"
 #define ACTIVATIONS "activations:out_type min_activations:float max_activations:float"
@@ -181,42 +181,47 @@ static gf_status infer_batch_norm(gf_inference *inference) {
 #define POOL "ksize:ints strides:ints padding:string"
 
 static gf_op rows[] = {
-    {"QuantizeV2", "input:float" RANGE, OUTPUT("T"),
+    {"QuantizeV2", "input:float" MIN_MAX("range"), OUTPUT("T"),
      CONVERSION " round_mode='HALF_AWAY_FROM_ZERO' ensure_minimum_range=0.01", infer_conversion,
      .types = GF_QUANTIZED_TYPES},
-    {"Dequantize", "input:T" RANGE, "output:dtype", CONVERSION " dtype=float", infer_conversion,
-     .types = GF_QUANTIZED_TYPES},
-    {"Requantize", "input:Tinput" TWO_RANGES, OUTPUT("out_type"), "", infer_requantize},
-    {"QuantizeDownAndShrinkRange", "input:Tinput" RANGE, OUTPUT("out_type"), "", infer_requantize},
-    {"RequantizationRange", "input:Tinput" RANGE, "output_min:float output_max:float", "",
+    {"Dequantize", "input:T" MIN_MAX("range"), "output:dtype", CONVERSION " dtype=float",
+     infer_conversion, .types = GF_QUANTIZED_TYPES},
+    {"Requantize", RANGED("input") RANGE("requested_output"), OUTPUT("out_type"), "",
+     infer_requantize},
+    {"QuantizeDownAndShrinkRange", RANGED("input"), OUTPUT("out_type"), "", infer_requantize},
+    {"RequantizationRange", RANGED("input"), "output_min:float output_max:float", "",
      infer_requantization_range},
-    {"QuantizedConv2D", "input:Tinput filter:Tfilter" TWO_RANGES, RESULT("out_type"),
-     "out_type=qint32 strides:ints padding:string dilations=[1,1,1,1]", infer_conv},
-    {"QuantizedMatMul", "a:T1 b:T2" TWO_RANGES, "out:Toutput min_out:float max_out:float",
+    {"QuantizedConv2D", "input:Tinput filter:Tfilter" MIN_MAX("input") MIN_MAX("filter"),
+     RESULT("out_type"), "out_type=qint32 strides:ints padding:string dilations=[1,1,1,1]",
+     infer_conv},
+    {"QuantizedMatMul", "a:T1 b:T2" MIN_MAX("a") MIN_MAX("b"),
+     "out:Toutput min_out:float max_out:float",
      "Toutput=qint32 transpose_a=false transpose_b=false Tactivation=quint8", infer_matmul},
-    {"QuantizedBiasAdd", "input:T1 bias:T2" TWO_RANGES,
+    {"QuantizedBiasAdd", "input:T1 bias:T2" MIN_MAX("input") MIN_MAX("bias"),
      "output:out_type min_out:float max_out:float", "", infer_arithmetic},
-    {"QuantizedAdd", "x:T1 y:T2" TWO_RANGES, "z:Toutput min_z:float max_z:float", "Toutput=qint32",
-     infer_arithmetic},
-    {"QuantizedMul", "x:T1 y:T2" TWO_RANGES, "z:Toutput min_z:float max_z:float", "Toutput=qint32",
-     infer_arithmetic},
-    {"QuantizedRelu", "features:Tinput" RANGE, ACTIVATIONS, "out_type=quint8", infer_relu},
-    {"QuantizedRelu6", "features:Tinput" RANGE, ACTIVATIONS, "out_type=quint8", infer_relu},
-    {"QuantizedMaxPool", "input:T" RANGE, RESULT("T"), POOL, infer_pool},
-    {"QuantizedAvgPool", "input:T" RANGE, RESULT("T"), POOL, infer_pool},
-    {"QuantizedReshape", "tensor:T shape:Tshape" RANGE, OUTPUT("T"), "Tshape=int32", infer_reshape,
-     0, 1 << 1, GF_QUANTIZED_TYPES},
-    {"QuantizedResizeBilinear", "images:T size:int32" RANGE,
+    {"QuantizedAdd", "x:T1 y:T2" MIN_MAX("x") MIN_MAX("y"), "z:Toutput min_z:float max_z:float",
+     "Toutput=qint32", infer_arithmetic},
+    {"QuantizedMul", "x:T1 y:T2" MIN_MAX("x") MIN_MAX("y"), "z:Toutput min_z:float max_z:float",
+     "Toutput=qint32", infer_arithmetic},
+    {"QuantizedRelu", "features:Tinput" MIN_MAX("features"), ACTIVATIONS, "out_type=quint8",
+     infer_relu},
+    {"QuantizedRelu6", "features:Tinput" MIN_MAX("features"), ACTIVATIONS, "out_type=quint8",
+     infer_relu},
+    {"QuantizedMaxPool", "input:T" MIN_MAX("input"), RESULT("T"), POOL, infer_pool},
+    {"QuantizedAvgPool", "input:T" MIN_MAX("input"), RESULT("T"), POOL, infer_pool},
+    {"QuantizedReshape", "tensor:T shape:Tshape" RANGE("input"), OUTPUT("T"), "Tshape=int32",
+     infer_reshape, 0, 1 << 1, GF_QUANTIZED_TYPES},
+    {"QuantizedResizeBilinear", "images:T size:int32 min:float max:float",
      "resized_images:T out_min:float out_max:float", "align_corners=false half_pixel_centers=false",
      infer_resize, 0, 1 << 1},
     {"QuantizedConcat", "concat_dim:int32 values:N*T input_mins:N*float input_maxes:N*float",
      OUTPUT("T"), "", infer_concat, 0, 1 << 0},
-    {"QuantizedInstanceNorm", "x:T" RANGE, "y:T y_min:float y_max:float",
+    {"QuantizedInstanceNorm", "x:T" RANGE("x"), "y:T y_min:float y_max:float",
      "output_range_given=false given_y_min=0.0 given_y_max=0.0 variance_epsilon=0.00001 "
      "min_separation=0.001",
      infer_instance_norm},
     {"QuantizedBatchNormWithGlobalNormalization",
-     RANGED("t") RANGED("m") RANGED("v") RANGED("beta") "gamma:Tinput" RANGE,
+     RANGED("t") RANGED("m") RANGED("v") RANGED("beta") RANGED("gamma"),
      "result:out_type result_min:float result_max:float",
      "variance_epsilon:float scale_after_normalization:bool", infer_batch_norm},
 };

@@ -1,45 +1,61 @@
-// Lookup tables. Those that are filled once run as GF_LIST_LOOKUP_OP, which has no state; see
-// core/passes/static_tables.h.
+// Lookup tables. A first version's handle is declared as a string, but is the same at run time.
+#include "core/ops/control/resource.h"
 #include "core/ops/infer.h"
 #include "core/ops/op_table.h"
-#include "core/ops/table/lookup.h"
 
 static gf_status infer_find(gf_inference *inference) {
-  if (inference->inputs[2].shape.rank == 0) {
-    inference->outputs[0].shape = inference->inputs[1].shape;
+  const gf_node *table = gf_infer_handle_maker(inference);
+  gf_shape shape = inference->inputs[1].shape, value = inference->inputs[2].shape;
+  if (table) {
+    value =
+        gf_node_attr(table, "value_shape") ? gf_attr_shape(table, "value_shape") : GF_SCALAR_SHAPE;
   }
+  // Only a dense table's keys can be vectors, and only the table can tell if a default is one
+  // value.
+  if (shape.rank == GF_UNKNOWN || value.rank == GF_UNKNOWN || (!table && value.rank > 0) ||
+      (table && gf_resource_op_of(table) == GF_DENSE_TABLE)) {
+    return GF_OK;
+  }
+  for (int axis = 0; axis < value.rank; axis++) {
+    GF_TRY(gf_shape_append(&shape, value.dims[axis]));
+  }
+  inference->outputs[0].shape = shape;
   return GF_OK;
 }
 
-static gf_status infer_list_lookup(gf_inference *inference) {
-  gf_shape keys, values;
-  GF_TRY(gf_infer_rank(inference, 2, 0, NULL));
-  GF_TRY(gf_infer_rank(inference, 0, 1, &keys));
-  GF_TRY(gf_infer_rank(inference, 3, 1, &values));
-  GF_TRY(gf_infer_same_dim(&keys.dims[0], values.dims[0], "the numbers of keys and values"));
-  GF_REQUIRE(gf_dtype_in(inference->inputs[0].dtype, GF_INTEGER_TYPES | GF_TYPE(STRING)),
-             "a table's keys are integers or strings, not %s",
-             gf_dtype_name(inference->inputs[0].dtype));
-  return infer_find(inference);
-}
+#define TYPES "key_dtype:type value_dtype:type"
+#define NAMED " container='' shared_name='' use_node_name_sharing=false"
+#define SHAPED " value_shape:shape=[]"
+#define DENSE SHAPED " initial_num_buckets=131072 max_load_factor=0.8"
+#define RESERVED "empty_key:key_dtype deleted_key:key_dtype"
 
-#define TABLE_ATTRS \
-  "key_dtype:type value_dtype:type container='' shared_name='' use_node_name_sharing=false"
+#define TABLE(name, first_inputs, inputs, attrs, kind)                                        \
+  {name, first_inputs, "table_handle:string", TYPES NAMED attrs, NULL, GF_ON_RESOURCE(kind)}, \
+      {name "V2",         inputs,           "table_handle:resource",                          \
+       TYPES NAMED attrs, gf_infer_scalars, GF_ON_RESOURCE(kind)},                            \
+  {                                                                                           \
+    "Anonymous" name, inputs, "table_handle:resource", TYPES attrs, gf_infer_scalars,         \
+        GF_ON_RESOURCE(kind)                                                                  \
+  }
+#define BOTH_VERSIONS(name, inputs, outputs, infer, op)                               \
+  {name, "table_handle:string" inputs, outputs, "", infer, GF_ON_RESOURCE(op)}, {     \
+    name "V2", "table_handle:resource" inputs, outputs, "", infer, GF_ON_RESOURCE(op) \
+  }
 
 static gf_op rows[] = {
-    {"HashTable", "", "table_handle:string", TABLE_ATTRS, NULL, GF_OP_STATEFUL},
-    {"HashTableV2", "", "table_handle:resource", TABLE_ATTRS, gf_infer_scalars, GF_OP_STATEFUL},
-    {"InitializeTable", "table_handle:string keys:Tkey values:Tval", "", "", NULL, GF_OP_STATEFUL},
-    {"InitializeTableV2", "table_handle:resource keys:Tkey values:Tval", "", "", NULL,
-     GF_OP_STATEFUL},
-    {"LookupTableImportV2", "table_handle:resource keys:Tin values:Tout", "", "", NULL,
-     GF_OP_STATEFUL},
-    {"LookupTableFind", "table_handle:string keys:Tin default_value:Tout", "values:Tout", "",
-     infer_find, GF_OP_STATEFUL},
-    {"LookupTableFindV2", "table_handle:resource keys:Tin default_value:Tout", "values:Tout", "",
-     infer_find, GF_OP_STATEFUL},
-    {GF_LIST_LOOKUP_OP, "table_keys:Tin keys:Tin default_value:Tout table_values:Tout",
-     "values:Tout", "", infer_list_lookup},
+    TABLE("HashTable", "", "", "", GF_STATIC_TABLE),
+    TABLE("MutableHashTable", "", "", "", GF_MUTABLE_TABLE),
+    TABLE("MutableHashTableOfTensors", "", "", SHAPED, GF_MUTABLE_TABLE),
+    TABLE("MutableDenseHashTable", "empty_key:key_dtype", RESERVED, DENSE, GF_DENSE_TABLE),
+    BOTH_VERSIONS("InitializeTable", " keys:Tkey values:Tval", "", NULL, GF_TABLE_IMPORT),
+    BOTH_VERSIONS("LookupTableImport", " keys:Tin values:Tout", "", NULL, GF_TABLE_IMPORT),
+    BOTH_VERSIONS("LookupTableInsert", " keys:Tin values:Tout", "", NULL, GF_TABLE_INSERT),
+    {"LookupTableRemoveV2", "table_handle:resource keys:Tin", "", "", NULL,
+     GF_ON_RESOURCE(GF_TABLE_REMOVE)},
+    BOTH_VERSIONS("LookupTableFind", " keys:Tin default_value:Tout", "values:Tout", infer_find,
+                  GF_TABLE_FIND),
+    BOTH_VERSIONS("LookupTableSize", "", "size:int64", gf_infer_scalars, GF_TABLE_SIZE),
+    BOTH_VERSIONS("LookupTableExport", "", "keys:Tkeys values:Tvalues", NULL, GF_TABLE_EXPORT),
 };
 
 GF_OP_FAMILY(lookup, rows);

@@ -11,13 +11,13 @@ typedef struct GF_NAMED_FIELDS table {
 typedef struct GF_NAMED_FIELDS sparsifying {
   gf_rewriter rewriter;
   gf_checkpoint *checkpoint;  // Null without one.
-  gf_saved_variable *saved;
+  gf_saved_resource *saved;
   table **tables;  // By the id of the weights.
   GF_LIST(gf_node_id) initializers, variables;
 } sparsifying;
 
 // A NoOp stands in for the restore op, whose name only a MetaGraph gives.
-static gf_status find_saved_variables(gf_pass_call *call, gf_saved_variable **saved) {
+static gf_status find_saved_variables(gf_pass_call *call, gf_saved_resource **saved) {
   gf_graph *copy;
   gf_node *restore;
   GF_LIST(gf_node_id) assignments = {0};
@@ -31,7 +31,7 @@ static gf_status find_saved_variables(gf_pass_call *call, gf_saved_variable **sa
   GF_TRY_ALLOC(name);
   GF_TRY(gf_graph_add_node(copy, name, "NoOp", &restore));
   GF_TRY(gf_node_set_controls(copy, restore, assignments.items, (int)assignments.count));
-  return gf_find_saved_variables(call->context, call->scratch, copy, name, saved);
+  return gf_find_saved_resources(call->context, call->scratch, copy, name, saved);
 }
 
 static gf_status open_checkpoint(gf_pass_call *call, sparsifying *s) {
@@ -52,9 +52,9 @@ static gf_status read_weights(sparsifying *s, const gf_node *weights, gf_constan
     return GF_OK;
   }
   GF_REQUIRE(s->checkpoint, "variable '%s' has no value: give input_checkpoint", weights->name);
-  const gf_saved_variable *saved = &s->saved[weights->id];
-  GF_TRY(gf_checkpoint_read(s->checkpoint, saved->key ? saved->key : weights->name,
-                            saved->key ? saved->slice : "", value));
+  const gf_saved_resource *saved = &s->saved[weights->id];
+  GF_TRY(gf_checkpoint_read(s->checkpoint, saved->keys[0] ? saved->keys[0] : weights->name,
+                            saved->keys[0] ? saved->slices[0] : "", value));
   GF_REQUIRE(value->dtype == GF_FLOAT && value->shape.rank == 2 && value->shape.dims[1] == 1,
              "variable '%s' is %s%s in the checkpoint, but a float column in the graph",
              weights->name, gf_dtype_name(value->dtype), GF_SHAPE_TEXT(&value->shape));

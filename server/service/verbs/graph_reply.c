@@ -1,6 +1,7 @@
 #include "server/service/verbs/graph_reply.h"
 
 #include "core/formats/load.h"
+#include "core/resources/export.h"
 #include "server/service/source.h"
 #include "server/service/verbs/image_files.h"
 
@@ -68,7 +69,8 @@ gf_status gf_rewrite_open(gf_call *call, gf_rewrite *rewrite) {
   GF_TRY(gf_source_find(call, "graph", &source));
   GF_TRY(gf_source_open_copy(call, &source, &rewrite->module));
   GF_TRY_ALLOC(rewrite->report = cJSON_CreateObject());
-  return gf_call_interface(call, rewrite->module, &rewrite->interface);
+  GF_TRY(gf_call_interface(call, rewrite->module, &rewrite->interface));
+  return gf_prepare_for_export(&call->context, rewrite->module->graph, &rewrite->interface);
 }
 
 static gf_status store_result(gf_call *call, const gf_rewrite *rewrite) {

@@ -29,8 +29,9 @@ static gf_module *calling(const char *nodes, const char *result, const char *dec
       nodes, result);
   // An OpList has its ops in the field where a FunctionDef has its signature.
   gf_bytes ops = to_wire(arena, &tf__function_def__descriptor, declared_op);
-  assert_ok(gf_graphdef_read(test_context(), arena, to_wire(arena, &tf__graph_def__descriptor, text),
-                             ops, &module->graph));
+  assert_ok(gf_graphdef_read(test_context(), arena,
+                             to_wire(arena, &tf__graph_def__descriptor, text), ops,
+                             &module->graph));
   return module;
 }
 
@@ -56,8 +57,7 @@ TEST(an_output_may_follow_empty_lists) {
   assert_int_equal(result_port(module), 1);
 }
 
-#define MYSTERY \
-  "node_def { name: 'm' op: 'Mystery' input: 'a' attr { key: 'N' value { i: 3 } } }"
+#define MYSTERY "node_def { name: 'm' op: 'Mystery' input: 'a' attr { key: 'N' value { i: 3 } } }"
 
 TEST(a_declared_op_keeps_its_ports_through_a_file) {
   GF_AUTO_MODULE(module);

@@ -80,7 +80,7 @@ TEST(variables_reach_loops_conditionals_and_calls_from_any_archive) {
   }
 }
 
-TEST(signatures_are_chosen_by_key_and_state_is_refused) {
+TEST(signatures_are_chosen_by_key) {
   GF_SCRATCH(arena, test_context());
   GF_AUTO_MODULE(look_up);
   GF_AUTO_MODULE(count);
@@ -96,8 +96,7 @@ TEST(signatures_are_chosen_by_key_and_state_is_refused) {
 
   assert_ok(gf_load_graph_path(test_context(), MODELS "tf2", "count", &count));
   gf_tensor one = TEST_TENSOR(&arena, GF_FLOAT, GF_SCALAR_SHAPE, 1);
-  assert_fails(test_try_run(&arena, count, NULL, "x", &one, "total", &got), GF_INVALID_ARGUMENT,
-               "keeps no state");
+  assert_tensors_close(test_run(&arena, count, NULL, "x", &one, "total"), &one, 0);
 }
 
 static void check_sum(gf_module *module, const char *input, const char *output, double sign) {
@@ -223,7 +222,7 @@ TEST(a_library_does_not_make_a_graph_a_meta_graph) {
 
 RUN_TESTS(cmocka_unit_test(a_library_does_not_make_a_graph_a_meta_graph),
           cmocka_unit_test(variables_reach_loops_conditionals_and_calls_from_any_archive),
-          cmocka_unit_test(signatures_are_chosen_by_key_and_state_is_refused),
+          cmocka_unit_test(signatures_are_chosen_by_key),
           cmocka_unit_test(reference_variables_freeze_and_keys_become_names),
           cmocka_unit_test(a_text_saved_model_loads),
           cmocka_unit_test(checkpoints_give_strings_and_any_part_of_a_partitioned_variable),

@@ -14,11 +14,9 @@
 // Words of that form that are rightly not in the table.
 static const char *const other_words[] = {
     // Parts of the names of families of ops.
-    "Apply", "FakeQuant", "Quant", "Quantized", "Ref", "ResourceApply", "ResourceScatter",
-    "ResourceSparseApply", "SparseApply",
+    "FakeQuant", "Quant", "Quantized", "Ref",
     // Ops that are only ever removed or renamed.
-    "DebugIdentityV2", "DisableCopyOnRead", "ResourceStridedSliceAssign", "TensorArrayGradV2",
-    "TensorArrayGradV3",
+    "DebugIdentityV2", "TensorArrayGradV2", "TensorArrayGradV3",
     // Not ops.
     "_ZN4util13Fingerprint64EPKcm", "BZh", "False", "Infinity", "NaN", "True"};
 

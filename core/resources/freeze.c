@@ -1,9 +1,11 @@
-#include "core/formats/saved_model/freeze.h"
+#include "core/resources/freeze.h"
 
-#include "core/formats/saved_model/variable_ops.h"
 #include "core/graph/edge_map.h"
 #include "core/graph/function.h"
 #include "core/graph/order.h"
+#include "core/ops/control/control.h"
+#include "core/resources/frozen_ops.h"
+#include "core/resources/references.h"
 
 // A variable's node id in the outermost graph, or GF_NOT_MAPPED for any other tensor.
 typedef int64_t binding;
@@ -210,34 +212,21 @@ static gf_status freeze_call_by_name(scope *self, gf_node *node, gf_function_ref
   return bind_outputs(self, node, found.results, found.function->output_count);
 }
 
-static bool is_among(const char *op, const char *const *names) {
-  while (*names && !gf_streq(op, *names)) {
-    names++;
-  }
-  return *names;
+static bool calls_functions(const gf_node *node) {
+  gf_control role = gf_control_role(node);
+  return role == GF_CONTROL_IF || role == GF_CONTROL_CASE || role == GF_CONTROL_WHILE ||
+         role == GF_CONTROL_CALL;
 }
 
-static const char *const functional_ops[] = {
-    "If",   "StatelessIf",   "While",           "StatelessWhile",
-    "Case", "StatelessCase", "PartitionedCall", "StatefulPartitionedCall",
-    NULL};
-static const char *const forwarding_ops[] = {"Identity", "Switch",        "Merge", "Enter",
-                                             "Exit",     "NextIteration", NULL};
-
-static const char *without_ref(const char *op) {
-  return strncmp(op, "Ref", 3) == 0 && is_among(op + 3, forwarding_ops) ? op + 3 : op;
+static bool passes_handle_on(const gf_node *node) {
+  gf_control role = gf_control_role(node);
+  return gf_node_is(node, "Identity") || role == GF_CONTROL_SWITCH || role == GF_CONTROL_MERGE ||
+         role == GF_CONTROL_ENTER || role == GF_CONTROL_EXIT || role == GF_CONTROL_NEXT_ITERATION;
 }
 
 static gf_status forward(scope *self, gf_node *node, binding variable) {
   const gf_frozen_variable *frozen = &self->owner->variables[variable];
-  if (frozen->is_resource && gf_node_is(node, "Merge")) {
-    for (int i = 0; i < node->input_count; i++) {
-      binding other = gf_edge_map_get(&self->bindings, node->inputs[i]);
-      GF_REQUIRE(other == variable || other == GF_NOT_MAPPED,
-                 "a choice between variables at run time cannot be frozen");
-    }
-  }
-  gf_node_set_op(node, without_ref(node->op));
+  gf_node_drop_reference(node);
   GF_TRY(gf_node_set_attr(self->graph, node, GF_TYPE_ATTR("T", frozen->dtype)));
   return bind_outputs(self, node, (binding[]){variable, variable}, 1 + gf_node_is(node, "Switch"));
 }
@@ -249,9 +238,7 @@ static gf_status freeze_node(scope *self, gf_node *node, const binding *inputs, 
     return GF_OK;
   }
   // A reference ends at the first op that does not ask for one.
-  bool forwards = variable->is_resource ? is_among(node->op, forwarding_ops)
-                                        : without_ref(node->op) != node->op;
-  if (forwards) {
+  if (variable->is_resource ? passes_handle_on(node) : gf_passes_reference_on(node)) {
     self->idle[node->id] = true;
     return forward(self, node, first);
   }
@@ -259,7 +246,7 @@ static gf_status freeze_node(scope *self, gf_node *node, const binding *inputs, 
     GF_TRY(retype(self, node, "T", GF_ATTR_TYPE, inputs, node->input_count));
     return bind_outputs(self, node, inputs, node->input_count);
   }
-  if (variable->is_resource && is_among(node->op, functional_ops)) {
+  if (variable->is_resource && calls_functions(node)) {
     return freeze_functional(self, node, inputs);
   }
   if (variable->is_resource && !node->def && gf_node_callee(self->graph, node, &callee)) {
@@ -316,39 +303,13 @@ static gf_status freeze_scope(scope *self) {
   return gf_context_poll(context);
 }
 
-// The nodes whose values can reach an output, or choose the branch that gives it.
-static gf_status mark_observed(gf_arena *arena, const gf_graph *graph,
-                               const gf_interface *interface, bool **observed) {
-  GF_LIST(gf_node_id) pending = {0};
-  GF_NEW(*observed, arena, graph->node_count);
-  for (size_t i = 0; i < interface->outputs.count; i++) {
-    GF_PUSH(arena, pending, interface->outputs.items[i].edge.node);
-  }
-  while (pending.count > 0) {
-    const gf_node *node = graph->nodes[pending.items[--pending.count]];
-    for (int i = 0; !(*observed)[node->id] && i < node->input_count; i++) {
-      GF_PUSH(arena, pending, node->inputs[i].node);
-    }
-    for (int i = 0; !(*observed)[node->id] && i < node->control_count; i++) {
-      const gf_node *pivot = graph->nodes[node->controls[i]];
-      if (gf_node_is(pivot, "Identity") && pivot->input_count == 1 &&
-          gf_node_is(gf_node_producer(graph, pivot, 0), "Switch")) {
-        GF_PUSH(arena, pending, pivot->id);
-      }
-    }
-    (*observed)[node->id] = true;
-  }
-  return GF_OK;
-}
-
 gf_status gf_freeze_variables(const gf_context *context, gf_graph *graph,
-                              const gf_interface *interface, const gf_constant *const *values) {
+                              const gf_constant *const *values) {
   GF_SCRATCH(scratch, context);
   freezer self = {
       .context = context, .arena = graph->arena, .scratch = &scratch, .known.arena = &scratch};
   scope outermost = {.owner = &self, .graph = graph, .depth = 0, .bindings = {{.arena = &scratch}}};
-  bool *observed;
-  GF_TRY(mark_observed(&scratch, graph, interface, &observed));
+
   GF_NEW(self.variables, &scratch, graph->node_count);
   GF_TRY(gf_library_create(graph->arena, &self.library));
   for (size_t i = 0; graph->library && i < graph->library->functions.count; i++) {
@@ -357,11 +318,10 @@ gf_status gf_freeze_variables(const gf_context *context, gf_graph *graph,
   graph->library = self.library;
   GF_FOR_EACH_NODE(node, graph) {
     if (values[node->id]) {
-      self.variables[node->id] = (gf_frozen_variable){
-          .name = node->name,
-          .dtype = values[node->id]->dtype,
-          .is_resource = gf_node_is(node, "VarHandleOp"),
-          .drops_writes = !observed[node->id] || strstr(node->name, "seed_generator_state")};
+      self.variables[node->id] =
+          (gf_frozen_variable){.name = node->name,
+                               .dtype = values[node->id]->dtype,
+                               .is_resource = gf_node_is(node, "VarHandleOp")};
       node->other_fields = (gf_bytes){0};
       node->input_count = 0;
       GF_TRY(gf_node_make_constant(graph, node, values[node->id]));
