@@ -103,7 +103,7 @@ async def load(server, workers):
             status, content = reply
             statuses[status] += 1
             # Not every model fits, or can be quantized.
-            assert status == 200 or FOLDERS and (status == 413 or verb == "quantize"), content
+            assert status == 200 or (FOLDERS and (status == 413 or verb == "quantize")), content
         connection.close()
 
     first.close()
