@@ -77,7 +77,8 @@ static gf_request *begin(gf_server *server, struct MHD_Connection *connection, c
   assign_id(request);
   request->failure = gf_call_init(server->service, &request->call);
   request->call.accept = gf_request_header(request, MHD_HTTP_HEADER_ACCEPT);
-  request->upload = (gf_upload){.call = &request->call, .limit = server->options.max_body_size};
+  request->upload = (gf_upload){
+      .call = &request->call, .others = &server->uploads, .limit = server->options.max_body_size};
   if (!request->failure) {
     request->failure = gf_blame_load(server->service, admit(request));
   }

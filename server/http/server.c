@@ -207,7 +207,10 @@ static gf_status start(gf_server *server) {
 
 gf_status gf_server_run(gf_service *service, const gf_server_options *options) {
   GF_CLEANUP(shut_down)
-  gf_server server = {.service = service, .options = *options, .quiet_listener = -1};
+  gf_server server = {.service = service,
+                      .options = *options,
+                      .quiet_listener = -1,
+                      .uploads = {.lock = PTHREAD_MUTEX_INITIALIZER}};
   GF_TRY(start(&server));
   while (!gf_watch_turn(server.watch, -1)) {
   }

@@ -29,6 +29,7 @@ typedef struct GF_NAMED_FIELDS gf_server {
   struct MHD_Daemon *daemon;
   int quiet_listener;  // Once draining. The daemon's threads may use it until they have stopped.
   gf_connections *connections;
+  gf_uploads uploads;
   gf_workers *workers;
   gf_metrics *metrics;
   gf_log *log;

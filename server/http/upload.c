@@ -6,6 +6,52 @@
 // A body up to this size comes in one or two reads, and is charged whole with the first.
 enum { SMALL_BODY = 64 << 10 };
 
+enum {
+  // An upload makes progress while it brings a megabyte a second.
+  PROGRESS_BYTES = 1 << 20,
+  PROGRESS_NANOSECONDS = 1000000000,
+  // One below this share of the memory, such as an inference's, gives way to none.
+  LARGE_SHARE = 16,
+};
+
+static bool is_large(const gf_upload *upload) {
+  return upload->expected > gf_budget_capacity(upload->call->service->budget) / LARGE_SHARE;
+}
+
+// Refuses a large upload if it would not fit beside the rest of those before it.
+static gf_status give_way(gf_upload *upload) {
+  gf_uploads *all = upload->others;
+  const int64_t now = gf_now();
+  pthread_mutex_lock(&all->lock);
+  if (upload->size >= PROGRESS_BYTES) {
+    if (!upload->reported_size) {
+      LIST_INSERT_HEAD(&all->list, upload, links);
+    }
+    upload->reported_size = upload->size;
+    upload->reported_at = now;
+  }
+  size_t awaited = 0;
+  const gf_upload *earlier =
+      upload->reported_size ? LIST_NEXT(upload, links) : LIST_FIRST(&all->list);
+  for (; earlier; earlier = LIST_NEXT(earlier, links)) {
+    if (now - earlier->reported_at < PROGRESS_NANOSECONDS) {
+      awaited += earlier->expected - earlier->reported_size;
+    }
+  }
+  pthread_mutex_unlock(&all->lock);
+  return awaited ? gf_call_check_room(upload->call, upload->expected - upload->size, awaited)
+                 : GF_OK;
+}
+
+static void unlist(gf_upload *upload) {
+  if (upload->reported_size) {
+    pthread_mutex_lock(&upload->others->lock);
+    LIST_REMOVE(upload, links);
+    pthread_mutex_unlock(&upload->others->lock);
+    upload->reported_size = 0;
+  }
+}
+
 static gf_status refuse_size(const gf_upload *upload) {
   return gf_error(GF_RESOURCE_EXHAUSTED,
                   "past the limit of %zu bytes on a request's body (--max-body-size)",
@@ -16,8 +62,9 @@ gf_status gf_upload_expect(gf_upload *upload, size_t size, size_t margin) {
   if (size > upload->limit) {
     return refuse_size(upload);
   }
-  GF_TRY(gf_call_check_room(upload->call, size));
+  GF_TRY(gf_call_check_room(upload->call, size, 0));
   upload->expected = size + margin;
+  GF_TRY(is_large(upload) ? give_way(upload) : GF_OK);
   upload->limit = GF_MAX(upload->limit, upload->expected);
   return gf_upload_append(upload, (gf_bytes){.data = (uint8_t[GF_ALIGNMENT]){0}, .size = margin});
 }
@@ -25,14 +72,14 @@ gf_status gf_upload_expect(gf_upload *upload, size_t size, size_t margin) {
 // A body of unknown length moves once, when it outgrows a small block.
 static bool move_to_larger_block(gf_upload *upload, size_t size) {
   gf_budget *budget = upload->call->context.budget;
-  const bool is_large = GF_MAX(size, upload->expected) > SMALL_BODY;
+  const bool reserves = GF_MAX(size, upload->expected) > SMALL_BODY;
   size_t capacity = upload->expected;
   if (capacity < size) {
     capacity =
-        is_large ? GF_MAX(GF_MIN(upload->limit, gf_budget_capacity(budget)), size) : SMALL_BODY;
+        reserves ? GF_MAX(GF_MIN(upload->limit, gf_budget_capacity(budget)), size) : SMALL_BODY;
   }
-  uint8_t *data = is_large ? gf_reserve(budget, capacity) : gf_alloc(budget, capacity);
-  if (!data || (is_large && !gf_commit(data, size))) {
+  uint8_t *data = reserves ? gf_reserve(budget, capacity) : gf_alloc(budget, capacity);
+  if (!data || (reserves && !gf_commit(data, size))) {
     gf_free(data);
     return false;
   }
@@ -40,7 +87,7 @@ static bool move_to_larger_block(gf_upload *upload, size_t size) {
   gf_free(upload->data);
   upload->data = data;
   upload->capacity = capacity;
-  upload->is_reserved = is_large;
+  upload->is_reserved = reserves;
   return true;
 }
 
@@ -65,10 +112,12 @@ gf_status gf_upload_append(gf_upload *upload, gf_bytes bytes) {
   }
   memcpy(upload->data + upload->size, bytes.data, bytes.size);
   upload->size = size;
-  return GF_OK;
+  const bool reports = size - upload->reported_size >= PROGRESS_BYTES && size < upload->expected;
+  return reports && is_large(upload) ? give_way(upload) : GF_OK;
 }
 
 gf_status gf_upload_finish(gf_upload *upload, gf_blob **body) {
+  unlist(upload);
   gf_budget *budget = upload->call->context.budget;
   *body =
       upload->data ? gf_blob_adopt(budget, upload->data, upload->size) : gf_blob_create(budget, 0);
@@ -77,6 +126,7 @@ gf_status gf_upload_finish(gf_upload *upload, gf_blob **body) {
 }
 
 void gf_upload_free(gf_upload *upload) {
+  unlist(upload);
   gf_free(upload->data);
   upload->data = NULL;
 }

@@ -124,7 +124,7 @@ gf_status gf_call_attempt(gf_call *call, gf_status (*attempt)(void *argument), v
   }
 }
 
-gf_status gf_call_check_room(const gf_call *call, size_t size) {
+gf_status gf_call_check_room(const gf_call *call, size_t size, size_t awaited) {
   const gf_service *service = call->service;
   const gf_budget *own = call->context.budget;
   if (size > gf_budget_room(own)) {
@@ -134,7 +134,7 @@ gf_status gf_call_check_room(const gf_call *call, size_t size) {
                     size, service->options.max_request_memory);
   }
   const size_t room = gf_budget_room(service->budget);
-  if (size <= room || size - room <= gf_cache_idle_bytes(service->cache)) {
+  if (size + awaited <= room || size + awaited - room <= gf_cache_idle_bytes(service->cache)) {
     return GF_OK;
   }
   const size_t capacity = gf_budget_capacity(service->budget);
@@ -149,7 +149,7 @@ gf_status gf_call_make_room(const gf_call *call, gf_status shortage, size_t size
   if (!is_shortage(call->service, shortage)) {
     return shortage;
   }
-  gf_status refusal = gf_call_check_room(call, size);
+  gf_status refusal = gf_call_check_room(call, size, 0);
   if (!refusal && !gf_cache_evict(call->service->cache, gf_status_shortage(shortage).missing)) {
     return gf_blame_load(call->service, shortage);
   }

@@ -13,8 +13,9 @@ void gf_set_overhead_aside(gf_service *service, int workers);
 // failure the call is reset.
 gf_status gf_call_attempt(gf_call *call, gf_status (*attempt)(void *argument), void *argument);
 
-// Whether the call could get `size` more bytes now, with the cache's help. It changes nothing.
-gf_status gf_call_check_room(const gf_call *call, size_t size);
+// Whether the call could get `size` more bytes now, with the cache's help, and leave `awaited`
+// bytes for others. It changes nothing.
+gf_status gf_call_check_room(const gf_call *call, size_t size, size_t awaited);
 
 // After a charge was refused with `shortage`, which this takes over: evicts enough for it, if the
 // call can get all the `size` bytes that it has yet to ask for.

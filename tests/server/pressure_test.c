@@ -1,6 +1,7 @@
 // Who is blamed when memory runs short, with cached graphs of exact sizes.
 #include "server/service/pressure.h"
 
+#include "server/http/upload.h"
 #include "tests/support/testing.h"
 
 enum { MEGABYTE = 1 << 20, ALL_MEGABYTES = 64 };
@@ -87,6 +88,34 @@ TEST(the_cache_gives_way_only_if_that_helps) {
   gf_service_close(&service);
 }
 
-RUN_TESTS(cmocka_unit_test(too_large_a_request_is_told_so_beside_other_traffic),
+TEST(a_large_upload_gives_way_only_to_one_that_makes_progress) {
+  open_service();
+  static const uint8_t zeros[MEGABYTE];
+  const gf_bytes piece = {zeros, MEGABYTE};
+  const size_t size = (size_t)40 * MEGABYTE;
+  gf_uploads all = {.lock = PTHREAD_MUTEX_INITIALIZER};
+  gf_call calls[3];
+  gf_upload uploads[3];
+  for (int i = 0; i < 3; i++) {
+    assert_ok(gf_call_init(&service, &calls[i]));
+    uploads[i] = (gf_upload){.call = &calls[i], .others = &all, .limit = size};
+    assert_ok(gf_upload_expect(&uploads[i], size, 0));
+  }
+  assert_ok(gf_upload_append(&uploads[0], piece));
+  uploads[0].reported_at = INT64_MAX;  // However slow this machine is.
+  assert_fails(gf_upload_append(&uploads[1], piece), GF_UNAVAILABLE, "--max-memory");
+  gf_upload_free(&uploads[1]);
+  uploads[0].reported_at = gf_now() - 2000000000;
+  assert_ok(gf_upload_append(&uploads[2], piece));
+  assert_ok(gf_upload_append(&uploads[0], piece));
+  for (int i = 0; i < 3; i++) {
+    gf_upload_free(&uploads[i]);
+    gf_call_free(&calls[i]);
+  }
+  gf_service_close(&service);
+}
+
+RUN_TESTS(cmocka_unit_test(a_large_upload_gives_way_only_to_one_that_makes_progress),
+          cmocka_unit_test(too_large_a_request_is_told_so_beside_other_traffic),
           cmocka_unit_test(a_graph_that_nearly_fills_the_server_is_not_blamed_for_the_load),
           cmocka_unit_test(the_cache_gives_way_only_if_that_helps))
