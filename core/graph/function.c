@@ -71,7 +71,8 @@ bool gf_node_callee(const gf_graph *graph, const gf_node *node, gf_function_ref 
         (gf_function_ref){.name = node->op, .attrs = node->attrs, .attr_count = node->attr_count};
     return gf_library_find(graph->library, node->op) != NULL;
   }
-  bool is_call = gf_node_is(node, "PartitionedCall") || gf_node_is(node, "StatefulPartitionedCall");
+  bool is_call = gf_node_is(node, "PartitionedCall") ||
+                 gf_node_is(node, "StatefulPartitionedCall") || gf_node_is(node, "BatchFunction");
   const gf_attr *attr = is_call ? gf_node_attr(node, "f") : NULL;
   if (!gf_attr_is(attr, GF_ATTR_FUNCTION, false)) {
     return false;

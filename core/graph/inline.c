@@ -1,5 +1,6 @@
 #include "core/graph/inline.h"
 
+#include "core/graph/composite.h"
 #include "core/graph/edge_map.h"
 #include "core/graph/expansion.h"
 #include "core/graph/regions.h"
@@ -266,7 +267,13 @@ static gf_status finish(splice *s, const gf_edge *results, int count, const gf_n
 
 static gf_status splice_function(splice *s, const gf_function_ref *callee, int first_input) {
   const gf_function *function;
-  GF_TRY(gf_library_resolve(s->graph->library, callee, &function));
+  gf_function parts;
+  if (gf_composite_first_op(s->call)) {
+    GF_TRY(gf_composite_function(s->graph, s->call, &parts));
+    function = &parts;
+  } else {
+    GF_TRY(gf_library_resolve(s->graph->library, callee, &function));
+  }
   GF_TRY(gf_function_check_arity(
       function, s->call->input_count - first_input,
       s->call->def ? gf_node_output_count(s->call) : function->output_count));
@@ -390,6 +397,10 @@ static gf_status inline_round(const gf_context *context, gf_graph *graph,
     const gf_fused *fused = gf_node_fused(node);
     bool is_call =
         options->calls && gf_node_callee(graph, node, &callee) && !is_opaque(graph, &callee);
+    if (options->composites && gf_composite_first_op(node)) {
+      is_call = true;
+      callee = (gf_function_ref){.name = node->op};
+    }
     if (!is_call &&
         !(fused && options->takes_fused && options->takes_fused(fused, options->argument))) {
       continue;

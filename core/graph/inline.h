@@ -15,6 +15,7 @@ gf_status gf_inline_function(const gf_context *context, gf_graph *graph, gf_node
 
 typedef struct GF_NAMED_FIELDS gf_inline_options {
   bool calls;
+  bool composites;  // See core/graph/composite.h.
   // Chooses the fused nodes to inline; null for none. Their nodes keep their own names where those
   // are free, and their functions join the graph's.
   bool (*takes_fused)(const gf_fused *fused, const void *argument);

@@ -19,7 +19,7 @@ typedef struct GF_NAMED_FIELDS varying_node {
 } varying_node;
 
 // The lists are compact, since a run between two calls leaves none of this in the caches.
-struct gf_reinference {
+struct GF_NAMED_FIELDS gf_reinference {
   const gf_graph *graph;
   gf_facts facts;
   bool *shape_values;

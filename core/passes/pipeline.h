@@ -15,7 +15,7 @@ typedef struct GF_NAMED_FIELDS gf_pipeline_step {
   bool ignore_errors;  // A failure that lies in the input is a warning, and changes nothing.
 } gf_pipeline_step;
 
-typedef struct gf_pipeline {
+typedef struct GF_NAMED_FIELDS gf_pipeline {
   GF_LIST(gf_pipeline_step) steps;
   int iterations;
   bool enters_functions;  // At the end, the passes that can do so rewrite the functions too.

@@ -37,6 +37,7 @@ static gf_status inline_needed(gf_compiler *compiler, gf_graph *graph,
   GF_TRY(compiler->depth == 0 ? gf_check_expansion(compiler->context, graph, unneeded, true)
                               : GF_OK);
   gf_inline_options options = {.calls = true,
+                               .composites = true,
                                .takes_fused = takes_fused,
                                .argument = compiler->options,
                                .left_alone = unneeded};

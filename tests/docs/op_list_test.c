@@ -21,9 +21,11 @@ static const char introduction[] =
     "A seeded random op gives what a one-threaded TensorFlow session gives, run after run.\n"
     "[Formats](formats.md#state) has the rules for variables and tables. A dense table's export\n"
     "lists its entries, without empty buckets.\n"
-    "Image files may be JPEG or PNG. `DecodeGif` and `DecodeBmp` refuse every file, and "
-    "are\n"
-    "listed so that graphs with a branch for them load.\n\n"
+    "Image files may be JPEG, PNG, GIF or BMP. Grappler's fused ops are taken apart again, so\n"
+    "they are as fast as the plain ones. `BatchFunction` is a plain call.\n\n"
+    "So that no op outlasts its deadline, a list of sizes or axes has at most 2^20 numbers, a\n"
+    "numeral or a separator 64 KiB, and a string for `StringToHashBucketFast` 512 MiB. A result\n"
+    "of `QuantizedResizeBilinear` has at most 2^17 rows, columns or channels.\n\n"
     "| Family | Ops |\n|---|---|\n";
 
 static bool is_refused(const gf_op *op) {

@@ -111,20 +111,26 @@ static void add_table_seeds(fuzz_seeds *seeds) {
 static void read_image(gf_bytes input) {
   GF_AUTO_MODULE(module);
   module = test_module(
-      "a = Placeholder() dtype=string; b = DecodeImage(a) dtype=float;"
-      "c = DecodeJpeg(a) channels=1 ratio=2; d = DecodePng(a) channels=4");
+      "a = Placeholder() dtype=string; w = Placeholder() dtype=int32;"
+      "b = DecodeImage(a) dtype=float;"
+      "c = DecodeJpeg(a) channels=1 ratio=2; d = DecodePng(a) channels=4;"
+      "e = DecodeGif(a); f = ExtractJpegShape(a); g = DecodeAndCropJpeg(a, w)");
+  const gf_tensor inputs[] = {
+      {.dtype = GF_STRING, .data = &input},
+      {.dtype = GF_INT32, .shape = GF_SHAPE(4), .data = (int32_t[]){9, 17, 2, 3}}};
   gf_context context = fuzz_context();
-  for (gf_node_id id = 1; id < module->graph->node_count; id++) {
+  for (gf_node_id id = 2; id < module->graph->node_count; id++) {
     GF_AUTO_TENSOR(pixels);
-    fuzz_succeeded(context.evaluator->evaluate(&context, module->graph->nodes[id],
-                                               &(gf_tensor){.dtype = GF_STRING, .data = &input},
-                                               &pixels));
+    fuzz_succeeded(
+        context.evaluator->evaluate(&context, module->graph->nodes[id], inputs, &pixels));
   }
 }
 
 static void add_image_seeds(fuzz_seeds *seeds) {
   fuzz_add_seed(seeds, BYTES(PNG_FILE));
   fuzz_add_seed(seeds, BYTES(JPEG_FILE));
+  fuzz_add_seed(seeds, BYTES(GIF_FILE));
+  fuzz_add_seed(seeds, BYTES(BMP_FILE));
 }
 
 static bool is_small(const gf_qprogram *program) {

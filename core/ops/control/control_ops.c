@@ -146,6 +146,9 @@ static gf_op rows[] = {
     {"PartitionedCall", "args:*Tin", "output:*Tout", CALL_ATTRS, gf_infer_call, ROLE(CALL)},
     {"StatefulPartitionedCall", "args:*Tin", "output:*Tout", CALL_ATTRS, gf_infer_call,
      STATEFUL_ROLE(CALL)},
+    // The server's own batching takes the place of its queue.
+    {"BatchFunction", "in_tensors:*Tin captured_tensors:*Tcaptured", "out_tensors:*Tout", "f:func",
+     gf_infer_call, STATEFUL_ROLE(CALL)},
     {"If", "cond:Tcond input:*Tin", "output:*Tout", IF_ATTRS, infer_if, STATEFUL_ROLE(IF)},
     {"StatelessIf", "cond:Tcond input:*Tin", "output:*Tout", IF_ATTRS, infer_if, ROLE(IF)},
     {"Case", "branch_index:int32 input:*Tin", "output:*Tout", CASE_ATTRS, infer_case,

@@ -46,6 +46,42 @@ static gf_status infer_scale_and_translate(gf_inference *inference) {
   return resample_to(inference, 1);
 }
 
+static gf_status infer_glimpse(gf_inference *inference) {
+  GF_PARAMS(gf_glimpse_params, params, inference);
+  const gf_node *node = inference->node;
+  const bool uniform = gf_attr_bool(node, "uniform_noise");
+  int noise = uniform ? GF_UNIFORM_NOISE : GF_GAUSSIAN_NOISE;
+  GF_TRY(*gf_attr_string(node, "noise")
+             ? gf_attr_choice(node, "noise", "uniform gaussian zero", &noise)
+             : GF_OK);
+  GF_REQUIRE(!uniform || noise == GF_UNIFORM_NOISE,
+             "uniform_noise is set, but noise is not 'uniform'");
+  params->noise = noise;
+  params->centered = gf_attr_bool(node, "centered");
+  params->normalized = gf_attr_bool(node, "normalized");
+  params->offsets_are_centres = inference->variant == 1 || (params->centered && params->normalized);
+  gf_shape *shape = &inference->outputs[0].shape, offsets = GF_SHAPE(GF_UNKNOWN, 2);
+  gf_ints sizes;
+  GF_TRY(gf_infer_rank(inference, 0, 4, shape));
+  GF_TRY(gf_infer_vector(inference, 1, 2, &sizes));
+  GF_TRY(gf_shape_unify(&offsets, &inference->inputs[2].shape,
+                        "the needed and the given shape of offsets"));
+  for (int i = 0; i < 2; i++) {
+    shape->dims[1 + i] = gf_ints_has(&sizes, i) ? sizes.items[i] : GF_UNKNOWN;
+    GF_REQUIRE(!gf_ints_has(&sizes, i) || sizes.items[i] >= 0, "a size of %" PRId64 " is negative",
+               sizes.items[i]);
+  }
+  return gf_infer_same_dim(&shape->dims[0], offsets.dims[0],
+                           "the numbers of images and of offsets");
+}
+
+#define GLIMPSE(name, version)                                                             \
+  {                                                                                        \
+    name, "input:float size:int32 offsets:float", "glimpse:float",                         \
+        "centered=true normalized=true uniform_noise=true noise='uniform'", infer_glimpse, \
+        .value_inputs = 1 << 1, .variant = (version)                                       \
+  }
+
 static gf_status infer_crop_and_resize(gf_inference *inference) {
   GF_PARAMS(gf_warp_params, params, inference);
   int nearest;
@@ -134,6 +170,8 @@ static gf_op rows[] = {
     {"ScaleAndTranslate", "images:T size:int32 scale:float translation:float",
      "resized_images:float", "kernel_type='lanczos3' antialias=true", infer_scale_and_translate, 0,
      1 << 1, GF_REAL_TYPES},
+    GLIMPSE("ExtractGlimpse", 1),
+    GLIMPSE("ExtractGlimpseV2", 2),
     {"CropAndResize", "image:T boxes:float box_ind:int32 crop_size:int32", "crops:float",
      "method='bilinear' extrapolation_value=0.0", infer_crop_and_resize, 0, 1 << 3, GF_REAL_TYPES},
     {"ImageProjectiveTransformV2", "images:dtype transforms:float output_shape:int32",

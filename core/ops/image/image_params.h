@@ -62,3 +62,12 @@ typedef struct GF_NAMED_FIELDS gf_warp_params {
 
 // Replaces the height and width of an image's shape by the two sizes in that input.
 gf_status gf_infer_image_size(const gf_inference *inference, int input, gf_shape *image);
+
+// What fills the part of a glimpse that lies outside its image.
+typedef enum gf_noise { GF_UNIFORM_NOISE, GF_GAUSSIAN_NOISE, GF_ZERO_NOISE } gf_noise;
+
+typedef struct GF_NAMED_FIELDS gf_glimpse_params {
+  gf_noise noise;
+  bool centered, normalized;
+  bool offsets_are_centres;  // Of the glimpses; else their first corners.
+} gf_glimpse_params;

@@ -1,10 +1,10 @@
-// Audio decoding, spectrograms and Fourier transforms.
+// Audio files, spectrograms and Fourier transforms.
 #include <inttypes.h>
 
 #include "core/ops/op_table.h"
 #include "core/ops/signal/spectral.h"
 
-// A transform looks at the deadline only between its passes.
+// A plan takes some hundreds of bytes for each point.
 enum { LONGEST_TRANSFORM = 1 << 26 };
 
 static gf_status attr_between(const gf_inference *inference, const char *name, int64_t least,
@@ -25,6 +25,15 @@ static gf_status infer_decode_wav(gf_inference *inference) {
   inference->outputs[0].shape = GF_SHAPE(samples, channels);
   inference->outputs[1].shape = GF_SCALAR_SHAPE;
   return GF_OK;
+}
+
+static gf_status infer_encode_wav(gf_inference *inference) {
+  gf_shape audio;
+  GF_TRY(gf_infer_rank(inference, 0, 2, &audio));
+  GF_TRY(gf_infer_rank(inference, 1, 0, NULL));
+  GF_REQUIRE(audio.dims[1] != 0 && audio.dims[1] <= UINT16_MAX,
+             "a WAV file cannot have %" PRId64 " channels", audio.dims[1]);
+  return gf_infer_scalars(inference);
 }
 
 static gf_status infer_spectrogram(gf_inference *inference) {
@@ -125,6 +134,7 @@ static gf_status infer_fft(gf_inference *inference) {
 static gf_op ops[] = {
     {"DecodeWav", "contents:string", "audio:float sample_rate:int32",
      "desired_channels=-1 desired_samples=-1", infer_decode_wav, .flags = GF_OP_DATA_DEPENDENT},
+    {"EncodeWav", "audio:float sample_rate:int32", "contents:string", "", infer_encode_wav},
     {"AudioSpectrogram", "input:float", "spectrogram:float",
      "window_size:int stride:int magnitude_squared=false", infer_spectrogram},
     {"Mfcc", "spectrogram:float sample_rate:int32", "output:float",

@@ -17,11 +17,15 @@ static gf_status inline_functions(gf_pass_call *call) {
       left_alone[node->id] =
           usage[node->id].fed || gf_attr_bool(node, "_noinline") || !function || !function->body;
     }
+    left_alone[node->id] |= usage[node->id].fed;
   }
-  GF_TRY(gf_inline_all(call->context, graph,
-                       &(gf_inline_options){.calls = true, .left_alone = left_alone}));
+  GF_TRY(gf_inline_all(
+      call->context, graph,
+      &(gf_inline_options){.calls = true, .composites = true, .left_alone = left_alone}));
   return gf_prune_library(call);
 }
 
-GF_OPTIMIZERS(function, {"function", "Inlines calls, and drops the functions that nothing uses.",
-                         .run = inline_functions, .enters_functions = true});
+GF_OPTIMIZERS(function,
+              {"function",
+               "Inlines calls and Grappler's fused ops, and drops the functions that nothing uses.",
+               .run = inline_functions, .enters_functions = true});

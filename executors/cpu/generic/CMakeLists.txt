@@ -8,4 +8,4 @@ add_library(graphfuse_cpu_generic STATIC ${sources})
 target_compile_options(graphfuse_cpu_generic PRIVATE -fwrapv -ftree-vectorize
                        "$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=cheap;-fcx-fortran-rules>")
 target_link_libraries(graphfuse_cpu_generic PUBLIC graphfuse_core graphfuse_cpu
-                      PRIVATE PkgConfig::OP_LIBRARIES farmhash)
+                      PRIVATE PkgConfig::OP_LIBRARIES farmhash gif)

@@ -123,19 +123,25 @@ class Generator:
     outputs: int | None
     # Whether TensorFlow needs the shapes of the inputs to build the graph.
     needs_shapes: bool
+    # The answer from other ops, for the cases that TensorFlow has no CPU kernel for.
+    stand_in: Callable[[str, Arguments], Any] | None
 
 
 GENERATORS: dict[str, Generator] = {}
 
 
 def generator(
-    *ops: str, checks_inputs: bool = True, outputs: int | None = None, needs_shapes: bool = False
+    *ops: str,
+    checks_inputs: bool = True,
+    outputs: int | None = None,
+    needs_shapes: bool = False,
+    stand_in: Callable[[str, Arguments], Any] | None = None,
 ) -> Callable[[Make], Make]:
     """Registers a function for ops, of which one string may list several."""
 
     def register(make: Make) -> Make:
         for op in " ".join(ops).split():
-            GENERATORS[op] = Generator(make, checks_inputs, outputs, needs_shapes)
+            GENERATORS[op] = Generator(make, checks_inputs, outputs, needs_shapes, stand_in)
         return make
 
     return register

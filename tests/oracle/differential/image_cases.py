@@ -160,3 +160,18 @@ def round_trip(draw: Draw, op: str) -> Arguments:
     if op.endswith("V3"):
         return arguments | {"num_bits": np.int32(bits)}
     return arguments | {"num_bits": bits, "round_mode": draw.choice(["HALF_TO_EVEN", "HALF_UP"])}
+
+
+@generator("ExtractGlimpse ExtractGlimpseV2", checks_inputs=False)
+def glimpse(draw: Draw, _op: str) -> Arguments:
+    shape = tuple(draw.integer(1, most) for most in (3, 9, 9, 3))
+    normalized = draw.flip()
+    return {
+        "input": draw.tensor(np.float32, shape),
+        "size": draw.tensor(np.int32, (2,), 1, 6),
+        "offsets": draw.tensor(np.float32, (shape[0], 2)) / (4 if normalized else 1),
+        "centered": draw.flip(),
+        "normalized": normalized,
+        "uniform_noise": False,
+        "noise": "zero",
+    }

@@ -112,3 +112,15 @@ def sparse_with_dense(draw: Draw, op: str) -> Arguments:
         "adjoint_a": adjoint_a,
         "adjoint_b": adjoint_b,
     }
+
+
+@generator("MatrixSolve MatrixInverse", checks_inputs=False)
+def linear_system(draw: Draw, op: str) -> Arguments:
+    dtype, batch, size = draw.dtype(op), draw.shape(0, 2, large=0), draw.size(9)
+    # One large element in each row and column keeps the system well conditioned.
+    dominant = 3 * size * np.eye(size)[draw.rng.permutation(size)]
+    matrix = (draw.tensor(dtype, (*batch, size, size), -1, 1) + dominant).astype(dtype)
+    if op == "MatrixInverse":
+        return {"input": matrix, "adjoint": draw.flip()}
+    rhs = draw.tensor(dtype, (*batch, size, draw.size()))
+    return {"matrix": matrix, "rhs": rhs, "adjoint": draw.flip()}

@@ -21,7 +21,7 @@ import numpy as np
 import tensorflow as tf
 from client import Client, RefusedError, describe
 from drawing import BFLOAT16, GENERATORS, Arguments, Array, Draw, is_inexact
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import op_def_library, op_def_registry
 
 TOLERANCES = {"float16": 1e-2, "bfloat16": 6e-2, "float32": 1e-4, "float64": 1e-7}
 TOLERANCES |= {"complex64": 1e-4, "complex128": 1e-7}
@@ -51,13 +51,35 @@ def damage(draw: Draw, tensor: Array) -> Array:
     return np.resize(tensor, sizes) if tensor.size else draw.tensor(tensor.dtype, tuple(sizes))
 
 
+def build_op(op: str, arguments: Arguments) -> Any:
+    """Adds the op to the default graph. tf.raw_ops lacks those whose names start with "_"."""
+    if hasattr(tf.raw_ops, op):
+        return getattr(tf.raw_ops, op)(**arguments, name="op")
+    definition = op_def_registry.get(op)
+    counts = {argument.number_attr for argument in definition.input_arg}
+    optional = {attr.name for attr in definition.attr if attr.HasField("default_value")} - counts
+    return op_def_library.apply_op(op, name="op", **(dict.fromkeys(optional) | arguments))
+
+
+def run_op(op: str, arguments: Arguments) -> Any:
+    constants = map_tensors(arguments, tf.constant)
+    if hasattr(tf.raw_ops, op):
+        return getattr(tf.raw_ops, op)(**constants)
+    try:
+        return tf.function(lambda: build_op(op, constants), autograph=False)()
+    except tf.errors.OpError:
+        if not (stand_in := GENERATORS[op].stand_in):
+            raise
+        return stand_in(op, constants)
+
+
 class Case:
     def __init__(self, draw: Draw, op: str, arguments: Arguments) -> None:
         self.draw, self.op, self.arguments = draw, op, arguments
         self.tensors: dict[str, Array] = {}
         # Inputs without shapes keep TensorFlow from judging the case as it builds the graph.
         with tf.Graph().as_default() as graph:
-            getattr(tf.raw_ops, op)(**map_tensors(arguments, self.add_input), name="op")
+            build_op(op, map_tensors(arguments, self.add_input))
         self.graph = graph.as_graph_def()
         self.outputs = [tensor.name for tensor in graph.get_operation_by_name("op").outputs]
         self.outputs = self.outputs[: GENERATORS[op].outputs]
@@ -88,7 +110,7 @@ class Case:
                     tf.import_graph_def(self.graph, name="")
                     feeds = {f"{name}:0": tensor for name, tensor in self.feeds.items()}
                     return [np.asarray(r) for r in session.run(self.outputs, feeds)]
-            results = getattr(tf.raw_ops, self.op)(**map_tensors(self.arguments, tf.constant))
+            results = run_op(self.op, self.arguments)
         except (tf.errors.OpError, ValueError):
             return None
         defined = tf.nest.flatten(results)[: len(self.outputs)]
@@ -208,5 +230,6 @@ def main() -> int:
 if __name__ == "__main__":
     # Which numbers Multinomial draws depends on how its rows are shared out.
     tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.get_logger().setLevel("ERROR")
     np.seterr(all="ignore")
     sys.exit(main())

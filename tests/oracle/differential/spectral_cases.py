@@ -59,3 +59,15 @@ def fft(draw: Draw, op: str) -> Arguments:
     shape = (*batch, *(size + draw.choice([0, 0, 2]) for size in stored))
     x = draw.tensor(np.complex64 if op.startswith("I") else np.float32, shape)
     return {"input": x, "fft_length": np.array(lengths, np.int32)}
+
+
+@generator("EncodeWav", checks_inputs=False)
+def encode_wav(draw: Draw, _op: str) -> Arguments:
+    audio = draw.tensor(np.float32, (draw.integer(1, 300), draw.integer(1, 3)), -1.2, 1.2)
+    return {"audio": audio, "sample_rate": np.int32(draw.choice([8000, 44100]))}
+
+
+@generator("BesselI0 BesselI1 BesselI0e BesselI1e")
+def bessel(draw: Draw, op: str) -> Arguments:
+    reach = draw.choice([1, 10, 60])
+    return {"x": draw.tensor(draw.dtype(op), draw.shape(), -reach, reach)}

@@ -86,6 +86,39 @@ static gf_status run_decode_wav(const gf_kernel_call *call) {
   return GF_OK;
 }
 
+static uint8_t *put_little_endian(uint8_t *bytes, int64_t value, int size) {
+  for (int i = 0; i < size; i++) {
+    *bytes++ = (uint8_t)(value >> 8 * i);
+  }
+  return bytes;
+}
+
+static gf_status run_encode_wav(const gf_kernel_call *call) {
+  enum { HEADER_BYTES = 44, FORMAT_BYTES = 16, PCM = 1 };
+  const int64_t count = gf_tensor_elements(call->inputs), channels = call->inputs->shape.dims[1];
+  const int64_t rate = gf_tensor_int(&call->inputs[1], 0), size = HEADER_BYTES + 2 * count;
+  GF_REQUIRE(rate > 0, "the sample rate is %d, but must be positive", (int)rate);
+  GF_REQUIRE(size <= UINT32_MAX, "a WAV file holds at most 4 GiB");
+  uint8_t *file;
+  GF_NEW_UNSET(file, call->scratch, size);
+  uint8_t *next = put_little_endian(mempcpy(file, "RIFF", 4), size - 8, 4);
+  next = put_little_endian(mempcpy(next, "WAVEfmt ", 8), FORMAT_BYTES, 4);
+  next = put_little_endian(next, PCM, 2);
+  next = put_little_endian(next, channels, 2);
+  next = put_little_endian(next, rate, 4);
+  next = put_little_endian(next, 2 * channels * rate, 4);  // Bytes a second,
+  next = put_little_endian(next, 2 * channels, 2);         // bytes a frame,
+  next = put_little_endian(next, 16, 2);                   // and bits a sample.
+  next = put_little_endian(mempcpy(next, "data", 4), 2 * count, 4);
+  const float *audio = call->inputs->data;
+  GF_POLLED_FOR(call->context, i, 0, count) {
+    const float level = isnan(audio[i]) ? 0 : roundf(audio[i] * 32768);
+    put_little_endian(next + 2 * i, (int16_t)GF_MIN(GF_MAX(level, INT16_MIN), INT16_MAX), 2);
+  }
+  *(gf_bytes *)call->outputs->data = (gf_bytes){.data = file, .size = (size_t)size};
+  return GF_OK;
+}
+
 // Triangular filters, evenly spaced in mels. Band b peaks at edge b + 1, so a frequency between
 // edges e and e + 1 is shared by bands e - 1 and e.
 typedef struct GF_NAMED_FIELDS cepstrum {
@@ -173,6 +206,7 @@ static gf_status run_mfcc(const gf_kernel_call *call) {
 
 static const gf_kernel kernels[] = {
     {"DecodeWav", run_decode_wav},
+    {"EncodeWav", run_encode_wav},
     {"Mfcc", run_mfcc},
 };
 

@@ -45,7 +45,9 @@ GF_WIDE_VECTORS static gf_status move_group(const gf_context *context, gf_move m
     }
     return gf_move_run(context, &move);
   }
-  GF_POLLED_FOR_ROWS(context, i, 0, points.size, GF_FFT_LANES) {
+  // Far apart, each point may be the first to touch a page.
+  const int64_t work = GF_FFT_LANES + GF_MIN(points.from / 64, 256);
+  GF_POLLED_FOR_ROWS(context, i, 0, points.size, work) {
     float *restrict parts = (float *)move.to + i * points.to;
     float *restrict pairs = (float *)move.from + move.from_offset + i * points.from;
     if (back) {

@@ -62,6 +62,15 @@ TEST(types_change) {
   assert_op_refused("Bitcast(uint8[3] 0) type=float", "last size must be 4");
 }
 
-RUN_TESTS(cmocka_unit_test(unary_functions_take_extreme_values),
+// The values are SciPy's.
+TEST(bessel_functions_hold_on_both_sides_of_their_series) {
+  assert_op("BesselI0e(float[4] 0 -1 19 100)", "float[4] 1 0.46575961 0.09214466 0.03994438");
+  assert_op("BesselI1e(double[4] 0 -1 19 100)", "double[4] 0 -0.20791042 0.08968606 0.03974415");
+  assert_op("BesselI0(float 2)", "float 2.2795853");
+  assert_op("BesselI1(float 2)", "float 1.5906369");
+}
+
+RUN_TESTS(cmocka_unit_test(bessel_functions_hold_on_both_sides_of_their_series),
+          cmocka_unit_test(unary_functions_take_extreme_values),
           cmocka_unit_test(integers_divide_and_shift_without_traps),
           cmocka_unit_test(binary_functions_broadcast), cmocka_unit_test(types_change))

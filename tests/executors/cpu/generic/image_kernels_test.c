@@ -107,7 +107,28 @@ TEST(floats_snap_to_a_grid) {
       "float[3] 0 3 3");
 }
 
-RUN_TESTS(cmocka_unit_test(images_are_resized), cmocka_unit_test(images_are_warped),
+#define IMAGE "float[1,2,3,1] 1 2 3 4 5 6; int32[2] 2 2; float[1,2] "
+
+TEST(a_glimpse_is_filled_where_it_leaves_its_image) {
+  assert_op("ExtractGlimpseV2(" IMAGE
+            "1 2) centered=false normalized=false uniform_noise=false noise='zero'",
+            "float[1,2,2,1] 6 0 0 0");
+  assert_op("ExtractGlimpse(" IMAGE "1 2) centered=false normalized=false",
+            "float[1,2,2,1] 2 3 5 6");
+  assert_op("ExtractGlimpseV2(" IMAGE "0 0)", "float[1,2,2,1] 1 2 4 5");
+  GF_SCRATCH(arena, test_context());
+  const float *uniform = test_run_op(&arena, "ExtractGlimpseV2(" IMAGE "9 9)")->data;
+  const float *gaussian =
+      test_run_op(&arena, "ExtractGlimpseV2(" IMAGE "9 9) uniform_noise=false noise='gaussian'")
+          ->data;
+  for (int i = 0; i < 4; i++) {
+    assert_true(uniform[i] > 1 && uniform[i] < 6 && uniform[i] != uniform[(i + 1) % 4]);
+    assert_true(gaussian[i] >= 1 && gaussian[i] <= 6 && gaussian[i] != uniform[i]);
+  }
+}
+
+RUN_TESTS(cmocka_unit_test(a_glimpse_is_filled_where_it_leaves_its_image),
+          cmocka_unit_test(images_are_resized), cmocka_unit_test(images_are_warped),
           cmocka_unit_test(colours_are_changed), cmocka_unit_test(boxes_are_drawn),
           cmocka_unit_test(overlapping_boxes_are_suppressed),
           cmocka_unit_test(floats_snap_to_a_grid))

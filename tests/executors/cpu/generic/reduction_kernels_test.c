@@ -122,6 +122,15 @@ TEST(recurrent_cells_step) {
       "seq_len_max is 2");
 }
 
-RUN_TESTS(cmocka_unit_test(axes_are_reduced), cmocka_unit_test(logits_become_probabilities),
+TEST(linear_systems_are_solved_with_pivots) {
+  assert_op("MatrixSolve(float[2,2] 0 2 4 1; float[2,1] 6 11)", "float[2,1] 2 3");
+  assert_op("MatrixSolve(double[1,2,2] 0 4 2 1; double[1,2,1] 6 11) adjoint=true",
+            "double[1,2,1] 2 3");
+  assert_op("MatrixInverse(float[2,2] 1 2 3 4)", "float[2,2] -2 1 1.5 -0.5");
+  assert_op_refused("MatrixInverse(float[2,2] 1 2 2 4)", "not invertible");
+}
+
+RUN_TESTS(cmocka_unit_test(linear_systems_are_solved_with_pivots),
+          cmocka_unit_test(axes_are_reduced), cmocka_unit_test(logits_become_probabilities),
           cmocka_unit_test(segments_are_combined), cmocka_unit_test(elements_are_ranked),
           cmocka_unit_test(matrices_are_multiplied), cmocka_unit_test(recurrent_cells_step))
