@@ -12,8 +12,10 @@ gf_lowering_rule gf_activation_rule, gf_unary_rule, gf_binary_rule, gf_sum_rule,
 gf_lowering_rule gf_layer_norm_rule, gf_batch_layer_norm_rule, gf_softmax_rule, gf_row_sum_rule;
 // windows.c
 gf_lowering_rule gf_convolution_rule, gf_pool_rule, gf_mean_rule;
-// spread_convolutions.c
-gf_lowering_rule gf_transposed_convolution_rule, gf_dilated_convolution_rule;
+// transposed_convolutions.c
+gf_lowering_rule gf_transposed_convolution_rule;
+// dilated_convolutions.c
+gf_lowering_rule gf_dilated_convolution_rule;
 // volumes.c
 gf_lowering_rule gf_volume_convolution_rule, gf_volume_pool_rule;
 // products.c

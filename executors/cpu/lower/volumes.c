@@ -9,8 +9,8 @@ static const gf_window_axis flat_axis = {
 
 // From [plane][tap][channel][output] to [tap][plane][channel][output].
 static gf_status arrange_filter(const gf_context *context, const gf_conv_params *volume,
-                                const gf_conv_params *planes, const void *filter, float *arranged) {
-  const int64_t taps = gf_window_taps(&planes->window), count = volume->window.depth.size;
+                                const void *filter, float *arranged) {
+  const int64_t count = volume->window.depth.size, taps = gf_window_taps(&volume->window) / count;
   const int64_t run = volume->window.channels * volume->out_channels;
   gf_move move = {.width = sizeof(float), .to = arranged, .from = (void *)filter};
   gf_move_along(&move, taps, count * run, run);
@@ -36,11 +36,19 @@ static gf_move plane_move(const gf_window *window, int64_t tap, int64_t begin, i
   return move;
 }
 
-static gf_status stack_planes(gf_lowering *lowering, const gf_node *node, const gf_window *window,
-                              gf_value *volume, gf_value *stacked) {
+gf_status gf_lower_stack(gf_lowering *lowering, const gf_node *node, const gf_window *window,
+                         gf_value *volume, gf_value **stack) {
   const gf_window_axis *z = &window->depth;
+  if (z->size == 1 && z->stride == 1 && z->before == 0 && z->output == z->input) {
+    *stack = volume;
+    return GF_OK;
+  }
+  GF_TRY(gf_value_create(lowering->arena, GF_FLOAT,
+                         &GF_SHAPE(window->batch, z->output, window->height.input,
+                                   window->width.input, z->size, window->channels),
+                         stack));
   gf_moves *moves;
-  GF_TRY(gf_lower_moves(lowering, node, volume, stacked, &moves));
+  GF_TRY(gf_lower_moves(lowering, node, volume, *stack, &moves));
   for (int64_t tap = 0; tap < z->size; tap++) {
     const int64_t offset = tap * z->dilation - z->before;
     const int64_t begin = GF_MIN(gf_ceil_div(GF_MAX(-offset, 0), z->stride), z->output);
@@ -65,37 +73,21 @@ bool gf_volume_as_planes(const gf_conv_params *volume, gf_conv_params *planes) {
          GF_MAX(z->stride, z->dilation) <= z->input && gf_is_plain_window(window);
 }
 
-gf_status gf_lower_volume_convolution(gf_lowering *lowering, const gf_node *node,
-                                      const gf_conv_params *volume, gf_filter filter,
-                                      gf_value *input, gf_value *output) {
-  gf_conv_params planes;
-  gf_volume_as_planes(volume, &planes);
-  const gf_window *window = &planes.window;
-  const gf_window_axis *z = &volume->window.depth;
-  gf_value *stacked = input;
-  if (z->size > 1 || z->stride > 1 || z->before != 0 || z->output != z->input) {
-    GF_TRY(gf_value_create(
-        lowering->arena, GF_FLOAT,
-        &GF_SHAPE(window->batch, window->height.input, window->width.input, window->channels),
-        &stacked));
-    GF_TRY(stack_planes(lowering, node, &volume->window, input, stacked));
-  }
-  return gf_lower_convolution(lowering, node, &planes, filter, stacked, output);
-}
-
 gf_status gf_volume_convolution_rule(gf_lowering *lowering, const gf_node *node) {
   const gf_conv_params *volume = gf_lower_params(lowering, node);
   gf_conv_params planes;
   gf_filter filter = {.row_stride = volume->out_channels, .column_stride = 1, .groups = 1};
   GF_TRY(gf_lower_constant(lowering, node->inputs[1], &filter.data, &filter.lasting));
-  if (!filter.data || !gf_volume_as_planes(volume, &planes)) {
+  if (!filter.data || !gf_volume_as_planes(volume, &planes) ||
+      !gf_steps_take_filter(lowering, &planes, &filter)) {
     return GF_OK;
   }
-  gf_value *input, *output;
-  GF_TRY(gf_lower_arranged_filter(lowering, node, &planes, arrange_filter, &filter));
+  gf_value *input, *stack, *output;
+  GF_TRY(gf_lower_arranged_filter(lowering, node, arrange_filter, &filter));
   GF_TRY(gf_lower_value(lowering, node->inputs[0], &input));
   GF_TRY(gf_lower_value(lowering, gf_output_of(node), &output));
-  return gf_lower_volume_convolution(lowering, node, volume, filter, input, output);
+  GF_TRY(gf_lower_stack(lowering, node, &volume->window, input, &stack));
+  return gf_lower_convolution(lowering, node, &planes, filter, stack, output);
 }
 
 // Each plane is pooled, and then the image whose rows are those planes.

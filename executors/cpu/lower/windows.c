@@ -3,6 +3,7 @@
 
 #include "core/ops/math/reduction.h"
 #include "core/patterns/padding.h"
+#include "executors/cpu/generic/finite.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/steps/window.h"
 
@@ -139,8 +140,7 @@ gf_status gf_lower_pool(gf_lowering *lowering, const gf_node *node, const gf_win
 
 // The arrangement does not depend on the image's size, so a program keeps it for all its plans.
 gf_status gf_lower_arranged_filter(gf_lowering *lowering, const gf_node *node,
-                                   const gf_conv_params *plain, gf_filter_arranger *arrange,
-                                   gf_filter *filter) {
+                                   gf_filter_arranger *arrange, gf_filter *filter) {
   gf_program_parts *program = lowering->program;
   if (filter->lasting && program->constants[node->id]) {
     filter->data = program->constants[node->id];
@@ -148,12 +148,20 @@ gf_status gf_lower_arranged_filter(gf_lowering *lowering, const gf_node *node,
   }
   float *arranged;
   GF_NEW(arranged, filter->lasting ? program->arena : lowering->scratch,
-         gf_window_taps(&plain->window) * plain->window.channels * plain->out_channels);
-  GF_TRY(arrange(lowering->view->context, gf_lower_params(lowering, node), plain, filter->data,
-                 arranged));
+         gf_shape_elements(gf_lower_shape(lowering, node->inputs[1])));
+  GF_TRY(arrange(lowering->view->context, gf_lower_params(lowering, node), filter->data, arranged));
   filter->data = arranged;
   program->constants[node->id] = filter->lasting ? arranged : NULL;
   return GF_OK;
+}
+
+bool gf_steps_take_filter(const gf_lowering *lowering, const gf_conv_params *conv,
+                          const gf_filter *filter) {
+  const gf_window *window = &conv->window;
+  return !gf_groups_are_narrow(lowering->program->machine.simd, conv->groups, window->channels,
+                               conv->out_channels) ||
+         gf_all_finite(filter->data, gf_window_taps(window) * (window->channels / conv->groups) *
+                                         conv->out_channels);
 }
 
 gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
@@ -162,7 +170,8 @@ gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
   GF_TRY(gf_lower_constant(lowering, node->inputs[1], &filter.data, &filter.lasting));
   const bool by_channel = conv.groups == conv.window.channels && conv.groups == conv.out_channels &&
                           !conv.window.channels_first;
-  if (!(filter.data || by_channel) || !gf_is_plain_window(&conv.window)) {
+  if (!(filter.data ? gf_steps_take_filter(lowering, &conv, &filter) : by_channel) ||
+      !gf_is_plain_window(&conv.window)) {
     return GF_OK;
   }
   gf_edge source = node->inputs[0];

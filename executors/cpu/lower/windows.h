@@ -29,20 +29,21 @@ gf_status gf_lower_pool(gf_lowering *lowering, const gf_node *node, const gf_win
 // False if the steps cannot take that.
 bool gf_volume_as_planes(const gf_conv_params *volume, gf_conv_params *planes);
 
-// The filter is that of the planes.
-gf_status gf_lower_volume_convolution(gf_lowering *lowering, const gf_node *node,
-                                      const gf_conv_params *volume, gf_filter filter,
-                                      gf_value *input, gf_value *output);
+// The input of that convolution over planes.
+gf_status gf_lower_stack(gf_lowering *lowering, const gf_node *node, const gf_window *window,
+                         gf_value *volume, gf_value **stack);
 
-// Copies the filter of the node's `own` convolution into zeros, as that of a `plain` one.
+// Copies the filter of the node's `own` convolution, in the order that plain ones need.
 typedef gf_status gf_filter_arranger(const gf_context *context, const gf_conv_params *own,
-                                     const gf_conv_params *plain, const void *filter,
-                                     float *arranged);
+                                     const void *filter, float *arranged);
 
 // Replaces the filter's data by that arrangement of it.
 gf_status gf_lower_arranged_filter(gf_lowering *lowering, const gf_node *node,
-                                   const gf_conv_params *plain, gf_filter_arranger *arrange,
-                                   gf_filter *filter);
+                                   gf_filter_arranger *arrange, gf_filter *filter);
+
+// The depthwise step skips the padding, whose zeros TensorFlow multiplies by any infinite weight.
+bool gf_steps_take_filter(const gf_lowering *lowering, const gf_conv_params *conv,
+                          const gf_filter *filter);
 
 // A step of moves, which the caller then lists.
 gf_status gf_lower_moves(gf_lowering *lowering, const gf_node *node, gf_value *from, gf_value *to,

@@ -3,7 +3,9 @@
 
 #include "core/patterns/line.h"
 #include "executors/cpu/plan/passes.h"
+#include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/map.h"
+#include "executors/cpu/steps/window.h"
 
 // What a map with constant operands does to one channel; NaN if that is not x * scale + shift.
 static gf_line line_of(const gf_map *map, int64_t channel) {
@@ -134,6 +136,26 @@ static gf_status merge_maps(gf_arena *arena, gf_step *producer, gf_step *step) {
   return GF_OK;
 }
 
+// A filter of integers counts, as in conv(mask, ones) / 9, and a scale in its weights would round
+// each term. Any other filter is known by its first few weights.
+static bool sums_exactly(const gf_step *step) {
+  if (step->type != &gf_convolution_step && step->type != &gf_depthwise_step) {
+    return false;
+  }
+  const gf_filter *filter = step->state;
+  const int64_t rows = step->y.size * step->x.size * step->inputs[0].channels / filter->groups;
+  const int64_t columns = step->outputs[0].channels;
+  for (int64_t i = 0; i < rows * columns; i++) {
+    const int64_t at = i / columns * filter->row_stride + i % columns * filter->column_stride;
+    float weight;
+    memcpy(&weight, (const char *)filter->data + at * sizeof weight, sizeof weight);
+    if (weight != truncf(weight)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 static gf_status fold_into(gf_arena *arena, gf_step *producer, gf_step *step) {
   const gf_map *map = gf_step_map(step);
   const gf_operand *result = &producer->outputs[0];
@@ -158,7 +180,8 @@ static gf_status fold_into(gf_arena *arena, gf_step *producer, gf_step *step) {
   }
   const unsigned parts = affine_parts(step);
   if (parts && !(parts & ~folds) && (map->y_is_scalar || same_channels) &&
-      folds_harmlessly(epilogue, map, result->channels)) {
+      folds_harmlessly(epilogue, map, result->channels) &&
+      !((parts & GF_FOLDS_SCALE) && sums_exactly(producer))) {
     GF_TRY(compose(arena, map, parts, result->channels, &epilogue->scale, &epilogue->bias));
     absorb(producer, step);
   }

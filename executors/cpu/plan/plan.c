@@ -76,6 +76,7 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
   gf_preparation preparation = {.arena = &plan->arena,
                                 .machine = &program->machine,
                                 .precision = program->precision,
+                                .runs_once = program->runs_once,
                                 .weight_rate = weight_rate(&program->machine, &steps)};
   GF_TRY(gf_weights_create(&plan->arena, program->weights, &preparation.weights));
   GF_TRY(gf_split_phases(&preparation, &steps));

@@ -1,4 +1,6 @@
 // Rewrites that compute fewer pixels or fewer channels for the same result.
+#include <math.h>
+
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/window.h"
@@ -51,7 +53,29 @@ static void exchange(gf_steps *steps, gf_step *first, gf_step *second) {
   steps->items[second->position] = middle->writer = second;
 }
 
-static void commute_pools(gf_steps *steps) {
+// The step that is to come first sums what the graph never summed unscaled, such as no-data values
+// of -3.4e38. So it scales its terms down by the size of the window, and the pool makes up for
+// that.
+static gf_status leave_headroom(gf_arena *arena, gf_step *first, gf_step *second) {
+  gf_step *pool = is_dense_layer(first) ? second : first;
+  gf_pool *average = pool->state;
+  const int exponent = ilogb((double)(pool->y.size * pool->x.size)) + 1;
+  average->result_exponent += exponent;
+  if (pool == second) {
+    average->term_exponent -= exponent;
+    return GF_OK;
+  }
+  const int64_t channels = second->outputs[0].channels;
+  float *scale = gf_channel_vector(arena, channels, 1);
+  GF_TRY_ALLOC(scale);
+  for (int64_t c = 0; c < channels; c++) {
+    scale[c] = ldexpf(second->epilogue.scale ? second->epilogue.scale[c] : 1, -exponent);
+  }
+  second->epilogue.scale = scale;
+  return GF_OK;
+}
+
+static gf_status commute_pools(gf_arena *arena, gf_steps *steps) {
   for (size_t i = 0; i < steps->count; i++) {
     gf_step *second = steps->items[i];
     gf_step *first = is_dense_layer(second) || is_plain_average(second)
@@ -67,9 +91,11 @@ static void commute_pools(gf_steps *steps) {
                                first->outputs[0].pixels == first->inputs[0].pixels &&
                                second->outputs[0].channels < second->inputs[0].channels;
     if (pool_shrinks || layer_shrinks) {
+      GF_TRY(leave_headroom(arena, first, second));
       exchange(steps, first, second);
     }
   }
+  return GF_OK;
 }
 
 // ---- Strides ----
@@ -175,7 +201,7 @@ static gf_status hoist_strides(gf_arena *arena, gf_steps *steps) {
 }
 
 gf_status gf_shrink_work(gf_arena *arena, gf_steps *steps) {
-  commute_pools(steps);
+  GF_TRY(commute_pools(arena, steps));
   GF_TRY(hoist_strides(arena, steps));
   gf_steps_recount(steps);
   return GF_OK;

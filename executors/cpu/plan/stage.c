@@ -30,7 +30,8 @@ static void widen_to_cuts(const gf_cuts *cuts, gf_rect *rect) {
 // The first pixel of the input row at `offset` rows from the top of an output pixel's window.
 static int64_t row_under(const gf_step *step, int64_t pixel, int64_t offset) {
   const int64_t row = pixel / step->x.output;
-  const int64_t in = row % step->y.output * step->y.stride - step->y.before + offset;
+  const int64_t top = row % step->y.output * step->y.stride - step->y.before;
+  const int64_t in = (step->upsampling ? top / step->upsampling : top) + offset;
   return (row / step->y.output * step->y.input + GF_MIN(GF_MAX(in, 0), step->y.input)) *
          step->x.input;
 }

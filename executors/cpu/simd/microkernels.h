@@ -149,7 +149,8 @@ typedef struct GF_NAMED_FIELDS gf_window_job {
   size_t height, width;                  // of the window
   size_t first_row, rows;                // the rows of the window that lie inside the input
   size_t stride, dilation, pad_left;
-  bool pads_with_zeros;  // a pool counts what lies outside as zeros, and not as absent
+  bool pads_with_zeros;              // a pool counts what lies outside as zeros, and not as absent
+  float term_factor, result_factor;  // of an average
   const float *weights;  // [channel vector][height][width][input of the group][lane], padded
   size_t group_inputs, group_outputs;  // if grouped; the first is no larger than the second
   float *out;
@@ -182,10 +183,28 @@ typedef struct GF_NAMED_FIELDS gf_winograd_job {
   size_t items, channels;  // channels are padded on the transformed side
   ptrdiff_t first, step, limit;
   const float *zeros;  // input only: a run of channels
+  // Input only, or NULL. Gets the sum of the squares that each item reads, weighted by channel. The
+  // weights are padded.
+  float *energies;
+  const float *energy_weights;
   // Output only. The residual is laid out like `to`, with these strides.
   gf_epilogue epilogue;
   size_t residual_item_stride;
+  // Output only, or NULL. Laid out like `to`, it is 1 for elements that are left as they are.
+  const uint8_t *skipped;
+  size_t skipped_point_stride, skipped_item_stride;
 } gf_winograd_job;
+
+// Works out a filter at one line of points: those with the same point along y.
+typedef struct GF_NAMED_FIELDS gf_winograd_filter_job {
+  const gf_winograd_axis *y, *x;
+  int line;
+  const float *from;  // [tap y][tap x]
+  size_t tap_stride;
+  float *to;  // [point x]
+  size_t point_stride;
+  size_t floats;  // of each tap and point; whole vectors
+} gf_winograd_filter_job;
 
 // ---- Rows ----
 
@@ -234,10 +253,10 @@ typedef struct GF_NAMED_FIELDS gf_microkernels {
   void (*window)(const gf_window_job *job);
   void (*winograd_input)(const gf_winograd_job *job);
   void (*winograd_output)(const gf_winograd_job *job);
-  // Packs rows of a filter [tap y][tap x][depth][columns] as one matrix a point, `point_stride`
-  // apart.
-  void (*winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
-                        const gf_winograd_axis *x, size_t point_stride);
+  void (*winograd_filter)(const gf_winograd_filter_job *job);
+  // The sum of the squares of each pixel's channels, times weights that are padded.
+  void (*energies)(const float *const *pixels, size_t count, const float *weights, size_t channels,
+                   float *energies);
   void (*softmax)(const gf_softmax_job *job);
   void (*fill_masked)(const gf_fill_job *job);
   void (*layer_norm)(const gf_rows_job *job);

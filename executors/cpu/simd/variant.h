@@ -37,8 +37,9 @@ void GF_MICROKERNEL(thin_product)(const gf_thin_job *job);
 void GF_MICROKERNEL(window)(const gf_window_job *job);
 void GF_MICROKERNEL(winograd_input)(const gf_winograd_job *job);
 void GF_MICROKERNEL(winograd_output)(const gf_winograd_job *job);
-void GF_MICROKERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
-                                   const gf_winograd_axis *x, size_t point_stride);
+void GF_MICROKERNEL(winograd_filter)(const gf_winograd_filter_job *job);
+void GF_MICROKERNEL(energies)(const float *const *pixels, size_t count, const float *weights,
+                              size_t channels, float *energies);
 void GF_MICROKERNEL(softmax)(const gf_softmax_job *job);
 void GF_MICROKERNEL(fill_masked)(const gf_fill_job *job);
 void GF_MICROKERNEL(layer_norm)(const gf_rows_job *job);

@@ -199,7 +199,8 @@ GF_INLINE void reduce_vectors(gf_window_op op, int vectors, const gf_window_job 
                 gf_load(job->weights + weight + (v * filter + i) * GF_LANES), totals[v]);
           }
         } else {
-          totals[v] = op == GF_WINDOW_MAX ? gf_max(value, totals[v]) : totals[v] + value;
+          totals[v] = op == GF_WINDOW_MAX ? gf_max(value, totals[v])
+                                          : gf_fma(value, gf_splat(job->term_factor), totals[v]);
         }
       }
     }
@@ -234,7 +235,8 @@ GF_INLINE pixel locate_pixel(gf_window_op op, const gf_window_job *job, size_t x
     p.start = -3.40282347e38F;  // TensorFlow's answer for a window of negative infinities too
   }
   if (op == GF_WINDOW_AVERAGE) {
-    p.factor = 1.0F / (float)(ptrdiff_t)(job->pads_with_zeros ? all : p.taps * job->rows);
+    p.factor =
+        job->result_factor / (float)(ptrdiff_t)(job->pads_with_zeros ? all : p.taps * job->rows);
   }
   return p;
 }

@@ -18,8 +18,9 @@ typedef struct GF_NAMED_FIELDS input_factors {
   gf_vec pair[MAX_PAIRS], others[MAX_PAIRS][MAX_PAIRS], all[MAX_PAIRS];
 } input_factors;
 
-GF_INLINE void transform_input(int points, const input_factors *f, const float *const *from,
-                               size_t channel, size_t lanes, float *to, size_t to_stride) {
+// Gives the sum of the squares that it read.
+GF_INLINE gf_vec transform_input(int points, const input_factors *f, const float *const *from,
+                                 size_t channel, size_t lanes, float *to, size_t to_stride) {
   const int pairs = (points - 1) / 2;
   const int has_zero = points % 2 == 0;
   gf_vec d[MAX_POINTS];
@@ -42,9 +43,15 @@ GF_INLINE void transform_input(int points, const input_factors *f, const float *
     to += to_stride;
   }
   gf_store(to, alternate_sum(d + has_zero, f->all, pairs));
+  gf_vec squares = d[0] * d[0];
+  GF_UNROLL
+  for (int j = 1; j < points; j++) {
+    squares = gf_fma(d[j], d[j], squares);
+  }
+  return squares;
 }
 
-GF_INLINE void transform_inputs(int points, const gf_winograd_job *shared) {
+GF_INLINE void transform_inputs(int points, bool measures, const gf_winograd_job *shared) {
   const gf_winograd_job job = *shared;
   const int pairs = (points - 1) / 2;
   input_factors f;
@@ -68,13 +75,48 @@ GF_INLINE void transform_inputs(int points, const gf_winograd_job *shared) {
                     : job.zeros;
     }
     float *to = job.to + item * job.to_item_stride;
+    gf_vec energy = gf_splat(0);
     size_t c = 0;
     for (; c < job.channels - tail; c += GF_LANES) {
-      transform_input(points, &f, from, c, GF_LANES, to, job.to_point_stride);
+      const gf_vec squares =
+          transform_input(points, &f, from, c, GF_LANES, to, job.to_point_stride);
+      energy = measures ? gf_fma(squares, gf_load(job.energy_weights + c), energy) : energy;
     }
     if (tail) {
-      transform_input(points, &f, from, c, tail, to, job.to_point_stride);
+      const gf_vec squares = transform_input(points, &f, from, c, tail, to, job.to_point_stride);
+      energy = measures ? gf_fma(squares, gf_load(job.energy_weights + c), energy) : energy;
     }
+    if (measures) {
+      job.energies[item] = gf_sum_lanes(energy)[0];
+    }
+  }
+}
+
+GF_INLINE void measure_pixels(int count, const float *const *pixels, const float *weights,
+                              size_t channels, float *energies) {
+  gf_vec sums[4] = {{0}};
+  for (size_t c = 0; c < channels; c += GF_LANES) {
+    const gf_vec weight = gf_load(weights + c);
+    GF_UNROLL
+    for (int i = 0; i < count; i++) {
+      const gf_vec value = gf_load_upto(pixels[i] + c, channels - c);
+      sums[i] = gf_fma(value * value, weight, sums[i]);
+    }
+  }
+  GF_UNROLL
+  for (int i = 0; i < count; i++) {
+    energies[i] = gf_sum_lanes(sums[i])[0];
+  }
+}
+
+void GF_MICROKERNEL(energies)(const float *const *pixels, size_t count, const float *weights,
+                              size_t channels, float *energies) {
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    measure_pixels(4, pixels + i, weights, channels, energies + i);
+  }
+  for (; i < count; i++) {
+    measure_pixels(1, pixels + i, weights, channels, energies + i);
   }
 }
 
@@ -87,8 +129,9 @@ typedef struct GF_NAMED_FIELDS output_item {
   const float *from, *bias, *residual;
   float *to;
   size_t from_stride, residual_stride, to_stride;
-  int count;  // of the outputs that exist
-  int last;   // the output that the point at infinity goes to
+  int count;         // of the outputs that exist
+  int last;          // the output that the point at infinity goes to
+  unsigned skipped;  // a bit for each output
 } output_item;
 
 GF_INLINE void transform_output(int points, bool clamps, const output_factors *f, output_item item,
@@ -123,7 +166,9 @@ GF_INLINE void transform_output(int points, bool clamps, const output_factors *f
     for (int k = 0; k < pairs; k++) {
       sum = i == 0 ? sum + halves[0][k] : gf_fma(f->powers[i][k], halves[i % 2][k], sum);
     }
-    gf_store_upto(to, clamps ? gf_clamp(sum, f->low, f->high) : sum, lanes);
+    if (!(item.skipped >> i & 1)) {
+      gf_store_upto(to, clamps ? gf_clamp(sum, f->low, f->high) : sum, lanes);
+    }
     GF_ADVANCE(to, item.to_stride);
   }
 }
@@ -132,7 +177,8 @@ GF_INLINE void transform_output(int points, bool clamps, const output_factors *f
 GF_INLINE void transform_item(int points, bool clamps, const output_factors *f, output_item item,
                               size_t channels) {
   size_t c = 0;
-  if (points > 3 && item.count == points - 2 && item.last == points - 3 && !item.residual) {
+  if (points > 3 && item.count == points - 2 && item.last == points - 3 && !item.residual &&
+      !item.skipped) {
     for (; !clamps && !item.bias && c + GF_LANES <= channels; c += GF_LANES) {
       transform_output(points, false, f, item, c, GF_LANES);
     }
@@ -175,93 +221,31 @@ GF_INLINE void transform_outputs(int points, const gf_winograd_job *job) {
       item.residual =
           epilogue->residual + at * item.residual_stride + i * job->residual_item_stride;
     }
+    for (int j = 0; job->skipped && j < item.count; j++) {
+      const size_t element = (at + j) * job->skipped_point_stride + i * job->skipped_item_stride;
+      item.skipped |= (unsigned)job->skipped[element] << j;
+    }
     transform_item(points, epilogue->activation.op == GF_MAP_CLAMP, &f, item, job->channels);
   }
 }
 
+enum { INPUTS, MEASURED_INPUTS, OUTPUTS };
+
 // clang-format off
 #define POINT_COUNTS(X) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12)
 #define DEFINE(N) \
-  static void inputs_##N(const gf_winograd_job *job) { transform_inputs(N, job); } \
+  static void inputs_##N(const gf_winograd_job *job) { transform_inputs(N, false, job); } \
+  static void measured_inputs_##N(const gf_winograd_job *job) { transform_inputs(N, true, job); } \
   static void outputs_##N(const gf_winograd_job *job) { transform_outputs(N, job); }
-#define LIST(N) [N] = {inputs_##N, outputs_##N},
+#define LIST(N) [N] = {inputs_##N, measured_inputs_##N, outputs_##N},
 POINT_COUNTS(DEFINE)
-static void (*const transforms[][2])(const gf_winograd_job *) = {POINT_COUNTS(LIST)};
+static void (*const transforms[][3])(const gf_winograd_job *) = {POINT_COUNTS(LIST)};
 // clang-format on
 
 void GF_MICROKERNEL(winograd_input)(const gf_winograd_job *job) {
-  transforms[job->axis->points][0](job);
+  transforms[job->axis->points][job->energies ? MEASURED_INPUTS : INPUTS](job);
 }
 
 void GF_MICROKERNEL(winograd_output)(const gf_winograd_job *job) {
-  transforms[job->axis->points][1](job);
-}
-
-// ---- Filters ----
-
-enum { FILTER_ROWS = 4 };  // at a time, to have independent sums and to write whole cache lines
-
-typedef gf_vec filter_rows[FILTER_ROWS];
-
-// out = the sum of factors[tap] * taps[tap * stride]
-GF_INLINE void combine_taps(const float *factors, int count, filter_rows *taps, size_t stride,
-                            filter_rows out) {
-  filter_rows sums = {{0}};
-  for (int tap = 0; tap < count; tap++) {
-    GF_UNROLL
-    for (int r = 0; r < FILTER_ROWS; r++) {
-      sums[r] = gf_fma(gf_splat(factors[tap]), taps[tap * stride][r], sums[r]);
-    }
-  }
-  GF_UNROLL
-  for (int r = 0; r < FILTER_ROWS; r++) {
-    out[r] = sums[r];
-  }
-}
-
-static void pack_filter_vector(const gf_pack_job *job, const gf_winograd_axis *y,
-                               const gf_winograd_axis *x, size_t point_stride, size_t row,
-                               size_t column) {
-  const size_t rows = gf_least(FILTER_ROWS, job->end_row - row);
-  const size_t panel = column - column % job->panel_columns;
-  const size_t width = gf_whole_vectors(gf_least(job->panel_columns, job->columns - panel));
-  const gf_vec scale = job->scale ? gf_load(job->scale + column) : gf_splat(1);
-  filter_rows taps[MAX_POINTS * MAX_POINTS];
-  for (int tap = 0; tap < y->taps * x->taps; tap++) {
-    GF_UNROLL
-    for (size_t r = 0; r < FILTER_ROWS; r++) {
-      size_t at = (tap * job->depth + row + gf_least(r, rows - 1)) * job->row_stride + column;
-      taps[tap][r] =
-          scale * gf_load_upto((const char *)job->from + at * sizeof(float), job->columns - column);
-    }
-  }
-  float *to = job->to + panel * job->depth + row * width + (column - panel);
-  for (int i = 0; i < y->points; i++) {
-    filter_rows line[MAX_POINTS];
-    for (int tap = 0; tap < x->taps; tap++) {
-      combine_taps(y->filter[i], y->taps, taps + tap, x->taps, line[tap]);
-    }
-    for (int j = 0; j < x->points; j++, to += point_stride) {
-      filter_rows point;
-      combine_taps(x->filter[j], x->taps, line, 1, point);
-      GF_UNROLL
-      for (size_t r = 0; r < FILTER_ROWS; r++) {
-        if (r < rows) {
-          gf_store(to + r * width, point[r]);
-        }
-      }
-    }
-  }
-}
-
-void GF_MICROKERNEL(winograd_pack)(const gf_pack_job *job, const gf_winograd_axis *y,
-                                   const gf_winograd_axis *x, size_t point_stride) {
-  for (size_t panel = 0; panel < job->columns; panel += job->panel_columns) {
-    const size_t end = gf_least(panel + job->panel_columns, job->columns);
-    for (size_t row = job->first_row; row < job->end_row; row += FILTER_ROWS) {
-      for (size_t column = panel; column < end; column += GF_LANES) {
-        pack_filter_vector(job, y, x, point_stride, row, column);
-      }
-    }
-  }
+  transforms[job->axis->points][OUTPUTS](job);
 }

@@ -1,7 +1,7 @@
 #include "executors/cpu/steps/phases.h"
 
-#include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/gemm_model.h"
+#include "executors/cpu/steps/winograd.h"
 
 // The rearranged filter is not shared between plans, so it has to be small.
 enum { LARGEST_FILTER = 1 << 16, LARGEST_STRIDE = 4 };
@@ -113,10 +113,19 @@ static gf_status try_split(const gf_preparation *preparation, gf_step *step, gf_
   const double direct = gf_gemm_cycles(machine, output->pixels, output->channels,
                                        step->y.size * step->x.size * step->inputs[0].channels,
                                        gf_gemm_panel_columns(machine->simd, output->channels));
-  if (gf_winograd_cycles(&split, preparation) + phases_cycles(&blocks, machine, pixels, 0) >
+  if (gf_winograd_phases_cycles(&split, preparation) + phases_cycles(&blocks, machine, pixels, 0) >
       0.8 * direct) {
     return GF_OK;
   }
+  const gf_filter original = *(const gf_filter *)step->state;
+  const gf_plain_filter plain = {.source = &original,
+                                 .height = step->y.size,
+                                 .width = step->x.size,
+                                 .depth = step->inputs[0].channels,
+                                 .row_phases = step->y.stride,
+                                 .column_phases = step->x.stride};
+  step->macs = gf_saturating_mul(output->pixels * output->channels,
+                                 plain.height * plain.width * plain.depth);
   GF_TRY(rearrange_filter(preparation->arena, step, &split, step->state));
   GF_TRY(gf_value_create(preparation->arena, GF_FLOAT, &GF_SHAPE(pixels, middle.channels),
                          &middle.value));
@@ -132,7 +141,7 @@ static gf_status try_split(const gf_preparation *preparation, gf_step *step, gf_
   step->y = split.y;
   step->x = split.x;
   step->inputs[0] = middle;
-  return GF_OK;
+  return gf_winograd_take_phases(step, preparation, &plain);
 }
 
 gf_status gf_split_phases(const gf_preparation *preparation, gf_steps *steps) {

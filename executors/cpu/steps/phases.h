@@ -4,5 +4,5 @@
 
 #include "executors/cpu/steps/step.h"
 
-// Rewrites the convolutions for which that pays, before they are prepared.
+// Rewrites the convolutions for which that pays as Winograd steps, before others are prepared.
 gf_status gf_split_phases(const gf_preparation *preparation, gf_steps *steps);

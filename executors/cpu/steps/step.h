@@ -128,6 +128,7 @@ typedef struct GF_NAMED_FIELDS gf_preparation {
   gf_precision precision;
   double weight_rate;          // Bytes a cycle at which this plan's weights come in.
   struct gf_weights *weights;  // See steps/weights.h.
+  bool runs_once;
 } gf_preparation;
 
 // What a step can take over from the elementwise steps after it; see gf_step_epilogue.
@@ -168,6 +169,7 @@ struct GF_NAMED_FIELDS gf_step {
   gf_operand *inputs, *outputs;  // There is room for two more inputs. A tiled step has one output.
   int input_count, output_count;
   gf_window_axis y, x;  // If an input's access is a window.
+  int64_t upsampling;   // That many rows of output in turn have the same window. Zero means one.
   gf_step_epilogue epilogue;
   void *state;  // The type's own.
   int64_t macs;

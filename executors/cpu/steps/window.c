@@ -1,5 +1,7 @@
 #include "executors/cpu/steps/window.h"
 
+#include <math.h>
+
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/weights.h"
 
@@ -81,7 +83,11 @@ static void compute_fed_depthwise(const gf_step *step, const gf_tile *tile) {
 
 static void compute_pool(const gf_step *step, const gf_tile *tile) {
   const gf_pool *pool = step->state;
-  slide(step, tile, (gf_window_job){.op = pool->op, .pads_with_zeros = pool->pads_with_zeros});
+  slide(step, tile,
+        (gf_window_job){.op = pool->op,
+                        .pads_with_zeros = pool->pads_with_zeros,
+                        .term_factor = ldexpf(1, pool->term_exponent),
+                        .result_factor = ldexpf(1, pool->result_exponent)});
 }
 
 static double window_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,

@@ -21,6 +21,9 @@ extern const gf_step_type gf_fed_depthwise_step;
 typedef struct GF_NAMED_FIELDS gf_pool {
   gf_window_op op;
   bool pads_with_zeros;
+  // Powers of two that an average applies to each term, and to the result. They round nothing, and
+  // keep a sum from overflowing.
+  int term_exponent, result_exponent;
 } gf_pool;
 
 // Its state is a gf_pool.

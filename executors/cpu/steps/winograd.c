@@ -1,43 +1,9 @@
 // Convolution by Winograd's minimal filtering, with a tile size of its own along each axis.
 //
-// A block of tiles is transformed down its columns first. Then each of the resulting rows of points
-// is transformed across, multiplied point by point, and transformed back while it is in the
-// first-level cache. Last, the columns are transformed back.
-#include <math.h>
-
-#include "executors/cpu/steps/convolution.h"
-#include "executors/cpu/steps/gemm_model.h"
-#include "executors/cpu/steps/weights.h"
-#include "executors/cpu/steps/winograd_points.h"
-
-enum { LEAST_CHANNELS = 8, LEAST_BLOCK = 24, LARGEST_BLOCK = 96 };
-static const double largest_error_growth = 50;
-
-typedef struct GF_NAMED_FIELDS tiling {
-  int64_t points, outputs, tiles;  // Along one axis of an image.
-} tiling;
-
-typedef struct GF_NAMED_FIELDS winograd {
-  tiling y, x;
-  int64_t depth, panel_columns;
-  int64_t block_rows, block_width;  // In tiles.
-  gf_winograd_axis *axes;           // y, then x.
-  const void *packed;
-  const float *zeros;
-} winograd;
-
-// Tiles [x, x + width) of tile rows [row, row + rows), which count through all images.
-typedef struct GF_NAMED_FIELDS block {
-  const gf_step *step;
-  const winograd *w;
-  const gf_tile *tile;
-  int64_t row, rows, x, width;
-  int64_t in_x, in_width, out_x, out_width;  // The pixels under them.
-  int64_t columns, in_stride, out_stride;    // Output channels; floats for a pixel in scratch.
-  // [y point][row][pixel] after and before the vertical transforms; [x point][tile] around the
-  // products.
-  float *lines_in, *lines_out, *points_in, *points_out;
-} block;
+// A block of tiles is transformed down its columns first. Then each of the resulting lines of
+// points is transformed across, multiplied point by point, and transformed back. Last, the columns
+// are transformed back.
+#include "executors/cpu/steps/winograd.h"
 
 // An odd number of cache lines, so that the points of one tile fall in different sets.
 static int64_t plane_floats(int64_t floats) {
@@ -48,384 +14,321 @@ static int64_t pixel_floats(const gf_microkernels *simd, int64_t channels) {
   return gf_round_up(channels, (int64_t)simd->lanes) + (channels % 256 ? 0 : 16);
 }
 
-static void transform_columns_in(const block *b) {
-  const gf_window_axis *y = &b->step->y;
-  const gf_matrix *input = &b->tile->inputs[0];
+// The floats in scratch for one point of `items` items in each row of tiles.
+static int64_t in_plane(const gf_winograd_work *k, int64_t items) {
+  return plane_floats(k->block.rows * items * k->in_stride);
+}
+
+static int64_t out_plane(const gf_winograd_work *k, int64_t items) {
+  return plane_floats(k->block.rows * items * k->out_stride);
+}
+
+// ---- Transforms of the image ----
+
+// A job that reads the step's input from this pixel on, and measures it for the guard.
+static gf_winograd_job first_job(const gf_winograd_work *k, int64_t pixel, float *energies) {
+  const gf_filter_survey *survey = k->w->plain.survey;
+  return (gf_winograd_job){.from = gf_matrix_at(&k->tile->inputs[0], pixel, 0),
+                           .energy_weights = survey->energy_weights,
+                           .energies = energies};
+}
+
+// A job that stores row `r` of tiles in the step's output.
+static gf_winograd_job final_job(const gf_winograd_work *k, int64_t r, int64_t pixel) {
+  const int64_t channel = k->tile->rect.channel;
+  const uint8_t *spoiled = k->spoiled + r * k->w->tiles.y.outputs * k->block.out_width;
+  return (gf_winograd_job){.to = gf_matrix_at(&k->tile->output, pixel, channel),
+                           .channels = k->columns,
+                           .epilogue = gf_tile_epilogue(k->step, k->tile, pixel, channel),
+                           .skipped = k->any_spoiled ? spoiled : NULL};
+}
+
+static void transform_columns_in(const gf_winograd_work *k) {
+  const gf_winograd_block *b = &k->block;
   for (int64_t r = 0; r < b->rows; r++) {
-    const int64_t image = (b->row + r) / b->w->y.tiles;
-    b->tile->simd->winograd_input(&(gf_winograd_job){
-        .axis = &b->w->axes[0],
-        .from = gf_matrix_at(input, image * y->input * b->step->x.input + b->in_x, 0),
-        .from_point_stride = b->step->x.input * input->stride,
-        .from_item_stride = input->stride,
-        .to = b->lines_in + r * b->in_width * b->in_stride,
-        .to_point_stride = plane_floats(b->rows * b->in_width * b->in_stride),
-        .to_item_stride = b->in_stride,
-        .items = b->in_width,
-        .channels = b->w->depth,
-        .first = (b->row + r) % b->w->y.tiles * b->w->y.outputs - y->before,
-        .limit = y->input,
-        .zeros = b->w->zeros});
+    const gf_winograd_row row = gf_winograd_row_of(k->step, &k->w->tiles, b, r);
+    gf_winograd_job job = first_job(k, row.in_image + b->in_x, k->energies + r * b->in_width);
+    job.axis = &k->w->axes[0];
+    job.from_item_stride = k->tile->inputs[0].stride;
+    job.from_point_stride = k->step->x.input * job.from_item_stride;
+    job.to = k->lines_in + r * b->in_width * k->in_stride;
+    job.to_point_stride = in_plane(k, b->in_width);
+    job.to_item_stride = k->in_stride;
+    job.items = b->in_width;
+    job.channels = k->w->depth;
+    job.first = row.in_y;
+    job.limit = k->w->tiles.y.inputs;
+    job.zeros = k->w->zeros;
+    k->tile->simd->winograd_input(&job);
   }
 }
 
-// A job that stores the tile's output from this pixel on.
-static gf_winograd_job final_job(const block *b, int64_t pixel) {
-  const int64_t channel = b->tile->rect.channel;
-  return (gf_winograd_job){.to = gf_matrix_at(&b->tile->output, pixel, channel),
-                           .channels = b->columns,
-                           .epilogue = gf_tile_epilogue(b->step, b->tile, pixel, channel)};
-}
-
-static void activate(const block *b, int64_t pixel) {
-  if (b->step->epilogue.activation.op > GF_MAP_CLAMP) {
-    float *stored = gf_matrix_at(&b->tile->output, pixel, b->tile->rect.channel);
-    const size_t stride = b->tile->output.stride;
-    b->tile->simd->map(&(gf_map_job){.function = b->step->epilogue.activation,
-                                     .x = {.data = stored, .stride = stride},
-                                     .out = stored,
-                                     .out_stride = stride,
-                                     .rows = b->out_width,
-                                     .columns = b->columns});
-  }
-}
-
-static void transform_columns_out(const block *b) {
-  const int64_t height = b->step->y.output;
-  const int64_t width = b->step->x.output;
+static void transform_columns_out(const gf_winograd_work *k) {
+  const gf_winograd_block *b = &k->block;
+  const int64_t width = k->step->x.output;
   for (int64_t r = 0; r < b->rows; r++) {
-    const int64_t corner = (b->row + r) / b->w->y.tiles * height * width + b->out_x;
-    gf_winograd_job job = final_job(b, corner);
-    job.axis = &b->w->axes[0];
-    job.from = b->lines_out + r * b->out_width * b->out_stride;
-    job.from_point_stride = plane_floats(b->rows * b->out_width * b->out_stride);
-    job.from_item_stride = b->out_stride;
-    job.to_item_stride = b->tile->output.stride;
+    const gf_winograd_row row = gf_winograd_row_of(k->step, &k->w->tiles, b, r);
+    gf_winograd_job job = final_job(k, r, row.out_pixel);
+    job.axis = &k->w->axes[0];
+    job.from = k->lines_out + r * b->out_width * k->out_stride;
+    job.from_point_stride = out_plane(k, b->out_width);
+    job.from_item_stride = k->out_stride;
+    job.to_item_stride = k->tile->output.stride;
     job.to_point_stride = width * job.to_item_stride;
     job.residual_item_stride = job.epilogue.residual_stride;
     job.epilogue.residual_stride *= width;
+    job.skipped_point_stride = b->out_width;
+    job.skipped_item_stride = 1;
     job.items = b->out_width;
-    job.first = (b->row + r) % b->w->y.tiles * b->w->y.outputs;
-    job.limit = height;
-    b->tile->simd->winograd_output(&job);
-    for (int64_t y = job.first; y < GF_MIN(job.first + b->w->y.outputs, height); y++) {
-      activate(b, corner + y * width);
-    }
+    job.limit = row.out_height;
+    k->tile->simd->winograd_output(&job);
   }
 }
 
-static void transform_rows_in(const block *b, const float *lines) {
-  const gf_matrix *input = &b->tile->inputs[0];
-  const bool direct = b->w->y.points == 1;
+static void transform_line_in(const gf_winograd_work *k, int64_t i) {
+  const gf_winograd_block *b = &k->block;
+  const bool is_first = k->w->tiles.y.points == 1;
   for (int64_t r = 0; r < b->rows; r++) {
-    b->tile->simd->winograd_input(&(gf_winograd_job){
-        .axis = &b->w->axes[1],
-        .from = direct ? gf_matrix_at(input, (b->row + r) * b->step->x.input + b->in_x, 0)
-                       : lines + r * b->in_width * b->in_stride,
-        .from_point_stride = direct ? input->stride : (size_t)b->in_stride,
-        .to = b->points_in + r * b->width * b->in_stride,
-        .to_point_stride = plane_floats(b->rows * b->width * b->in_stride),
-        .to_item_stride = b->in_stride,
-        .items = b->width,
-        .channels = b->w->depth,
-        .first = b->out_x - b->step->x.before - b->in_x,
-        .step = b->w->x.outputs,
-        .limit = b->in_width,
-        .zeros = b->w->zeros});
-  }
-}
-
-static void transform_rows_out(const block *b, float *lines) {
-  const bool direct = b->w->y.points == 1;
-  for (int64_t r = 0; r < b->rows; r++) {
-    const int64_t pixel = (b->row + r) * b->step->x.output + b->out_x;
     gf_winograd_job job =
-        direct
-            ? final_job(b, pixel)
-            : (gf_winograd_job){.to = lines + r * b->out_width * b->out_stride,
-                                .channels = gf_round_up(b->columns, (int64_t)b->tile->simd->lanes)};
-    job.axis = &b->w->axes[1];
-    job.from = b->points_out + r * b->width * b->out_stride;
-    job.from_point_stride = plane_floats(b->rows * b->width * b->out_stride);
-    job.from_item_stride = b->out_stride;
-    job.to_point_stride = direct ? b->tile->output.stride : (size_t)b->out_stride;
+        is_first
+            ? first_job(k, (b->row + r) * k->step->x.input + b->in_x, k->energies + r * b->width)
+            : (gf_winograd_job){.from = k->lines_in + i * in_plane(k, b->in_width) +
+                                        r * b->in_width * k->in_stride};
+    job.axis = &k->w->axes[1];
+    job.from_point_stride = is_first ? k->tile->inputs[0].stride : (size_t)k->in_stride;
+    job.to = k->points_in + r * b->width * k->in_stride;
+    job.to_point_stride = in_plane(k, b->width);
+    job.to_item_stride = k->in_stride;
     job.items = b->width;
-    job.step = b->w->x.outputs;
+    job.channels = k->w->depth;
+    job.first = b->out_x - k->step->x.before - b->in_x;
+    job.step = k->w->tiles.x.outputs;
+    job.limit = b->in_width;
+    job.zeros = k->w->zeros;
+    k->tile->simd->winograd_input(&job);
+  }
+}
+
+static void transform_line_out(const gf_winograd_work *k, int64_t i) {
+  const gf_winograd_block *b = &k->block;
+  const bool is_final = k->w->tiles.y.points == 1;
+  for (int64_t r = 0; r < b->rows; r++) {
+    gf_winograd_job job =
+        is_final
+            ? final_job(k, r, (b->row + r) * k->step->x.output + b->out_x)
+            : (gf_winograd_job){.to = k->lines_out + i * out_plane(k, b->out_width) +
+                                      r * b->out_width * k->out_stride,
+                                .channels = gf_round_up(k->columns, (int64_t)k->tile->simd->lanes)};
+    job.axis = &k->w->axes[1];
+    job.from = k->points_out + r * b->width * k->out_stride;
+    job.from_point_stride = out_plane(k, b->width);
+    job.from_item_stride = k->out_stride;
+    job.to_point_stride = is_final ? k->tile->output.stride : (size_t)k->out_stride;
+    job.skipped_point_stride = 1;
+    job.items = b->width;
+    job.step = k->w->tiles.x.outputs;
     job.limit = b->out_width;
-    b->tile->simd->winograd_output(&job);
-    if (direct) {
-      activate(b, pixel);
+    k->tile->simd->winograd_output(&job);
+  }
+}
+
+// ---- Products ----
+
+// The products of one line of points. The only line of an upright filter is that down the columns.
+typedef struct GF_NAMED_FIELDS line_products {
+  int64_t line, points;
+  const float *in;
+  float *out;
+  int64_t in_plane, out_plane;
+} line_products;
+
+static gf_gemm_job point_product(const gf_winograd_work *k) {
+  return (gf_gemm_job){.rows = k->block.rows * k->block.width,
+                       .columns = gf_round_up(k->columns, (int64_t)k->tile->simd->lanes),
+                       .segments = 1,
+                       .depth = k->w->depth,
+                       .a_stride = k->in_stride,
+                       .panel_columns = k->w->panel_columns,
+                       .c_stride = k->out_stride};
+}
+
+static void multiply_by_stored(const gf_winograd_work *k, const line_products *line) {
+  const gf_winograd *w = k->w;
+  const int64_t point_floats =
+      w->depth * gf_round_up(k->step->outputs[0].channels, (int64_t)k->tile->simd->lanes);
+  const float *weights = (const float *)w->points + k->tile->rect.channel * w->depth;
+  gf_gemm_job job = point_product(k);
+  for (int64_t j = 0; j < line->points; j++) {
+    const int64_t point = line->line * line->points + j;
+    job.a = line->in + j * line->in_plane;
+    job.b = weights + point * point_floats;
+    job.next_b = point + 1 < w->tiles.y.points * w->tiles.x.points ? job.b + point_floats : weights;
+    job.c = line->out + j * line->out_plane;
+    k->tile->simd->gemm(&job);
+  }
+}
+
+// Works out the line's points a panel at a time. Meanwhile each product fetches a part of the next.
+static void multiply_by_plain(const gf_winograd_work *k, const line_products *line) {
+  const gf_winograd *w = k->w;
+  const bool is_upright = w->tiles.x.points == 1;
+  const int64_t taps = w->plain.height * w->plain.width;
+  const float *first = (const float *)w->plain.packed + k->tile->rect.channel * taps * w->depth;
+  gf_gemm_job job = point_product(k);
+  const int64_t columns = (int64_t)job.columns;
+  for (int64_t column = 0; column < columns; column += w->panel_columns) {
+    job.columns = GF_MIN(w->panel_columns, columns - column);
+    const int64_t floats = w->depth * (int64_t)job.columns;
+    const float *panel = first + column * taps * w->depth;
+    const float *next = column + w->panel_columns < columns ? panel + taps * floats : first;
+    k->tile->simd->winograd_filter(&(gf_winograd_filter_job){.y = &w->axes[is_upright],
+                                                             .x = &w->axes[!is_upright],
+                                                             .line = (int)line->line,
+                                                             .from = panel,
+                                                             .tap_stride = floats,
+                                                             .to = k->filter_points,
+                                                             .point_stride = plane_floats(floats),
+                                                             .floats = floats});
+    for (int64_t j = 0; j < line->points; j++) {
+      job.a = line->in + j * line->in_plane;
+      job.b = k->filter_points + j * plane_floats(floats);
+      job.next_b = j < taps ? next + j * floats : NULL;
+      job.c = line->out + j * line->out_plane + column;
+      k->tile->simd->gemm(&job);
     }
   }
 }
 
-static void multiply_point(const block *b, int64_t point, const float *in, float *out) {
-  const winograd *w = b->w;
-  const int64_t points = w->y.points * w->x.points;
-  const int64_t point_floats = (int64_t)(b->step->weight_bytes / sizeof(float)) / points;
-  const float *weights = (const float *)w->packed + b->tile->rect.channel * w->depth;
-  b->tile->simd->gemm(
-      &(gf_gemm_job){.rows = b->rows * b->width,
-                     .columns = gf_round_up(b->columns, (int64_t)b->tile->simd->lanes),
-                     .segments = 1,
-                     .depth = w->depth,
-                     .a = in,
-                     .a_stride = b->in_stride,
-                     .b = weights + point * point_floats,
-                     .panel_columns = w->panel_columns,
-                     .next_b = weights + (point + 1) % points * point_floats,
-                     .c = out,
-                     .c_stride = b->out_stride});
+static void multiply(const gf_winograd_work *k, const line_products *line) {
+  if (k->w->stores_points) {
+    multiply_by_stored(k, line);
+  } else {
+    multiply_by_plain(k, line);
+  }
 }
 
-// Carves up the scratch, and returns how many floats that takes.
-static int64_t lay_out(block *b, float *scratch) {
-  const winograd *w = b->w;
-  const int64_t lines = w->y.points > 1 ? w->y.points : 0;
-  const int64_t points = w->x.points > 1 ? w->x.points : 0;
-  const int64_t sizes[] = {lines * plane_floats(b->rows * b->in_width * b->in_stride),
-                           lines * plane_floats(b->rows * b->out_width * b->out_stride),
-                           points * plane_floats(b->rows * b->width * b->in_stride),
-                           points * plane_floats(b->rows * b->width * b->out_stride)};
-  float **parts[] = {&b->lines_in, &b->lines_out, &b->points_in, &b->points_out};
-  int64_t total = 0;
-  for (size_t i = 0; i < GF_COUNT_OF(parts); total += sizes[i++]) {
-    *parts[i] = scratch ? scratch + total : NULL;
+// From the first transform's results to the output.
+static void convolve_tiles(const gf_winograd_work *k) {
+  const gf_winograd_tiles *tiles = &k->w->tiles;
+  const bool is_upright = tiles->x.points == 1;
+  line_products line = {.points = is_upright ? tiles->y.points : tiles->x.points,
+                        .in = is_upright ? k->lines_in : k->points_in,
+                        .out = is_upright ? k->lines_out : k->points_out,
+                        .in_plane = in_plane(k, k->block.width),
+                        .out_plane = out_plane(k, k->block.width)};
+  if (is_upright) {
+    multiply(k, &line);
   }
-  return total;
-}
-
-static void compute_block(block *b) {
-  const winograd *w = b->w;
-  const gf_window_axis *x = &b->step->x;
-  b->out_x = b->x * w->x.outputs;
-  b->out_width = GF_MIN(b->width * w->x.outputs, x->output - b->out_x);
-  b->in_x = GF_MAX(b->out_x - x->before, 0);
-  b->in_width = GF_MIN(b->out_x + b->out_width + x->size - 1 - x->before, x->input) - b->in_x;
-  lay_out(b, b->tile->scratch);
-  if (w->y.points > 1) {
-    transform_columns_in(b);
-  }
-  for (int64_t i = 0; i < w->y.points; i++) {
-    const float *lines_in = b->lines_in + i * plane_floats(b->rows * b->in_width * b->in_stride);
-    float *lines_out = b->lines_out + i * plane_floats(b->rows * b->out_width * b->out_stride);
-    if (w->x.points == 1) {
-      multiply_point(b, i, lines_in, lines_out);
-      continue;
+  for (; !is_upright && line.line < tiles->y.points; line.line++) {
+    if (tiles->y.points > 1) {
+      transform_line_in(k, line.line);
     }
-    transform_rows_in(b, lines_in);
-    for (int64_t j = 0; j < w->x.points; j++) {
-      multiply_point(b, i * w->x.points + j,
-                     b->points_in + j * plane_floats(b->rows * b->width * b->in_stride),
-                     b->points_out + j * plane_floats(b->rows * b->width * b->out_stride));
-    }
-    transform_rows_out(b, lines_out);
+    multiply(k, &line);
+    transform_line_out(k, line.line);
   }
-  if (w->y.points > 1) {
-    transform_columns_out(b);
+  if (tiles->y.points > 1) {
+    transform_columns_out(k);
   }
 }
 
-static int64_t tile_row_at(const gf_step *step, int64_t pixel) {
-  const winograd *w = step->state;
-  return pixel / step->image_pixels * w->y.tiles +
-         gf_ceil_div(pixel % step->image_pixels, step->pixel_granule);
-}
+// ---- Blocks ----
 
-static int64_t even_share(int64_t left, int64_t most) {
-  return gf_ceil_div(left, gf_ceil_div(left, most));
-}
-
-static void compute_winograd(const gf_step *step, const gf_tile *tile) {
-  const winograd *w = step->state;
-  block b = {
-      .step = step, .w = w, .tile = tile, .columns = tile->rect.end_channel - tile->rect.channel};
-  b.in_stride = pixel_floats(tile->simd, w->depth);
-  b.out_stride = pixel_floats(tile->simd, b.columns);
-  const int64_t end_row = tile_row_at(step, tile->rect.end_pixel);
-  for (b.row = tile_row_at(step, tile->rect.pixel); b.row < end_row; b.row += b.rows) {
-    b.rows = even_share(end_row - b.row, w->block_rows);
-    for (b.x = 0; b.x < w->x.tiles; b.x += b.width) {
-      b.width = even_share(w->x.tiles - b.x, w->block_width);
-      compute_block(&b);
+static void activate(const gf_winograd_work *k) {
+  const gf_matrix *output = &k->tile->output;
+  for (int64_t r = 0; r < k->block.rows; r++) {
+    const gf_winograd_row row = gf_winograd_row_of(k->step, &k->w->tiles, &k->block, r);
+    for (int64_t y = 0; y < row.out_height; y++) {
+      float *stored =
+          gf_matrix_at(output, row.out_pixel + y * k->step->x.output, k->tile->rect.channel);
+      k->tile->simd->map(&(gf_map_job){.function = k->step->epilogue.activation,
+                                       .x = {.data = stored, .stride = output->stride},
+                                       .out = stored,
+                                       .out_stride = output->stride,
+                                       .rows = k->block.out_width,
+                                       .columns = k->columns});
     }
   }
 }
 
-// ---- Choosing ----
-
-// For one vector of one line, in either direction; the stores or the arithmetic set the pace.
-static double transform_cycles(int64_t points) {
-  return points == 1 ? 0 : (double)points * (1.1 + 0.07 * (double)points);
+// Takes that many floats of the scratch, which is null if it is only being measured.
+static void *carve(float *scratch, int64_t *used, int64_t floats) {
+  void *part = scratch ? scratch + *used : NULL;
+  *used += gf_round_up(floats, GF_ALIGNMENT / sizeof(float));
+  return part;
 }
 
-static double estimate(const gf_step *step, const winograd *w, const gf_machine *machine,
-                       int64_t tile_rows, int64_t channels) {
-  const int64_t lanes = (int64_t)machine->simd->lanes;
-  const int64_t blocks =
-      gf_ceil_div(tile_rows, w->block_rows) * gf_ceil_div(w->x.tiles, w->block_width);
-  const int64_t tiles = gf_ceil_div(tile_rows * w->x.tiles, blocks);
-  const double points = (double)(w->y.points * w->x.points);
-  const double products =
-      points * gf_gemm_cycles(machine, tiles, channels, w->depth, w->panel_columns);
-  const double weight_bytes = points * (double)(w->depth * channels) * sizeof(float);
-  // Each line is also written to cache and read back.
-  const double vectors = (double)(gf_ceil_div(w->depth, lanes) + gf_ceil_div(channels, lanes));
-  const double lines = (double)(tiles * w->x.outputs * (w->y.points > 1 ? w->y.points : 0));
-  const double vector_bytes = (double)lanes * sizeof(float);
-  const double rate = gf_machine_rate(machine, weight_bytes + lines * vectors * vector_bytes);
-  const double transforms = (vectors + 4) * (double)tiles *
-                            ((double)w->x.outputs * transform_cycles(w->y.points) +
-                             (double)w->y.points * transform_cycles(w->x.points));
-  const double traffic = (lines + (double)tiles * points * 0.5) * vectors * vector_bytes / rate;
-  double cycles = (double)blocks * (transforms + traffic) + products;
-  cycles += (double)(blocks - 1) * gf_overlapped_cycles(products, weight_bytes / rate);
-  return cycles +
-         gf_activation_cycles(step, machine, tile_rows * w->y.outputs * step->x.output, channels);
+// Gives how many bytes the block takes.
+static size_t lay_out(gf_winograd_work *k, float *scratch) {
+  const gf_winograd *w = k->w;
+  const gf_winograd_block *b = &k->block;
+  const int64_t lines = w->tiles.y.points > 1 ? w->tiles.y.points : 0;
+  const int64_t across = w->tiles.x.points > 1 ? w->tiles.x.points : 0;
+  const int64_t filter_points = w->stores_points ? 0 : (across ? across : lines);
+  int64_t used = 0;
+  k->energies = carve(scratch, &used, b->rows * b->in_width + b->rows * b->width);
+  k->spoiled = carve(scratch, &used,
+                     gf_ceil_div(b->rows * w->tiles.y.outputs * b->out_width, sizeof(float)));
+  // The guard's sums come after the tiles', so they take the same place.
+  const size_t guard_end = used * sizeof(float) + gf_winograd_guard_bytes(w, k->out_stride);
+  k->guard_scratch = carve(scratch, &used, 0);
+  k->lines_in = carve(scratch, &used, lines * in_plane(k, b->in_width));
+  k->lines_out = carve(scratch, &used, lines * out_plane(k, b->out_width));
+  k->points_in = carve(scratch, &used, across * in_plane(k, b->width));
+  k->points_out = carve(scratch, &used, across * out_plane(k, b->width));
+  k->filter_points =
+      carve(scratch, &used, filter_points * plane_floats(w->depth * w->panel_columns));
+  return GF_MAX(used * sizeof(float), guard_end);
 }
 
-static double winograd_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
-                              int64_t channels) {
-  return estimate(step, step->state, machine, GF_MAX(tile_row_at(step, pixels), 1), channels);
-}
-
-static const gf_step_type winograd_step = {.name = "winograd",
-                                           .treats_samples_alike = true,
-                                           .cycles = winograd_cycles,
-                                           .compute = compute_winograd};
-
-static winograd lay_tiles(const gf_step *step, const gf_machine *machine, int64_t height,
-                          int64_t width) {
-  const int64_t channels = step->outputs[0].channels;
-  winograd w = {.y = {.points = height + step->y.size - 1,
-                      .outputs = height,
-                      .tiles = gf_ceil_div(step->y.output, height)},
-                .x = {.points = width + step->x.size - 1,
-                      .outputs = width,
-                      .tiles = gf_ceil_div(step->x.output, width)},
-                .depth = step->inputs[0].channels,
-                .panel_columns = gf_gemm_panel_columns(machine->simd, channels)};
-  // Enough tiles to pay for fetching the weights, and else as many as leave half the cache free.
-  const double tile_bytes =
-      (double)((w.y.points * width + w.x.points) * (w.depth + channels)) * sizeof(float);
-  const int64_t tiles =
-      GF_MIN(GF_MAX((int64_t)(machine->level2 / 2 / tile_bytes), LEAST_BLOCK), LARGEST_BLOCK);
-  w.block_width = w.x.tiles <= tiles * 3 / 2 ? w.x.tiles : tiles;
-  w.block_rows = GF_MAX((tiles + w.block_width * 2 / 3) / w.block_width, 1);
-  return w;
-}
-
-// Padding may not reach past the window, as then a tile could lie wholly outside the image.
-static bool suits(const gf_window_axis *axis) {
-  return axis->stride == 1 && (axis->dilation == 1 || axis->size == 1) &&
-         axis->size < GF_WINOGRAD_MAX_POINTS && axis->before < axis->size &&
-         axis->output - axis->before <= axis->input &&
-         (axis->size > 1 || axis->input == axis->output);
-}
-
-static double choose_tiles(const gf_step *step, const gf_preparation *preparation, winograd *best) {
-  const gf_filter *filter = step->state;
-  double best_cycles = INFINITY;
-  if (filter->groups > 1 || filter->in_bf16_pairs || filter->is_rounded ||
-      filter->column_stride != 1 || step->y.size * step->x.size == 1 ||
-      step->inputs[0].channels < LEAST_CHANNELS || !suits(&step->y) || !suits(&step->x)) {
-    return best_cycles;
+static int64_t block_outputs(const gf_winograd_work *k) {
+  int64_t rows = 0;
+  for (int64_t r = 0; r < k->block.rows; r++) {
+    rows += gf_winograd_row_of(k->step, &k->w->tiles, &k->block, r).out_height;
   }
-  const gf_operand *output = &step->outputs[0];
-  const int64_t images = output->pixels / (step->y.output * step->x.output);
-  const int64_t tallest = step->y.size == 1 ? 1 : GF_WINOGRAD_MAX_POINTS + 1 - step->y.size;
-  const int64_t widest = step->x.size == 1 ? 1 : GF_WINOGRAD_MAX_POINTS + 1 - step->x.size;
-  for (int64_t height = GF_MIN(2, tallest); height <= tallest; height++) {
-    for (int64_t width = GF_MIN(2, widest); width <= widest; width++) {
-      const winograd w = lay_tiles(step, preparation->machine, height, width);
-      if (gf_winograd_error_growth((int)w.y.points) * gf_winograd_error_growth((int)w.x.points) >
-          largest_error_growth) {
-        continue;
-      }
-      // The first block brings the weights in. They also cost memory and time to pack.
-      const double fetching = (double)(w.y.points * w.x.points * w.depth * output->channels) *
-                              sizeof(float) / preparation->weight_rate;
-      const double first = estimate(step, &w, preparation->machine,
-                                    GF_MIN(w.block_rows, images * w.y.tiles), output->channels);
-      const double cycles =
-          estimate(step, &w, preparation->machine, images * w.y.tiles, output->channels) - first +
-          gf_overlapped_cycles(first, fetching) + 0.15 * fetching;
-      if (cycles < best_cycles) {
-        best_cycles = cycles;
-        *best = w;
-      }
-    }
+  return rows * k->block.out_width;
+}
+
+static void compute_block(gf_winograd_work *k) {
+  const gf_filter_survey *survey = k->w->plain.survey;
+  lay_out(k, k->tile->scratch);
+  if (survey->suits_tiles && k->w->tiles.y.points > 1) {
+    transform_columns_in(k);
+  } else if (survey->suits_tiles) {
+    transform_line_in(k, 0);
   }
-  return best_cycles;
-}
-
-double gf_winograd_cycles(const gf_step *step, const gf_preparation *preparation) {
-  winograd best;
-  return choose_tiles(step, preparation, &best);
-}
-
-static void pack_points(const gf_packing *packing, const gf_microkernels *simd, void *to,
-                        int64_t first_row, int64_t end_row) {
-  const gf_winograd_axis y =
-      gf_winograd_axis_of((int)packing->variant[0], (int)packing->variant[1]);
-  const gf_winograd_axis x =
-      gf_winograd_axis_of((int)packing->variant[2], (int)packing->variant[3]);
-  const gf_pack_job job = {.from = packing->source,
-                           .row_stride = packing->row_stride,
-                           .column_stride = 1,
-                           .scale = packing->scale,
-                           .to = to,
-                           .depth = packing->rows,
-                           .columns = packing->columns,
-                           .panel_columns = packing->panel_columns,
-                           .first_row = first_row,
-                           .end_row = end_row};
-  simd->winograd_pack(&job, &y, &x, packing->bytes / sizeof(float) / (size_t)(y.points * x.points));
-}
-
-gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, double direct_cycles) {
-  const gf_microkernels *simd = preparation->machine->simd;
-  const gf_filter *filter = step->state;
-  const int64_t channels = step->outputs[0].channels;
-  winograd best = {};
-  if (choose_tiles(step, preparation, &best) > 0.95 * direct_cycles) {
-    return GF_OK;
+  const int64_t spoiled = gf_winograd_find_spoiled(k);
+  k->any_spoiled = spoiled > 0;
+  if (!spoiled || spoiled < block_outputs(k)) {
+    convolve_tiles(k);
   }
-  winograd *w = gf_arena_copy(preparation->arena, &best, sizeof best);
-  GF_TRY_ALLOC(w);
-  GF_TRY_ALLOC(w->zeros = gf_channel_vector(preparation->arena, w->depth, 0));
-  GF_NEW(w->axes, preparation->arena, 2);
-  w->axes[0] = gf_winograd_axis_of((int)w->y.outputs, (int)step->y.size);
-  w->axes[1] = gf_winograd_axis_of((int)w->x.outputs, (int)step->x.size);
-  const int64_t out_width = w->block_width * w->x.outputs;
-  block largest = {.w = w,
-                   .rows = w->block_rows,
-                   .width = w->block_width,
-                   .in_width = out_width + step->x.size - 1,
-                   .out_width = out_width,
-                   .in_stride = pixel_floats(simd, w->depth),
-                   .out_stride = pixel_floats(simd, channels) + 16};
-  step->type = &winograd_step;
-  step->state = w;
-  GF_TRY_ALLOC(step->name = gf_arena_printf(preparation->arena, "winograd %dx%d",
-                                            w->axes[0].outputs, w->axes[1].outputs));
-  step->image_pixels = step->y.output * step->x.output;
-  step->pixel_granule = w->y.outputs * step->x.output;
-  step->channel_granule = w->panel_columns;
-  step->scratch_bytes = (size_t)lay_out(&largest, NULL) * sizeof(float);
-  step->weight_bytes =
-      (size_t)(w->y.points * w->x.points * w->depth * gf_round_up(channels, (int64_t)simd->lanes)) *
-      sizeof(float);
-  const gf_packing packing = {.pack = pack_points,
-                              .source = filter->data,
-                              .scale = step->epilogue.scale,
-                              .groups = 1,
-                              .rows = w->depth,
-                              .columns = channels,
-                              .row_stride = filter->row_stride,
-                              .column_stride = 1,
-                              .panel_columns = w->panel_columns,
-                              .variant = {w->y.outputs, step->y.size, w->x.outputs, step->x.size},
-                              .bytes = step->weight_bytes};
-  return gf_weights_request(preparation->weights, &packing, filter->lasting, &w->packed);
+  if (spoiled) {
+    gf_winograd_compute_spoiled(k);
+  }
+  if (k->step->epilogue.activation.op > GF_MAP_CLAMP) {
+    activate(k);
+  }
+}
+
+void gf_winograd_compute(const gf_step *step, const gf_tile *tile) {
+  const gf_winograd *w = step->state;
+  const int64_t columns = tile->rect.end_channel - tile->rect.channel;
+  gf_winograd_work work = {.step = step,
+                           .w = w,
+                           .tile = tile,
+                           .columns = columns,
+                           .in_stride = pixel_floats(tile->simd, w->depth),
+                           .out_stride = pixel_floats(tile->simd, columns)};
+  while (gf_winograd_next_block(step, &w->tiles, &tile->rect, &work.block)) {
+    compute_block(&work);
+  }
+}
+
+size_t gf_winograd_scratch_bytes(const gf_step *step, const gf_microkernels *simd) {
+  const gf_winograd *w = step->state;
+  // Some of the channels may be padded where all of them are not.
+  gf_winograd_work largest = {.w = w,
+                              .block = gf_winograd_largest_block(&w->tiles),
+                              .in_stride = pixel_floats(simd, w->depth),
+                              .out_stride = pixel_floats(simd, step->outputs[0].channels) + 16};
+  return lay_out(&largest, NULL);
 }

@@ -78,6 +78,8 @@ static void check_window(void) {
                        .width = 2 * upto(4) - 1,
                        .stride = upto(2),
                        .dilation = 1,
+                       .term_factor = 0.25F,
+                       .result_factor = 4,
                        .weights = packed,
                        .out = out};
   job.in_width = upto(30);
@@ -124,17 +126,25 @@ static void check_winograd(void) {
   const size_t plane = padded(depth) * padded(columns);
   const gf_winograd_axis none = gf_winograd_axis_of(1, 1);
   const gf_winograd_axis axis = gf_winograd_axis_of((int)(points + 1 - taps), (int)taps);
-  kernels->winograd_pack(&(gf_pack_job){.from = b,
-                                        .row_stride = columns,
-                                        .column_stride = 1,
-                                        .scale = NULL,
-                                        .to = packed,
-                                        .depth = depth,
-                                        .columns = columns,
-                                        .panel_columns = 2 * kernels->lanes,
-                                        .first_row = 0,
-                                        .end_row = depth},
-                         &none, &axis, plane);
+  for (size_t tap = 0; tap < taps; tap++) {
+    kernels->pack(&(gf_pack_job){.from = b + tap * depth * columns,
+                                 .row_stride = columns,
+                                 .column_stride = 1,
+                                 .to = work[1] + tap * plane,
+                                 .depth = depth,
+                                 .columns = columns,
+                                 .panel_columns = 2 * kernels->lanes,
+                                 .end_row = depth});
+  }
+  kernels->winograd_filter(&(gf_winograd_filter_job){.y = &none,
+                                                     .x = &axis,
+                                                     .from = work[1],
+                                                     .tap_stride = plane,
+                                                     .to = packed,
+                                                     .point_stride = plane,
+                                                     .floats = depth * padded(columns)});
+  float energies[2];
+  kernels->energies((const float *[]){a}, 1, bias, depth, &energies[0]);
   kernels->winograd_input(&(gf_winograd_job){.axis = &axis,
                                              .from = a,
                                              .from_point_stride = depth,
@@ -144,7 +154,17 @@ static void check_winograd(void) {
                                              .to_item_stride = 0,
                                              .items = 1,
                                              .channels = depth,
-                                             .limit = (ptrdiff_t)points});
+                                             .limit = (ptrdiff_t)points,
+                                             .energies = &energies[1],
+                                             .energy_weights = bias});
+  double energy = 0;
+  for (size_t i = 0; i < points * depth; i++) {
+    energy += (double)a[i] * a[i] * bias[i % depth];
+    if (i + 1 == depth) {
+      expect("energies", energies[0], energy, 1e-5);
+    }
+  }
+  expect("winograd's energies", energies[1], energy, 1e-5);
   for (size_t p = 0; p < points; p++) {
     kernels->gemm(&(gf_gemm_job){.rows = 1,
                                  .columns = columns,

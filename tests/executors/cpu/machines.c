@@ -110,6 +110,46 @@ void check_executor_on(gf_module *module, const char *input_names, const gf_tens
   compare(module, input_names, inputs, outputs, -1);
 }
 
+static void compare_elements(const gf_tensor *got, const gf_tensor *expected,
+                             const gf_tensor *magnitudes, double relative, const char *machine) {
+  assert_true(gf_shape_equal(&got->shape, &expected->shape));
+  for (int64_t i = 0; i < gf_tensor_elements(got); i++) {
+    const double have = gf_tensor_real(got, i);
+    const double want = gf_tensor_real(expected, i);
+    const double magnitude = gf_tensor_real(magnitudes, i);
+    // Denormal numbers may be zeros along the way.
+    const bool close = isfinite(want) ? fabs(have - want) <= relative * magnitude + 1e3 * FLT_MIN
+                                      : have == want || (isnan(have) && isnan(want));
+    if (!close && magnitude < 0.9 * FLT_MAX) {
+      fail_msg("element %lld of %s is %.9g on %s, not %.9g; its magnitude is %g", (long long)i,
+               GF_SHAPE_TEXT(&got->shape), have, machine, want, magnitude);
+    }
+  }
+}
+
+void check_each_element(gf_module *module, const char *input, const gf_tensor *x,
+                        const char *output, const char *magnitudes, double relative, int64_t seed) {
+  GF_SCRATCH(arena, test_context());
+  const gf_interface interface = test_interface(module, input, output);
+  const gf_tensor *expected = test_run(&arena, module, NULL, input, x,
+                                       gf_arena_printf(&arena, "%s %s", output, magnitudes));
+  gf_machine machines[16];
+  for (size_t m = 0, count = list_machines(machines); m < count; m++) {
+    if (seed < 0 || m / 2 == (size_t)seed % (count / 2)) {
+      const gf_tensor *alone = run_on(&arena, &machines[m], 1, module, &interface, x, NULL);
+      compare_elements(alone, &expected[0], &expected[1], relative, machines[m].simd->name);
+      compare_elements(run_on(&arena, &machines[m], 2 + (int)(m % 2), module, &interface, x, NULL),
+                       alone, &expected[1], 0, "a team");
+    }
+  }
+}
+
+gf_tensor run_fast(gf_arena *arena, gf_module *module, const gf_tensor *x) {
+  const gf_interface interface = test_interface(module, "x", "y");
+  const gf_machine machine = fixed_machine();
+  return *run_on(arena, &machine, 2, module, &interface, x, NULL);
+}
+
 void check_relative_error(gf_module *module, const gf_tensor *x, double bound) {
   GF_SCRATCH(arena, test_context());
   const gf_interface interface = test_interface(module, "x", "y");

@@ -13,8 +13,17 @@ void check_executor(gf_module *module, const char *inputs, const char *outputs, 
 void check_executor_on(gf_module *module, const char *input_names, const gf_tensor *inputs,
                        const char *outputs);
 
+// Holds each element of an output to the generic kernels' within `relative` times the same element
+// of the tensor `magnitudes`, and to the same NaN or infinity. Where that magnitude is itself near
+// overflowing, any result will do. `seed` picks the machines, or is negative for all.
+void check_each_element(gf_module *module, const char *input, const gf_tensor *x,
+                        const char *output, const char *magnitudes, double relative, int64_t seed);
+
 // Checks a function from the scalar "x" to "y". Denormal results may be zero.
 void check_relative_error(gf_module *module, const gf_tensor *x, double bound);
+
+// "y" from "x", on the machine of planned_stages.
+gf_tensor run_fast(gf_arena *arena, gf_module *module, const gf_tensor *x);
 
 // "y" at bf16 precision, with the instruction for that emulated.
 gf_tensor run_in_bf16(gf_arena *arena, gf_module *module, const char *input_names,

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 #include "tests/executors/cpu/machines.h"
+#include "tests/executors/cpu/odd_values.h"
 
-enum { MOST_LAYERS = 12, NETWORKS = 160 };
+enum { MOST_LAYERS = 12, NETWORKS = 160, MOST_ODD_LAYERS = 3, ODD_NETWORKS = 420 };
 
 typedef struct GF_NAMED_FIELDS image {
   int node;  // It is called "n" and this.
@@ -17,6 +18,8 @@ typedef struct GF_NAMED_FIELDS network {
   gf_module *module;
   uint64_t seed;
   bool verbose;
+  bool has_magnitudes;
+  const char *odd_weight;  // For the next filter that is wider than a pixel; or null.
   int nodes, batch, count;
   image images[MOST_LAYERS + 1];
 } network;
@@ -37,13 +40,27 @@ GF_PRINTF(2) static int add(network *net, const char *format, ...) {
   if (net->verbose) {
     printf("n%d = %s\n", net->nodes, text);
   }
-  test_add_nodes(net->module, "n%d = %s", net->nodes, text);
+  if (net->has_magnitudes) {
+    add_with_magnitude(net->module, net->nodes, text);
+  } else {
+    test_add_nodes(net->module, "n%d = %s", net->nodes, text);
+  }
   return net->nodes++;
 }
 
 static int add_weights(network *net, int height, int width, int in, int out, int fan_in) {
-  const int random = add(net, "Const() float[%d,%d,%d,%d] random", height, width, in, out);
-  return add(net, "Mul(n%d, n%d)", random, add(net, "Const() float[] %g", sqrt(2.0 / fan_in)));
+  int weights = add(net, "Const() float[%d,%d,%d,%d] random", height, width, in, out);
+  if (net->odd_weight && height * width > 1) {
+    weights =
+        add(net, "Mul(n%d, n%d)", weights,
+            add(net, "Const() float[%d,%d,%d,%d] %s 1", height, width, in, out, net->odd_weight));
+    net->odd_weight = NULL;
+  }
+  return add(net, "Mul(n%d, n%d)", weights, add(net, "Const() float[] %g", sqrt(2.0 / fan_in)));
+}
+
+static int add_scalar(network *net, const char *op, int x, double value) {
+  return add(net, "%s(n%d, n%d)", op, x, add(net, "Const() float[] %.9g", value));
 }
 
 static image add_padding(network *net, image x) {
@@ -122,20 +139,53 @@ static image add_pool(network *net, image x) {
   return x;
 }
 
+static int add_rectifier(network *net, image x) {
+  const int below_zero = add(net, "Relu(n%d)", add(net, "Neg(n%d)", x.node));
+  const int slopes = add(net, "Const() float[%d] random", x.channels);
+  return add(net, "AddV2(n%d, n%d)", add(net, "Relu(n%d)", x.node),
+             add(net, "Mul(n%d, n%d)", slopes, below_zero));
+}
+
+// Of swish, mish, hard swish or either GELU.
+static int add_gate(network *net, int x) {
+  const int choice = below(net, 5);
+  if (choice == 0) {
+    return add(net, "Sigmoid(n%d)", x);
+  }
+  if (choice == 1) {
+    return add(net, "Tanh(n%d)", add(net, "Softplus(n%d)", x));
+  }
+  if (choice == 2) {
+    return add_scalar(net, "Mul", add(net, "Relu6(n%d)", add_scalar(net, "AddV2", x, 3)), 1.0 / 6);
+  }
+  int curve;
+  if (choice == 3) {
+    curve = add(net, "Erf(n%d)", add_scalar(net, "Mul", x, M_SQRT1_2));
+  } else {
+    const int cube = add(net, "Mul(n%d, n%d)", x, add(net, "Mul(n%d, n%d)", x, x));
+    const int sum = add(net, "AddV2(n%d, n%d)", x, add_scalar(net, "Mul", cube, 0.044715));
+    curve = add(net, "Tanh(n%d)", add_scalar(net, "Mul", sum, M_2_SQRTPI * M_SQRT1_2));
+  }
+  return add_scalar(net, "Mul", add_scalar(net, "AddV2", curve, 1), 0.5);
+}
+
 static image add_finish(network *net, image x) {
-  static const char *const binary[] = {"AddV2", "AddV2", "Mul", "Mul", "Sub", "Maximum"};
-  static const char *const unary[] = {"Relu", "Relu", "Relu6", "Tanh", "Elu", "LeakyRelu", "Abs"};
+  static const char *const binary[] = {"AddV2", "AddV2", "Mul", "Mul", "Sub", "Maximum", "Minimum"};
+  static const char *const unary[] = {"Relu",      "Relu", "Relu", "Relu6",   "Tanh",    "Elu",
+                                      "LeakyRelu", "Abs",  "Selu", "Sigmoid", "Softplus"};
   for (int i = below(net, 3); i > 0; i--) {
     const int constant = add(net, "Const() float[%d] random", below(net, 4) ? x.channels : 1);
     const bool first = below(net, 4) == 0;
     x.node = add(net, "%s(n%d, n%d)", binary[below(net, GF_COUNT_OF(binary))],
                  first ? constant : x.node, first ? x.node : constant);
   }
-  const int choice = below(net, GF_COUNT_OF(unary) + 4);
-  if (choice < (int)GF_COUNT_OF(unary)) {
-    x.node = add(net, "%s(n%d)", unary[choice], x.node);
-  } else if (choice == GF_COUNT_OF(unary)) {
-    x.node = add(net, "Mul(n%d, n%d)", x.node, add(net, "Sigmoid(n%d)", x.node));
+  const int choice = below(net, GF_COUNT_OF(unary) + 8) - (int)GF_COUNT_OF(unary);
+  if (choice < 0) {
+    x.node = add(net, "%s(n%d)", unary[-1 - choice], x.node);
+  } else if (choice == 0) {
+    x.node = add_rectifier(net, x);
+  } else if (choice < 4) {
+    x.node = add(net, "Mul(n%d, n%d)", x.node, add_gate(net, x.node));
   }
   return x;
 }
@@ -200,8 +250,83 @@ static image add_reshape(network *net, image x) {
                  .channels = y.channels};
 }
 
+static image add_transposed(network *net, image x) {
+  const int stride = x.height * x.width > 200 ? 1 : ONE_OF(net, 2, 2, 3);
+  const int taps = ONE_OF(net, 1, 2, 3, 3, 4, 5);
+  image y = {.height = x.height * stride - below(net, stride),
+             .width = x.width * stride - below(net, stride),
+             .channels = ONE_OF(net, 1, 3, 8, 16, 24)};
+  const int sizes =
+      add(net, "Const() int32[4] %d %d %d %d", net->batch, y.height, y.width, y.channels);
+  const int weights = add_weights(net, taps, taps, y.channels, x.channels, taps * x.channels);
+  y.node = add(net, "Conv2DBackpropInput(n%d, n%d, n%d) strides=[1,%d,%d,1] padding='SAME'", sizes,
+               weights, x.node, stride, stride);
+  return y;
+}
+
+// The batch is the depth of one volume.
+static image add_volume_convolution(network *net, image x) {
+  const int stride = x.height * x.width > 200 ? 1 : ONE_OF(net, 1, 2);
+  const int planes = ONE_OF(net, 2, 3), channels = ONE_OF(net, 3, 16, 24);
+  const bool transposed = below(net, 2);
+  const int growth = transposed ? stride : 1;
+  const int in = transposed ? channels : x.channels, out = transposed ? x.channels : channels;
+  const int weights =
+      add(net, "Reshape(n%d, n%d)", add_weights(net, 3 * planes, 3, in, out, 20 * x.channels),
+          add(net, "Const() int32[5] %d 3 3 %d %d", planes, in, out));
+  const int volume = add(net, "Reshape(n%d, n%d)", x.node,
+                         add(net, "Const() int32[5] 1 -1 %d %d %d", x.height, x.width, x.channels));
+  image y = {.height = x.height * growth, .width = x.width * growth, .channels = channels};
+  const int sizes =
+      add(net, "Const() int32[5] 1 %d %d %d %d", net->batch, y.height, y.width, channels);
+  y.node =
+      transposed
+          ? add(net, "Conv3DBackpropInputV2(n%d, n%d, n%d) strides=[1,1,%d,%d,1] padding='SAME'",
+                sizes, weights, volume, stride, stride)
+          : add(net, "Conv3D(n%d, n%d) strides=[1,1,1,1,1] padding='SAME'", volume, weights);
+  y.node = add(net, "Reshape(n%d, n%d)", y.node,
+               add(net, "Const() int32[4] -1 %d %d %d", y.height, y.width, channels));
+  return y;
+}
+
+static image add_layer_norm(network *net, image x) {
+  const int last = add(net, "Const() int32[1] -1");
+  const int mean = add(net, "Mean(n%d, n%d) keep_dims=true", x.node, last);
+  const int squares = add(net, "SquaredDifference(n%d, n%d)", x.node, mean);
+  const int variance = add(net, "Mean(n%d, n%d) keep_dims=true", squares, last);
+  const int factor = add(net, "Rsqrt(n%d)", add_scalar(net, "AddV2", variance, 0.0625));
+  x.node = add(net, "Mul(n%d, n%d)", add(net, "Sub(n%d, n%d)", x.node, mean), factor);
+  return x;
+}
+
+// Within each row of pixels.
+static image add_attention(network *net, image x) {
+  const int scores = add(net, "BatchMatMulV2(n%d, n%d) adj_y=true", x.node, x.node);
+  const int scaled = add_scalar(net, "Mul", scores, 1.0 / x.channels);
+  const int weights =
+      below(net, 3) ? add(net, "Softmax(n%d)", scaled) : add(net, "Tanh(n%d)", scaled);
+  x.node = add(net, "BatchMatMulV2(n%d, n%d)", weights, x.node);
+  return x;
+}
+
+static image add_row_op(network *net, image x) {
+  switch (below(net, 4)) {
+    case 0:
+      return add_layer_norm(net, x);
+    case 1:
+      return add_attention(net, x);
+    case 2:
+      x.node = add(net, "Softmax(n%d)", x.node);
+      return x;
+    default:
+      x.node = add(net, "Mean(n%d, n%d) keep_dims=true", x.node, add(net, "Const() int32[1] -1"));
+      x.channels = 1;
+      return x;
+  }
+}
+
 static image add_layer(network *net, image x) {
-  switch (below(net, 16)) {
+  switch (below(net, 22)) {
     case 0:
       return add_pool(net, below(net, 3) ? x : add_padding(net, x));
     case 1:
@@ -221,29 +346,42 @@ static image add_layer(network *net, image x) {
       return add_squeeze_excite(net, x);
     case 10:
       return below(net, 2) ? add_slice(net, x) : add_reshape(net, x);
+    case 11:
+    case 12:
+      return add_row_op(net, x);
+    case 13:
+    case 14:
+      return add_transposed(net, x);
+    case 15:
+      return add_volume_convolution(net, x);
     default:
       return add_convolution(net, below(net, 5) ? x : add_padding(net, x));
   }
+}
+
+static image add_layers(network *net, int most) {
+  net->batch = ONE_OF(net, 1, 1, 2, 3, 4, 6);
+  image x = {.node = 0,
+             .height = 1 + below(net, 24),
+             .width = 1 + below(net, 24),
+             .channels = pick_channels(net)};
+  add(net, "Placeholder() dtype=float shape:shape=[%d,%d,%d,%d]", net->batch, x.height, x.width,
+      x.channels);
+  net->images[net->count++] = x;
+  for (int layers = 1 + below(net, most); layers > 0; layers--) {
+    x = add_layer(net, below(net, 8) ? x : net->images[below(net, net->count)]);
+    net->images[net->count++] = x = below(net, 3) ? add_finish(net, x) : x;
+  }
+  return x;
 }
 
 static void check_network(uint64_t seed, bool verbose) {
   GF_AUTO_MODULE(module);
   module = test_module("unused = NoOp()");
   network net = {.module = module, .seed = seed, .verbose = verbose};
-  net.batch = ONE_OF(&net, 1, 1, 2, 3, 4, 6);
-  image x = {.node = 0,
-             .height = 1 + below(&net, 24),
-             .width = 1 + below(&net, 24),
-             .channels = pick_channels(&net)};
-  add(&net, "Placeholder() dtype=float shape:shape=[%d,%d,%d,%d]", net.batch, x.height, x.width,
-      x.channels);
-  net.images[net.count++] = x;
-  for (int layers = 1 + below(&net, MOST_LAYERS); layers > 0; layers--) {
-    x = add_layer(&net, below(&net, 8) ? x : net.images[below(&net, net.count)]);
-    net.images[net.count++] = x = below(&net, 3) ? add_finish(&net, x) : x;
-  }
+  const image last = add_layers(&net, MOST_LAYERS);
   char outputs[64];
-  snprintf(outputs, sizeof outputs, "n%d n%d", x.node,
+  snprintf(outputs, sizeof outputs, "n%d n%d", last.node,
            net.images[below(&net, 3) ? net.count - 1 : below(&net, net.count)].node);
   if (verbose) {
     printf("seed %llu fetches %s\n", (unsigned long long)seed, outputs);
@@ -251,13 +389,44 @@ static void check_network(uint64_t seed, bool verbose) {
   check_executor(module, "n0", outputs, seed, false);
 }
 
-TEST(random_networks_match_the_generic_kernels) {
+// Magnitudes grow faster than values from layer to layer, so these networks are shallow.
+static void check_odd_network(uint64_t seed, bool verbose) {
+  static const char *const odd_weights[] = {"inf", "nan", "1e9", "0 0 0 0 0"};
+  GF_SCRATCH(arena, test_context());
+  GF_AUTO_MODULE(module);
+  module = test_module("unused = NoOp()");
+  network net = {.module = module, .seed = seed, .verbose = verbose, .has_magnitudes = true};
+  net.odd_weight = below(&net, 6) ? NULL : odd_weights[below(&net, GF_COUNT_OF(odd_weights))];
+  const int last = add_layers(&net, MOST_ODD_LAYERS).node;
+  const oddity kind = (oddity)below(&net, ODDITIES);
+  if (verbose) {
+    printf("seed %llu has oddity %d\n", (unsigned long long)seed, kind);
+  }
+  gf_tensor x =
+      test_random_tensor(&arena, &net.seed, GF_FLOAT,
+                         gf_attr_shape(gf_graph_find(module->graph, "n0"), "shape"), -1, 1);
+  add_oddity(&net.seed, kind, &x);
+  check_each_element(module, "n0", &x, gf_arena_printf(&arena, "n%d", last),
+                     gf_arena_printf(&arena, "m%d", last), LARGEST_ERROR,
+                     (int64_t)(seed % 1000003));
+}
+
+static void check_seeds(void (*check)(uint64_t seed, bool verbose), uint64_t usual) {
   char *range = getenv("GRAPHFUSE_TEST_NETWORKS");
   const uint64_t first = range ? strtoull(range, &range, 10) : 0;
-  const uint64_t count = range ? strtoull(range + (*range == ','), NULL, 10) : NETWORKS;
+  const uint64_t count = range ? strtoull(range + (*range == ','), NULL, 10) : usual;
   for (uint64_t seed = first; seed < first + count; seed++) {
-    check_network(seed, range != NULL);
+    check(seed, range != NULL);
   }
 }
 
-RUN_TESTS(cmocka_unit_test(random_networks_match_the_generic_kernels))
+TEST(random_networks_match_the_generic_kernels) {
+  check_seeds(check_network, NETWORKS);
+}
+
+TEST(odd_values_reach_only_the_outputs_that_read_them) {
+  check_seeds(check_odd_network, ODD_NETWORKS);
+}
+
+RUN_TESTS(cmocka_unit_test(random_networks_match_the_generic_kernels),
+          cmocka_unit_test(odd_values_reach_only_the_outputs_that_read_them))

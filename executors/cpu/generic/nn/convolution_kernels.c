@@ -1,5 +1,6 @@
 // Direct convolutions of any rank and type. Large float ones go to convolution_product.c.
 #include "core/ops/image/image_params.h"
+#include "executors/cpu/generic/finite.h"
 #include "executors/cpu/generic/image/resample.h"
 #include "executors/cpu/generic/math/vector_libm.h"
 #include "executors/cpu/generic/move.h"
@@ -154,25 +155,64 @@ static gf_status repeat_channels(const gf_kernel_call *call, bool channels_first
   return gf_move_run(call->context, &move);
 }
 
+static gf_status is_finite(const gf_context *context, const gf_tensor *filter, bool *finite) {
+  *finite = true;
+  GF_FOR_EACH_SPAN(context, span, gf_tensor_elements(filter), 1) {
+    if (filter->dtype == GF_FLOAT) {
+      *finite &= gf_all_finite((const float *)filter->data + span.first, span.count);
+    }
+    for (int64_t i = 0; filter->dtype == GF_DOUBLE && i < span.count; i++) {
+      *finite &= isfinite(((const double *)filter->data)[span.first + i]) != 0;
+    }
+  }
+  return GF_OK;
+}
+
+// Moves a window's padding into the image.
+static gf_status pad_with_zeros(const gf_kernel_call *call, gf_window *window, gf_tensor *image) {
+  const gf_tensor given = *image;
+  gf_shape shape = given.shape;
+  gf_pad_params pad = {.mode = GF_PAD_CONSTANT, .rank = shape.rank};
+  for (int i = 0; i < window->rank; i++) {
+    gf_window_axis *axis = &window->axes[GF_WINDOW_AXES - window->rank + i];
+    const int at = i + (window->channels_first ? 2 : 1);
+    pad.before[at] = axis->before;
+    pad.after[at] = axis->after;
+    shape.dims[at] = axis->input =
+        gf_saturating_add(axis->input, gf_saturating_add(axis->before, axis->after));
+    axis->before = axis->after = 0;
+  }
+  GF_TRY(gf_tensor_in_arena(call->scratch, given.dtype, &shape, image));
+  return gf_pad(call->context, image, &given, &pad, NULL);
+}
+
 static gf_status run_convolution(const gf_kernel_call *call, const gf_conv_params *conv,
                                  bool transposed, const gf_tensor *source, gf_tensor filter) {
   if (gf_tensor_elements(source) == 0) {
     return gf_fill_tensor(call->context, call->outputs, NULL);
   }
-  if (source->dtype == GF_FLOAT && gf_convolution_suits_product(conv, transposed)) {
+  // Beyond the image's edge the product reads zeros and the walk reads nothing. An infinite weight
+  // tells the difference: in TensorFlow it meets zeros there, unless the convolution is transposed.
+  const bool by_product =
+      source->dtype == GF_FLOAT && gf_convolution_suits_product(conv, transposed);
+  bool finite = true;
+  GF_TRY(by_product == transposed ? is_finite(call->context, &filter, &finite) : GF_OK);
+  if (by_product && finite) {
     return gf_convolve_by_product(call, conv, transposed, source, filter.data);
   }
+  gf_window window = conv->window;
+  gf_tensor image = *source;
+  GF_TRY(finite || transposed ? GF_OK : pad_with_zeros(call, &window, &image));
   channel_groups g = {.groups = conv->groups,
                       .inputs = conv->window.channels / conv->groups,
                       .outputs = conv->out_channels / conv->groups};
   if (transposed) {
     GF_TRY(turn_filter(call, gf_window_taps(&conv->window), &g, &filter));
   }
-  gf_tensor image = *source;
   if (g.inputs == 1 && g.outputs > 1 && g.outputs * sizeof(float) <= NARROW_BLOCK) {
     GF_TRY(repeat_channels(call, conv->window.channels_first, &g, &image));
   }
-  gf_window_walk walk = {.window = &conv->window,
+  gf_window_walk walk = {.window = &window,
                          .transposed = transposed,
                          .work = g.groups * g.inputs * g.outputs / 2,
                          .visit = source->dtype == GF_FLOAT    ? visit_floats

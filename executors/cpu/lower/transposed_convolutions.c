@@ -1,0 +1,206 @@
+// Transposed convolutions, as plain ones.
+//
+// Result position stride * j + phase - before takes taps phase, phase + stride... from source
+// positions j, j - 1... So a convolution of stride one computes, as its channels, all phases that
+// have the same number of taps. Padding the others' taps with zeros would waste work, and spread
+// any NaN or infinity that those zeros met.
+#include "executors/cpu/generic/finite.h"
+#include "executors/cpu/lower/rules.h"
+#include "executors/cpu/lower/windows.h"
+#include "executors/cpu/steps/interleave.h"
+
+enum { MOST_PHASES = 64 };
+
+static gf_phase_axis phase_axis_of(const gf_window_axis *axis) {
+  const int64_t cropped = axis->before % axis->stride;
+  return (gf_phase_axis){.outputs = axis->input,
+                         .grid = gf_ceil_div(axis->input + cropped, axis->stride),
+                         .stride = axis->stride,
+                         .cropped = cropped,
+                         .long_phases = (axis->size - 1) % axis->stride + 1};
+}
+
+typedef struct GF_NAMED_FIELDS phase_groups {
+  gf_interleaving interleaving;
+  int count;
+  // Of each input of the interleaving; the filters lie one after another.
+  gf_conv_params convolutions[GF_PHASE_GROUPS];
+  int64_t filter_starts[GF_PHASE_GROUPS + 1];
+} phase_groups;
+
+// It has no weights if the group has no phases or no taps.
+static gf_conv_params group_convolution(const gf_conv_params *transposed, const gf_phase_axis *axes,
+                                        int group) {
+  gf_conv_params plain = {
+      .window = transposed->window, .out_channels = transposed->window.channels, .groups = 1};
+  plain.window.channels = transposed->out_channels;
+  for (int i = 0; i < GF_WINDOW_AXES; i++) {
+    const gf_window_axis *axis = &transposed->window.axes[i];
+    const int64_t taps = gf_ceil_div(axis->size, axis->stride) - (group >> i & 1);
+    const int64_t before = taps - 1 - axis->before / axis->stride;
+    plain.window.axes[i] =
+        (gf_window_axis){.input = axis->output,
+                         .output = axes[i].grid,
+                         .size = taps,
+                         .stride = 1,
+                         .dilation = 1,
+                         .before = before,
+                         .after = GF_MAX(axes[i].grid + taps - 1 - before - axis->output, 0)};
+    plain.out_channels *= gf_group_phases(axes, group, i);
+  }
+  return plain;
+}
+
+static bool suits_steps(const gf_conv_params *plain) {
+  gf_conv_params planes;
+  const gf_window *window = &plain->window;
+  return window->depth.before >= 0 && window->height.before >= 0 && window->width.before >= 0 &&
+         gf_volume_as_planes(plain, &planes);
+}
+
+// False if the steps cannot take them.
+static bool group_phases(const gf_conv_params *transposed, phase_groups *groups) {
+  const gf_window *window = &transposed->window;
+  gf_window plane = *window;
+  plane.rank = 2;
+  if (transposed->groups > 1 || !gf_is_plain_window(&plane)) {
+    return false;
+  }
+  *groups = (phase_groups){};
+  int64_t phases = 1;
+  for (int i = 0; i < GF_WINDOW_AXES; i++) {
+    phases = gf_saturating_mul(phases, window->axes[i].stride);
+    if (phases > MOST_PHASES || window->axes[i].dilation > 1) {
+      return false;
+    }
+    groups->interleaving.axes[i] = phase_axis_of(&window->axes[i]);
+  }
+  for (int group = 0; group < GF_PHASE_GROUPS; group++) {
+    const gf_conv_params plain = group_convolution(transposed, groups->interleaving.axes, group);
+    const int64_t weights =
+        gf_window_taps(&plain.window) * plain.window.channels * plain.out_channels;
+    groups->interleaving.inputs[group] = weights ? groups->count : GF_NO_TAPS;
+    if (weights) {
+      if (!suits_steps(&plain)) {
+        return false;
+      }
+      groups->convolutions[groups->count++] = plain;
+      groups->filter_starts[groups->count] = groups->filter_starts[groups->count - 1] + weights;
+    }
+  }
+  return true;
+}
+
+// From [tap][result channel][source channel]
+// to [group][tap of a plane][plane][source channel][phase][result channel].
+static gf_status arrange_filter(const gf_context *context, const gf_conv_params *transposed,
+                                const void *filter, float *arranged) {
+  const gf_window *window = &transposed->window;
+  const int64_t results = window->channels;
+  const int64_t sources = transposed->out_channels;
+  phase_groups groups;
+  group_phases(transposed, &groups);
+  const gf_phase_axis *axes = groups.interleaving.axes;
+  for (int64_t tap = 0; tap < gf_window_taps(window); tap++) {
+    const int64_t at[] = {tap / window->width.size / window->height.size,
+                          tap / window->width.size % window->height.size, tap % window->width.size};
+    int group = 0;
+    int64_t phase = 0;
+    for (int i = 0; i < GF_WINDOW_AXES; i++) {
+      const bool is_short = at[i] % axes[i].stride >= axes[i].long_phases;
+      group |= is_short << i;
+      phase = phase * gf_group_phases(axes, group, i) + at[i] % axes[i].stride -
+              (is_short ? axes[i].long_phases : 0);
+    }
+    const int input = groups.interleaving.inputs[group];
+    const gf_conv_params *plain = &groups.convolutions[input];
+    int64_t place = 0;
+    for (int turn = 1; turn <= GF_WINDOW_AXES; turn++) {  // The plane comes last.
+      const int i = turn % GF_WINDOW_AXES;
+      place = (place + 1) * plain->window.axes[i].size - 1 - at[i] / axes[i].stride;
+    }
+    gf_move move = {.width = sizeof(float),
+                    .to = arranged + groups.filter_starts[input],
+                    .from = (void *)filter,
+                    .to_offset = place * sources * plain->out_channels + phase * results,
+                    .from_offset = tap * results * sources};
+    gf_move_along(&move, sources, plain->out_channels, 1);
+    gf_move_along(&move, results, 1, sources);
+    GF_TRY(gf_move_run(context, &move));
+  }
+  return GF_OK;
+}
+
+static int64_t grid_pixels(const gf_window *window) {
+  return window->batch * window->depth.output * window->height.output * window->width.output;
+}
+
+// Groups that differ only along y and x read the same stack of planes.
+static gf_status lower_groups(gf_lowering *lowering, const gf_node *node,
+                              const phase_groups *groups, gf_filter filter, gf_value *source,
+                              gf_value *const *results) {
+  const float *filters = filter.data;
+  gf_value *stacks[2] = {NULL, NULL};
+  for (int i = 0; i < groups->count; i++) {
+    const gf_conv_params *plain = &groups->convolutions[i];
+    gf_value **stack = &stacks[plain->window.depth.size % 2];
+    GF_TRY(*stack ? GF_OK : gf_lower_stack(lowering, node, &plain->window, source, stack));
+  }
+  for (int i = 0; i < groups->count; i++) {
+    const gf_conv_params *plain = &groups->convolutions[i];
+    gf_conv_params planes;
+    gf_volume_as_planes(plain, &planes);
+    filter.data = filters + groups->filter_starts[i];
+    filter.row_stride = plain->out_channels;
+    GF_TRY(gf_lower_convolution(lowering, node, &planes, filter,
+                                stacks[plain->window.depth.size % 2], results[i]));
+  }
+  return GF_OK;
+}
+
+static gf_status lower_interleaved(gf_lowering *lowering, const gf_node *node,
+                                   const phase_groups *groups, gf_filter filter, gf_value *source) {
+  const int64_t pixels = grid_pixels(&groups->convolutions[0].window);
+  gf_value *phases[GF_PHASE_GROUPS];
+  for (int i = 0; i < groups->count; i++) {
+    GF_TRY(gf_value_create(lowering->arena, GF_FLOAT,
+                           &GF_SHAPE(pixels, groups->convolutions[i].out_channels), &phases[i]));
+  }
+  GF_TRY(lower_groups(lowering, node, groups, filter, source, phases));
+  gf_step *step;
+  GF_TRY(gf_lower_step(lowering, &gf_interleave_step, node, groups->count, 1, &step));
+  GF_TRY_ALLOC(step->state = gf_arena_copy(lowering->arena, &groups->interleaving,
+                                           sizeof groups->interleaving));
+  for (int i = 0; i < groups->count; i++) {
+    step->inputs[i] = gf_matrix_operand(phases[i], GF_ACCESS_WINDOW, false, pixels,
+                                        groups->convolutions[i].out_channels);
+  }
+  const gf_conv_params *transposed = gf_lower_params(lowering, node);
+  return gf_lower_matrix(lowering, gf_output_of(node), GF_ACCESS_SAME, true,
+                         transposed->window.channels, step->outputs);
+}
+
+gf_status gf_transposed_convolution_rule(gf_lowering *lowering, const gf_node *node) {
+  const gf_conv_params *params = gf_lower_params(lowering, node);
+  phase_groups groups;
+  if (!group_phases(params, &groups)) {
+    return GF_OK;
+  }
+  gf_filter filter = {.column_stride = 1, .groups = 1};
+  GF_TRY(gf_lower_constant(lowering, node->inputs[1], &filter.data, &filter.lasting));
+  // The plain convolutions pad the source with zeros. A filter that is arranged has been looked at.
+  if (!filter.data || !(lowering->program->constants[node->id] ||
+                        gf_all_finite(filter.data, groups.filter_starts[groups.count]))) {
+    return GF_OK;
+  }
+  GF_TRY(gf_lower_arranged_filter(lowering, node, arrange_filter, &filter));
+  gf_value *source;
+  GF_TRY(gf_lower_value(lowering, node->inputs[2], &source));
+  const gf_window *window = &params->window;
+  if (window->depth.stride * window->height.stride * window->width.stride > 1) {
+    return lower_interleaved(lowering, node, &groups, filter, source);
+  }
+  gf_value *result;
+  GF_TRY(gf_lower_value(lowering, gf_output_of(node), &result));
+  return lower_groups(lowering, node, &groups, filter, source, &result);
+}
