@@ -38,5 +38,5 @@ def on_files(binary: Path, case: Case) -> Jobs:
         yield "transform", timer(binary, "transform", *common, *pipeline, "-o", graph)
         yield "optimize", timer(binary, "optimize", *common, "-o", graph)
         yield "quantize", timer(binary, "quantize", *common, given, "-o", graph)
-        yield "summarize", timer(binary, "summarize", *common)
+        yield "summarize", timer(binary, "summarize", case.graph)
         yield "compare", timer(binary, "compare", *common, case.graph, given)
