@@ -2,9 +2,7 @@
 
 #include "core/ops/array/array_params.h"
 
-// The tensor itself; or its source, if that only becomes an image of one row from a sequence, or
-// back.
-static gf_edge behind_row_reshape(const gf_view *view, gf_edge edge) {
+gf_edge gf_behind_row_reshape(const gf_view *view, gf_edge edge) {
   const gf_node *node = gf_view_producer(view, edge);
   if (!gf_view_is(view, node, "ExpandDims|Squeeze|Reshape")) {
     return edge;
@@ -53,11 +51,11 @@ bool gf_recognise_atrous_convolution(const gf_view *view, const gf_node *node,
   if (!gf_view_is(view, node, "BatchToSpaceND|BatchToSpace")) {
     return false;
   }
-  const gf_node *inner = gf_view_producer(view, behind_row_reshape(view, node->inputs[0]));
+  const gf_node *inner = gf_view_producer(view, gf_behind_row_reshape(view, node->inputs[0]));
   if (!gf_view_is(view, inner, "Conv2D|DepthwiseConv2dNative")) {
     return false;
   }
-  const gf_node *split = gf_view_producer(view, behind_row_reshape(view, inner->inputs[0]));
+  const gf_node *split = gf_view_producer(view, gf_behind_row_reshape(view, inner->inputs[0]));
   if (!gf_view_is(view, split, "SpaceToBatchND|SpaceToBatch")) {
     return false;
   }

@@ -16,3 +16,7 @@ typedef struct GF_NAMED_FIELDS gf_atrous_convolution {
 // If the three nodes are there but do more than that, it still sets `split` and `convolution`.
 bool gf_recognise_atrous_convolution(const gf_view *view, const gf_node *node,
                                      gf_atrous_convolution *atrous);
+
+// The tensor itself; or its source, if that only becomes an image of one row from a sequence, or
+// back.
+gf_edge gf_behind_row_reshape(const gf_view *view, gf_edge edge);

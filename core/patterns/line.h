@@ -41,6 +41,15 @@ static inline bool gf_lines_compose_harmlessly(gf_line first, gf_line second, do
 // The input that holds the weights of a convolution or a matrix product; negative for other nodes.
 int gf_weights_slot(const gf_view *view, const gf_node *node);
 
+// Selections, differences and box filters have such weights, and their sums can be exact.
+static inline bool gf_is_simple_weight(double weight) {
+  return weight * 256 == trunc(weight * 256);
+}
+
+// Whether these weights subtract inputs exactly. With a scale in them, each term would be rounded
+// before it cancels.
+bool gf_takes_exact_differences(const gf_constant *weights);
+
 // The spread that scales and shifts of this tensor may be taken to have. It is one behind a layer,
 // whose sums are rounded in any case. It is zero for a tensor whose every digit may count: an
 // input, or a sum with weights such as ones and zeros.

@@ -38,7 +38,7 @@ bool gf_find_layer_weights(gf_view *view, const gf_node *node, gf_layer_weights 
   const gf_shape *output = gf_view_shape(view, (gf_edge){node->id, 0});
   if (!value || !gf_dtype_in(value->dtype, GF_FLOAT_TYPES) || value->shape.rank < 2 ||
       output->rank < 2 || gf_shape_elements(&value->shape) == 0 ||
-      !gf_constant_is_cheap_to_expand(value) ||
+      !gf_constant_is_cheap_to_expand(value) || gf_takes_exact_differences(value) ||
       value->dtype != gf_facts_at(view->facts, (gf_edge){node->id, 0})->dtype) {
     return false;
   }

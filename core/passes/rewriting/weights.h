@@ -11,7 +11,7 @@ typedef struct GF_NAMED_FIELDS gf_layer_weights {
 } gf_layer_weights;
 
 // False unless the node is such a layer, with floating-point weights that are worth rewriting:
-// not quantized, and not far larger than the file makes them.
+// not quantized, not exact differences, and not far larger than the file makes them.
 bool gf_find_layer_weights(gf_view *view, const gf_node *node, gf_layer_weights *weights);
 
 // Whether all the elements of a constant can be written out without swelling the file.

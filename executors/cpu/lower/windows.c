@@ -2,6 +2,7 @@
 #include "executors/cpu/lower/windows.h"
 
 #include "core/ops/math/reduction.h"
+#include "core/patterns/atrous.h"
 #include "core/patterns/padding.h"
 #include "executors/cpu/generic/finite.h"
 #include "executors/cpu/lower/rules.h"
@@ -34,22 +35,8 @@ static gf_window_axis simplified(gf_window_axis axis) {
   return axis;
 }
 
-gf_edge gf_behind_row_reshape(const gf_lowering *lowering, gf_edge edge) {
-  const gf_node *node = gf_view_producer(lowering->view, edge);
-  if (!gf_view_is(lowering->view, node, "ExpandDims|Squeeze|Reshape")) {
-    return edge;
-  }
-  const gf_shape *from = gf_lower_shape(lowering, node->inputs[0]),
-                 *to = gf_lower_shape(lowering, edge);
-  const gf_shape *sequence = from->rank == 3 ? from : to, *image = from->rank == 3 ? to : from;
-  const int64_t *sizes = sequence->dims;
-  return sequence->rank == 3 && gf_shape_equal(image, &GF_SHAPE(sizes[0], 1, sizes[1], sizes[2]))
-             ? node->inputs[0]
-             : edge;
-}
-
 bool gf_absorb_padding(gf_lowering *lowering, gf_edge *input, gf_window *window) {
-  const gf_edge whole = gf_behind_row_reshape(lowering, *input);
+  const gf_edge whole = gf_behind_row_reshape(lowering->view, *input);
   const int last = gf_lower_shape(lowering, whole)->rank - 1;
   gf_zero_padding padding;
   if (!gf_recognise_zero_padding(lowering->view, gf_view_producer(lowering->view, whole),

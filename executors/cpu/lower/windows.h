@@ -10,10 +10,6 @@
 // Whether the window steps can take it: at most two axes, of sizes that real networks have.
 bool gf_is_plain_window(const gf_window *window);
 
-// The tensor itself; or its source, if that only becomes an image of one row from a sequence, or
-// back.
-gf_edge gf_behind_row_reshape(const gf_lowering *lowering, gf_edge edge);
-
 // If the input is padded with zeros along its height and width alone, moves that into the window.
 bool gf_absorb_padding(gf_lowering *lowering, gf_edge *input, gf_window *window);
 

@@ -136,8 +136,8 @@ static gf_status merge_maps(gf_arena *arena, gf_step *producer, gf_step *step) {
   return GF_OK;
 }
 
-// A filter of integers counts, as in conv(mask, ones) / 9, and a scale in its weights would round
-// each term. Any other filter is known by its first few weights.
+// A filter of simple weights is exact, as in conv(mask, ones) / 9, and a scale in its weights would
+// round each term. Any other filter is known by its first few weights.
 static bool sums_exactly(const gf_step *step) {
   if (step->type != &gf_convolution_step && step->type != &gf_depthwise_step) {
     return false;
@@ -149,7 +149,7 @@ static bool sums_exactly(const gf_step *step) {
     const int64_t at = i / columns * filter->row_stride + i % columns * filter->column_stride;
     float weight;
     memcpy(&weight, (const char *)filter->data + at * sizeof weight, sizeof weight);
-    if (weight != truncf(weight)) {
+    if (!gf_is_simple_weight(weight)) {
       return false;
     }
   }
@@ -166,6 +166,10 @@ static gf_status fold_into(gf_arena *arena, gf_step *producer, gf_step *step) {
   if (is_unary(map) && (producer->type->folds & GF_FOLDS_ACTIVATION)) {
     epilogue->activation = map->function;
     absorb(producer, step);
+    return GF_OK;
+  }
+  // The bias comes before the residual, which may cancel an exact sum.
+  if (epilogue->has_residual && map->spread == 0) {
     return GF_OK;
   }
   const unsigned folds = producer->type->folds & ~(epilogue->has_residual ? GF_FOLDS_SCALE : 0U);

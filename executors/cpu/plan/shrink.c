@@ -1,6 +1,7 @@
 // Rewrites that compute fewer pixels or fewer channels for the same result.
 #include <math.h>
 
+#include "core/patterns/line.h"
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/window.h"
@@ -14,6 +15,15 @@ static bool is_plain_average(const gf_step *step) {
   const gf_pool *pool = step->state;
   return step->type == &gf_pool_step && pool->op == GF_WINDOW_AVERAGE && !pool->pads_with_zeros &&
          !step->epilogue.bias && step->epilogue.activation.op == GF_MAP_COPY;
+}
+
+// A large bias may take a mean off, which must happen before an average rounds the digits away.
+static bool has_small_bias(const gf_step *step) {
+  bool small = true;
+  for (int64_t c = 0; small && step->epilogue.bias && c < step->outputs[0].channels; c++) {
+    small = gf_cancels_harmlessly(step->epilogue.bias[c], 1);
+  }
+  return small;
 }
 
 static void resize(gf_operand *operand, int64_t pixels, int64_t channels) {
@@ -86,7 +96,8 @@ static gf_status commute_pools(gf_arena *arena, gf_steps *steps) {
     }
     const bool pool_shrinks =
         is_dense_layer(first) && first->epilogue.activation.op == GF_MAP_COPY &&
-        is_plain_average(second) && second->outputs[0].pixels * 2 <= second->inputs[0].pixels;
+        is_plain_average(second) && second->outputs[0].pixels * 2 <= second->inputs[0].pixels &&
+        has_small_bias(first);
     const bool layer_shrinks = is_plain_average(first) && is_dense_layer(second) &&
                                first->outputs[0].pixels == first->inputs[0].pixels &&
                                second->outputs[0].channels < second->inputs[0].channels;

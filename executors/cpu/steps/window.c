@@ -34,11 +34,9 @@ static void slide(const gf_step *step, const gf_tile *tile, gf_window_job job) {
   int64_t row = tile->rect.pixel % step->image_pixels / x->output;
   for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel; pixel += x->output) {
     const int64_t top = row * y->stride - y->before;
-    const int64_t first = top < 0 ? gf_ceil_div(-top, y->dilation) : 0;
-    const int64_t end = top + (y->size - 1) * y->dilation < y->input
-                            ? y->size
-                            : gf_ceil_div(GF_MAX(y->input - top, 0), y->dilation);
-    job.rows = GF_MAX(end - first, 0);
+    int64_t first, end;
+    gf_window_inside(y, row, &first, &end);
+    job.rows = end - first;
     job.first_row = job.rows ? first : 0;
     job.in = job.rows ? gf_matrix_at(&tile->inputs[0],
                                      (image * y->input + top + first * y->dilation) * x->input,

@@ -17,6 +17,8 @@ static const char *const other_words[] = {
     "FakeQuant", "Quant", "Quantized", "Ref",
     // Ops that are only ever removed or renamed.
     "DebugIdentityV2", "TensorArrayGradV2", "TensorArrayGradV3",
+    // Activations that Grappler names in `fused_ops`.
+    "_FusedHardSwish", "_MklFusedMish", "_MklSwish", "GeluApproximate", "GeluExact",
     // Not ops.
     "_ZN4util13Fingerprint64EPKcm", "BZh", "False", "Infinity", "NaN", "True"};
 

@@ -101,6 +101,36 @@ TEST(a_count_less_its_total_is_exactly_zero) {
   check_executor_on(t.before, "x", &x, "y");
 }
 
+#define STAMPS(shape) "x = Placeholder() dtype=float shape:shape=" shape ";"
+
+// Two timestamps that are 128 seconds apart, which is the least that floats can tell.
+static void check_of_two_stamps(const char *lines, gf_shape shape, double expected) {
+  GF_SCRATCH(arena, test_context());
+  TEST_REWRITING(t, "x", "y", test_module("%s", lines));
+  const gf_tensor x = TEST_TENSOR(&arena, GF_FLOAT, shape, 1700000128, 1700000000);
+  assert_ok(test_try_passes(&t, "{}"));
+  const double got = gf_tensor_real(test_run(&arena, t.after, NULL, "x", &x, "y"), 0);
+  assert_true(fabs(got - expected) < 1e-6 * expected);
+  check_executor_on(t.before, "x", &x, "y");
+}
+
+TEST(exact_differences_stay_exact) {
+  check_of_two_stamps(STAMPS("[1,2]") "w = Const() float[2,1] 0.5 -0.5; k = Const() float[] 0.001;"
+                                      "p = MatMul(x, w); y = Mul(p, k)",
+                      GF_SHAPE(1, 2), 0.064);
+  check_of_two_stamps(STAMPS("[1,2]") "u = Const() float[2,2] 1 1 0 0;"
+                                      "v = Const() float[2,2] 0 0 -1 -1; b = Const() float[2] 0.5;"
+                                      "p = MatMul(x, u); q = MatMul(x, v); s = AddV2(p, q);"
+                                      "y = BiasAdd(s, b)",
+                      GF_SHAPE(1, 2), 128.5);
+  check_of_two_stamps(STAMPS("[1,2,1,1]") "w = Const() float[1,1,1,2] 1;"
+                                          "b = Const() float[2] -1700000000;"
+                                          "c = Conv2D(x, w)" ONE_BY_ONE "d = BiasAdd(c, b);"
+                                          "y = AvgPool(d) ksize=[1,2,1,1] strides=[1,2,1,1] "
+                                          "padding='VALID'",
+                      GF_SHAPE(1, 2, 1, 1), 64);
+}
+
 #define TRAINED                                                                             \
   "x = Placeholder() dtype=float shape:shape=[1,8,8,4]; w = Const() float[1,1,4,4] random;" \
   "g = Const() float[4] 1 0.5 0.00001 2; b = Const() float[4] 0 0.3 -1 0;"                  \
@@ -150,5 +180,6 @@ TEST(integer_sums_are_centred_before_they_are_scaled) {
 
 RUN_TESTS(cmocka_unit_test(standardizing_keeps_its_digits),
           cmocka_unit_test(a_count_less_its_total_is_exactly_zero),
+          cmocka_unit_test(exact_differences_stay_exact),
           cmocka_unit_test(ordinary_batch_norms_still_fold),
           cmocka_unit_test(integer_sums_are_centred_before_they_are_scaled))
