@@ -62,6 +62,19 @@ static gf_status add_input(gf_graph *graph, const char *name, gf_dtype dtype, gf
   return gf_node_set_attrs(graph, node, attrs, GF_COUNT_OF(attrs));
 }
 
+// TensorFlow's dense table takes the tensors that it imports for its own, and changes them. Points
+// `edge` at the input of the copy.
+static gf_status copy_first(gf_graph *graph, const gf_node *table, gf_dtype dtype, gf_edge **edge) {
+  gf_node *copy = graph->nodes[(*edge)->node];
+  if (!gf_node_is(copy, "DeepCopy") || copy->input_count != 1) {
+    GF_TRY(gf_add_helper(graph, table->name, "copy", "DeepCopy", *edge, 1, &copy));
+    GF_TRY(gf_node_set_attr(graph, copy, GF_TYPE_ATTR("T", dtype)));
+    **edge = (gf_edge){copy->id, 0};
+  }
+  *edge = copy->inputs;
+  return GF_OK;
+}
+
 static gf_status add_output(gf_graph *graph, const char *input, gf_dtype dtype, gf_edge edge) {
   gf_node *node;
   GF_TRY(gf_add_helper(graph, input, "next", "Identity", &edge, 1, &node));
@@ -82,7 +95,11 @@ static gf_status expose(gf_graph *graph, const gf_node *maker, gf_node *initiali
     const char *input = gf_arena_printf(graph->arena, "state/%s%s", name, suffixes[i]);
     const char *output = input ? gf_arena_printf(graph->arena, "%s/next", input) : NULL;
     GF_TRY_ALLOC(output);
-    GF_TRY(add_input(graph, input, types[i].type, shape, &initializer->inputs[1 + i]));
+    gf_edge *saved = &initializer->inputs[1 + i];
+    GF_TRY(gf_resource_op_of(maker) == GF_DENSE_TABLE
+               ? copy_first(graph, maker, types[i].type, &saved)
+               : GF_OK);
+    GF_TRY(add_input(graph, input, types[i].type, shape, saved));
     if (gf_graph_find(graph, output)) {
       continue;
     }

@@ -205,8 +205,8 @@ static gf_status compile_node(gf_compiler *compiler, const gf_graph *graph, cons
                                   .node = node,
                                   .output_count = gf_node_output_count(node),
                                   .resource = -1};
-  if (gf_node_needs_slot(node)) {
-    GF_TRY(gf_find_slot(compiler->context, compiler->slots, compiler->scope, graph, node,
+  if (gf_node_needs_cell(node)) {
+    GF_TRY(gf_find_cell(compiler->context, compiler->cells, compiler->scope, graph, node,
                         &instruction->resource));
   }
   gf_tensor *constant;

@@ -47,7 +47,7 @@ static gf_status call_kernel(const gf_interpreter *run, const gf_instruction *in
                              const gf_tensor *inputs, gf_tensor *outputs) {
   gf_context context = *run->context;
   if (instruction->resource >= 0) {
-    context.random_position = run->slots->all[instruction->resource].random_position;
+    context.random_position = run->cells->all[instruction->resource].random_position;
   }
   int64_t start = run->profile ? gf_now() : 0;
   GF_TRY(instruction->action == GF_DO_RESOURCE
@@ -134,7 +134,7 @@ static gf_status perform(activation *state, const gf_instruction *instruction) {
     case GF_DO_RESOURCE:
       return compute(state, instruction);
     case GF_DO_HANDLE:
-      state->outputs[0].tensor = gf_make_handle(state->run->slots, instruction->resource);
+      state->outputs[0].tensor = gf_make_handle(state->run->cells, instruction->resource);
       return GF_OK;
     case GF_DO_SWITCH:
       return route(instruction, state->inputs, state->outputs);

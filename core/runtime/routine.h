@@ -42,7 +42,7 @@ typedef struct GF_NAMED_FIELDS gf_instruction {
   const gf_node *node;  // Null for a frame.
   gf_slot_use *inputs;
   int32_t first_output, output_count;  // Slots.
-  int32_t resource;                    // See core/runtime/slots.h; negative for none.
+  int32_t resource;                    // See core/runtime/cells.h; negative for none.
   const gf_tensor *constant;
   const gf_program *program;
   const struct gf_routine **callees;  // The branches, or a loop's condition and body.
@@ -72,7 +72,7 @@ typedef struct GF_NAMED_FIELDS gf_compiler {
   const gf_session_options *options;
   gf_executor *host;
   GF_LIST(const char *) executors_used;
-  gf_slots *slots;
+  gf_cells *cells;
   const char *scope;  // The calls that lead to the graph being compiled; empty for the session's.
   int64_t node_count;
   int depth;
@@ -112,7 +112,7 @@ typedef struct GF_NAMED_FIELDS gf_interpreter {
   const gf_context *context;
   gf_profile *profile;
   const char *host_name;
-  const gf_open_slots *slots;
+  const gf_open_cells *cells;
 } gf_interpreter;
 
 // Takes the inputs over, and fills one dead value an output; some may stay dead.

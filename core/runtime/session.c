@@ -16,7 +16,7 @@ struct GF_NAMED_FIELDS gf_session {
   const char *host_name;
   const char **executors;
   size_t executor_count;
-  gf_slots slots;
+  gf_cells cells;
   bool assumes_saved_values;
 };
 
@@ -57,12 +57,12 @@ static gf_status generalize(gf_session *session, const gf_graph *graph, const gf
 }
 
 static gf_compiler compiler_of(const gf_context *context, gf_session *session) {
-  session->slots.indices.arena = &session->arena;
+  session->cells.indices.arena = &session->arena;
   return (gf_compiler){.context = context,
                        .arena = &session->arena,
                        .options = &session->options,
                        .host = gf_executors_host(session->options.executors),
-                       .slots = &session->slots,
+                       .cells = &session->cells,
                        .scope = ""};
 }
 
@@ -94,8 +94,8 @@ static gf_status compile(const gf_context *context, gf_module *module,
   gf_compiler compiler = compiler_of(context, session);
   gf_graph *graph;
   GF_TRY(prepare_graph(&compiler, module, interface, session, &graph));
-  GF_TRY(gf_fill_slots(context, &session->slots, graph));
-  GF_TRY(session->slots.all.count > 0 ? gf_graph_prune(context, graph, &session->interface)
+  GF_TRY(gf_fill_cells(context, &session->cells, graph));
+  GF_TRY(session->cells.all.count > 0 ? gf_graph_prune(context, graph, &session->interface)
                                       : GF_OK);
   GF_TRY(gf_compile_routine(&compiler, graph, &session->interface, &session->routine));
   if (compiler.host && compiler.executors_used.count == 0) {
@@ -130,8 +130,8 @@ void gf_session_destroy(gf_session *session) {
 }
 
 gf_state_needs gf_session_state_needs(const gf_session *session) {
-  return (gf_state_needs){.variables = session->slots.reads_state,
-                          .generators = session->slots.has_generators,
+  return (gf_state_needs){.variables = session->cells.reads_state,
+                          .generators = session->cells.has_generators,
                           .assumes_saved_values = session->assumes_saved_values};
 }
 
@@ -193,13 +193,13 @@ gf_status gf_session_run_on(gf_session *session, const gf_context *context, gf_r
     values[i].tensor = gf_tensor_retain(&inputs[i]);
     values[i].tensor.data = inputs[i].data ? inputs[i].data : &no_elements;
   }
-  gf_open_slots *slots;
-  GF_TRY(gf_open_slots_for_run(context, &scratch, &session->slots, state, &slots));
-  run.slots = slots;
+  gf_open_cells *cells;
+  GF_TRY(gf_open_cells_for_run(context, &scratch, &session->cells, state, &cells));
+  run.cells = cells;
   GF_TRY(gf_run_routine(&run, session->routine, values, values + input_count));
   for (size_t i = 0; i < output_count; i++) {
     GF_TRY(deliver(session, context, session->interface.outputs.items[i].name,
                    &values[input_count + i], &outputs[i]));
   }
-  return gf_commit_slots(context, slots);
+  return gf_commit_cells(context, cells);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/executor/registry.h"
-#include "core/runtime/slots.h"
+#include "core/runtime/cells.h"
 
 typedef struct GF_NAMED_FIELDS gf_session_options {
   // They must outlive the session. Without a host, the context's evaluator runs node by node.

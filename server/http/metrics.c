@@ -139,6 +139,8 @@ static void write_totals(gf_buffer *text, gf_server *server) {
       {"cache_hits_total", "Look-ups that found an entry.", cache.hits},
       {"cache_misses_total", "Look-ups that had to load or compile.", cache.misses},
       {"cache_evictions_total", "Entries dropped to make room.", cache.evictions},
+      {"sequences", "Open sequences, each with a state of its own.",
+       gf_states_count_sequences(server->service->states)},
       {"log_dropped_total", "Log lines lost to a slow reader.", gf_log_dropped_lines(server->log)},
   };
   for (size_t i = 0; i < GF_COUNT_OF(totals); i++) {

@@ -1,5 +1,8 @@
 #include "server/http/open_inference.h"
 
+#include <inttypes.h>
+
+#include "core/tensor/json.h"
 #include "server/http/compression.h"
 #include "server/http/routes.h"
 #include "server/http/server.h"
@@ -22,9 +25,10 @@ gf_status gf_oip_ready(gf_request *request) {
 }
 
 gf_status gf_oip_server_metadata(gf_request *request) {
-  return reply_text(request,
-                    "{\"name\":\"graphfuse\",\"version\":\"" GF_VERSION
-                    "\",\"extensions\":[\"binary_tensor_data\",\"model_configuration\"]}\n");
+  return reply_text(
+      request,
+      "{\"name\":\"graphfuse\",\"version\":\"" GF_VERSION
+      "\",\"extensions\":[\"binary_tensor_data\",\"model_configuration\",\"sequence\"]}\n");
 }
 
 static const char *platform_of(const gf_model *model) {
@@ -129,15 +133,51 @@ static gf_status refuse_extensions(const cJSON *tensors) {
   return GF_OK;
 }
 
+// An id is a 64-bit number or a string, of which zero and the empty one mean none.
+static gf_status read_sequence_id(gf_call *call, gf_bytes text, const char **id) {
+  enum { LONGEST_ID = 1024 };
+  GF_AUTO_TENSOR(value);
+  const gf_dtype dtype = text.data[0] == '"' ? GF_STRING : GF_UINT64;
+  GF_REQUIRE(text.size <= LONGEST_ID, "it is longer than %d bytes", LONGEST_ID);
+  GF_TRY(gf_json_read_tensor(&call->context, text, dtype, &GF_SCALAR_SHAPE, &value));
+  if (dtype == GF_UINT64 && *(const uint64_t *)value.data > 0) {
+    GF_TRY_ALLOC(*id = gf_arena_printf(&call->arena, "%" PRIu64, *(const uint64_t *)value.data));
+  } else if (dtype == GF_STRING && ((const gf_bytes *)value.data)->size > 0) {
+    const gf_bytes *name = value.data;
+    GF_REQUIRE(!memchr(name->data, '\0', name->size), "it holds a NUL");
+    GF_TRY_ALLOC(*id = gf_arena_printf(&call->arena, "'%.*s'", (int)name->size,
+                                       (const char *)name->data));
+  }
+  return GF_OK;
+}
+
+static gf_status read_sequence(gf_call *call, gf_sequence *sequence) {
+  const cJSON *parameters = gf_json_member(call->spec, "parameters");
+  const cJSON *start = gf_json_member(parameters, "sequence_start");
+  const cJSON *end = gf_json_member(parameters, "sequence_end");
+  const gf_bytes id = gf_json_bulk(gf_json_member(parameters, "sequence_id"));
+  GF_REQUIRE((!start || cJSON_IsBool(start)) && (!end || cJSON_IsBool(end)),
+             "'sequence_start' and 'sequence_end' must be true or false");
+  *sequence = (gf_sequence){
+      .starts = cJSON_IsTrue(start), .continues = cJSON_IsFalse(start), .ends = cJSON_IsTrue(end)};
+  GF_TRY(id.size ? gf_status_prefix(read_sequence_id(call, id, &sequence->id), "'sequence_id'")
+                 : GF_OK);
+  GF_REQUIRE(sequence->id || !(sequence->starts || sequence->ends),
+             "'sequence_start' and 'sequence_end' need a 'sequence_id' other than 0 or \"\"");
+  return GF_OK;
+}
+
 gf_status gf_oip_infer(gf_request *request) {
+  static const char *const bulk_paths[] = {"inputs/*/data", "parameters/sequence_id", NULL};
   gf_call *call = &request->call;
   gf_model model;
   GF_TRY(gf_request_open_model(request, NULL, &model));
-  GF_TRY(gf_request_read_body(request, gf_spec_bulk_paths));
+  GF_TRY(gf_request_read_body(request, bulk_paths));
   GF_TRY(refuse_extensions(gf_json_member(call->spec, "inputs")));
   GF_TRY(refuse_extensions(gf_json_member(call->spec, "outputs")));
   gf_run run = {};
   GF_TRY(gf_names_read(call, call->spec, GF_LENIENT, &run.names));
+  GF_TRY(read_sequence(call, &run.sequence));
   GF_TRY(gf_model_run(call, &model, &run));
   cJSON *extras = cJSON_CreateObject();
   cJSON_AddStringToObject(extras, "model_name", model.name);

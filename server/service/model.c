@@ -193,9 +193,23 @@ static gf_status complete_run(gf_call *call, const gf_model *model, gf_run *run)
   return arrange_inputs(call, model, &run->names);
 }
 
+// That of the latest version is how those of all versions start.
+static const char *state_owner_of(gf_arena *arena, const char *name, int64_t version) {
+  return version == GF_LATEST_VERSION ? gf_arena_printf(arena, "/%s/", name)
+                                      : gf_arena_printf(arena, "/%s/%" PRId64 "/", name, version);
+}
+
 gf_status gf_model_run(gf_call *call, const gf_model *model, gf_run *run) {
   GF_TRY(complete_run(call, model, run));
+  GF_TRY_ALLOC(run->state_owner = state_owner_of(&call->arena, model->name, model->version));
   return gf_run_graph(call, run);
+}
+
+gf_status gf_model_forget_state(gf_call *call, const char *name, int64_t version) {
+  const char *prefix = state_owner_of(&call->arena, name, version);
+  GF_TRY_ALLOC(prefix);
+  gf_states_forget(call->service->states, prefix);
+  return GF_OK;
 }
 
 gf_status gf_model_compile(gf_call *call, gf_model *model) {

@@ -32,5 +32,8 @@ gf_status gf_model_open(gf_call *call, const char *name, int64_t version, const 
 // Runs the model on `run->names`, which must be its own inputs and outputs; without outputs, all.
 gf_status gf_model_run(gf_call *call, const gf_model *model, gf_run *run);
 
+// Drops what a version has kept between requests; for the latest, what all have.
+gf_status gf_model_forget_state(gf_call *call, const char *name, int64_t version);
+
 // Learns whether a model with only its name, definition and source can run.
 gf_status gf_model_compile(gf_call *call, gf_model *model);

@@ -111,7 +111,7 @@ gf_status gf_call_attempt(gf_call *call, gf_status (*attempt)(void *argument), v
     if (!status) {
       return GF_OK;
     }
-    status = is_shortage(service, status) && count < MAX_ATTEMPTS
+    status = is_shortage(service, status) && count < MAX_ATTEMPTS && !call->has_run_on_state
                  ? relieve(call, status, &lone_failures)
                  : gf_blame_load(service, status);
     // What was built before a deadline is kept, so that the next try gets further.

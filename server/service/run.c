@@ -101,7 +101,7 @@ static void describe_compilation(const compilation *job, gf_buffer *key) {
   const gf_tensor_names *names = &job->run->names;
   gf_key_add(key, job->executor);
   uint8_t flags[] = {job->options.fall_back, job->options.precision, names->no_outputs,
-                     job->by_shapes};
+                     job->by_shapes, job->options.reads_changed_state};
   gf_buffer_append(key, flags, sizeof flags);
   add_names(key, &names->outputs);
   add_names(key, &names->targets);
@@ -130,14 +130,15 @@ static gf_status find_or_compile(compilation *job, compiled **result) {
   return GF_OK;
 }
 
-static gf_status obtain(gf_call *call, gf_run *run, compiled **result) {
+static gf_status obtain(gf_call *call, gf_run *run, bool state_is_changed, compiled **result) {
   const gf_executors *executors = &call->service->executors;
   bool bf16 = gf_streq(gf_json_text(run->options, "precision", ""), "bf16");
   compilation job = {.call = call,
                      .run = run,
                      .options = {.executors = executors,
                                  .fall_back = gf_json_member(run->options, "fallback") != NULL,
-                                 .precision = bf16 ? GF_PRECISION_BF16 : GF_PRECISION_FP32}};
+                                 .precision = bf16 ? GF_PRECISION_BF16 : GF_PRECISION_FP32,
+                                 .reads_changed_state = state_is_changed}};
   const char *name = gf_json_text(run->options, "executor", NULL);
   if (name) {
     gf_executor *executor = NULL;
@@ -151,7 +152,7 @@ static gf_status obtain(gf_call *call, gf_run *run, compiled **result) {
 }
 
 gf_status gf_run_compile(gf_call *call, gf_run *run) {
-  return obtain(call, run, &(compiled *){NULL});
+  return obtain(call, run, false, &(compiled *){NULL});
 }
 
 static gf_status read_inputs(gf_call *call, gf_run *run, const gf_session *session,
@@ -188,9 +189,38 @@ static void count_executors(gf_service *service, const gf_run *run) {
   }
 }
 
+static gf_state_owner owner_of(const gf_run *run) {
+  return (gf_state_owner){.name = run->state_owner ?: run->source.id,
+                          .stamp = run->source.cache_name};
+}
+
+// A session that took a variable for a constant serves until the state first changes.
+static gf_status obtain_with_state(gf_call *call, gf_run *run, compiled **program,
+                                   gf_run_state *state) {
+  GF_TRY(obtain(call, run, false, program));
+  gf_states *states = call->service->states;
+  const gf_state_owner owner = owner_of(run);
+  gf_state_needs needs = gf_session_state_needs((*program)->session);
+  if (run->state_owner && (needs.variables || needs.assumes_saved_values)) {
+    if (call->is_inline) {
+      return gf_call_postpone(call);  // It may have to wait for another request.
+    }
+    GF_TRY(gf_states_borrow(states, &call->arena, owner, run->sequence.id ? &run->sequence : NULL,
+                            &state->variables));
+    GF_TRY(needs.assumes_saved_values && gf_state_is_changed(state->variables)
+               ? obtain(call, run, true, program)
+               : GF_OK);
+    needs = gf_session_state_needs((*program)->session);
+  }
+  return needs.generators && owner.name
+             ? gf_states_borrow(states, &call->arena, owner, NULL, &state->generators)
+             : GF_OK;
+}
+
 gf_status gf_run_graph(gf_call *call, gf_run *run) {
   compiled *program = NULL;
-  GF_TRY(obtain(call, run, &program));
+  gf_run_state state = {};
+  GF_TRY(obtain_with_state(call, run, &program, &state));
   gf_tensor *inputs = NULL;
   uint64_t shapes = 1;
   GF_TRY(read_inputs(call, run, program->session, &inputs, &shapes));
@@ -203,8 +233,8 @@ gf_status gf_run_graph(gf_call *call, gf_run *run) {
   run->executors = gf_session_executors(program->session, &run->executor_count);
   GF_TRY_ALLOC(run->outputs = gf_tensors_in_arena(&call->arena, run->output_count));
   int64_t start = gf_now();
-  gf_status status =
-      gf_session_run(program->session, &call->context, inputs, run->outputs, run->profile);
+  gf_status status = gf_session_run_on(program->session, &call->context, state, inputs,
+                                       run->outputs, run->profile);
   call->compute_time = gf_now() - start;
   atomic_store(quick, !status && was_quick(run, call->compute_time) ? shapes : 0);
   count_executors(call->service, run);
@@ -213,5 +243,10 @@ gf_status gf_run_graph(gf_call *call, gf_run *run) {
   if (packed) {
     gf_spill_module(&call->service->store, packed);
   }
-  return status;
+  GF_TRY(status);
+  call->has_run_on_state = state.variables != NULL;
+  return run->state_owner && run->sequence.id && run->sequence.ends
+             ? gf_states_end_sequence(call->service->states, &call->arena, owner_of(run),
+                                      run->sequence.id)
+             : GF_OK;
 }

@@ -12,6 +12,10 @@ typedef struct GF_NAMED_FIELDS gf_run {
   gf_tensor_names names;
   const cJSON *options;  // A checked object with any of "executor", "fallback" and "precision".
   gf_profile *profile;   // May be null.
+  // Whose state it runs on. Without one it starts from the saved values, and only the random
+  // generators of a stored graph move on.
+  const char *state_owner;
+  gf_sequence sequence;
 
   size_t output_count;
   const char *const *output_names;

@@ -69,10 +69,15 @@ gf_status gf_service_open(const gf_service_options *options, gf_service *service
   service->arena.budget = service->budget;
   GF_TRY(gf_cache_create(service->budget, options->cache_size, options->max_request_memory,
                          &service->cache));
+  gf_states_options kept = {.max_size = options->max_request_memory,
+                            .max_sequences = options->max_sequences,
+                            .sequence_timeout = options->sequence_timeout};
+  GF_TRY(gf_states_create(service->budget, &kept, &service->states));
   return add_executors(service);
 }
 
 void gf_service_close(gf_service *service) {
+  gf_states_destroy(service->states);
   gf_cache_destroy(service->cache);
   gf_executors_destroy(&service->executors);
   gf_arena_free(&service->arena);

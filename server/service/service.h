@@ -5,6 +5,7 @@
 #include "core/passes/registry.h"
 #include "server/service/cache.h"
 #include "server/service/models/repository.h"
+#include "server/service/states.h"
 
 // The service borrows all of this.
 typedef struct GF_NAMED_FIELDS gf_service_options {
@@ -16,6 +17,8 @@ typedef struct GF_NAMED_FIELDS gf_service_options {
   int threads;
   int64_t timeout;  // In nanoseconds; zero for none.
   size_t max_memory, max_request_memory, cache_size, max_store_size;
+  int max_sequences;
+  int64_t sequence_timeout;  // In nanoseconds; zero for none.
   gf_limits limits;
 } gf_service_options;
 
@@ -26,6 +29,7 @@ typedef struct GF_NAMED_FIELDS gf_service {
   gf_executors executors;
   gf_passes passes;
   gf_cache *cache;
+  gf_states *states;
   gf_store store;
   gf_repository repository;
   atomic_uint_fast64_t runs[GF_MAX_EXECUTORS];  // By the executor's index.

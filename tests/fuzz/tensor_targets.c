@@ -1,5 +1,6 @@
 // The readers of tensors, checkpoint indices and integer programs.
-#include "core/formats/saved_model/table.h"
+#include "core/formats/saved_model/sorted_table.h"
+#include "core/formats/saved_model/vocabulary.h"
 #include "core/ops/evaluator.h"
 #include "core/tensor/json.h"
 #include "core/tensor/npy.h"
@@ -98,14 +99,39 @@ static void add_serving_seeds(fuzz_seeds *seeds) {
 static void read_table(gf_bytes input) {
   gf_context context = fuzz_context();
   GF_SCRATCH(arena, &context);
-  gf_table table;
-  fuzz_succeeded(gf_table_read(&context, &arena, input, &table));
+  gf_sorted_table table;
+  fuzz_succeeded(gf_sorted_table_read(&context, &arena, input, &table));
 }
 
 static void add_table_seeds(fuzz_seeds *seeds) {
   fuzz_add_seed(seeds,
                 test_read_file(GF_SOURCE_DIR
                                "/tests/core/formats/saved_models/tf2/variables/variables.index"));
+}
+
+// The first byte chooses the columns and their types.
+static void read_vocabulary(gf_bytes input) {
+  static const char *const forms[] = {"key_index=-2 value_index=-1", "key_index=0 value_index=1",
+                                      "key_index=-1 value_index=-2 vocab_size=3",
+                                      "key_index=2 value_index=0 delimiter=',' offset=5"};
+  static const gf_dtype types[] = {GF_STRING, GF_INT64, GF_INT32, GF_FLOAT};
+  const int choice = input.size ? input.data[0] : 0;
+  gf_context context = fuzz_context();
+  GF_SCRATCH(arena, &context);
+  GF_AUTO_MODULE(module);
+  module = test_module("fill = InitializeTableFromTextFileV2() %s", forms[choice % 4]);
+  gf_bytes text = input.size ? (gf_bytes){input.data + 1, input.size - 1} : input;
+  gf_constant entries[2];
+  if (fuzz_succeeded(gf_read_vocabulary(&context, &arena, module->graph->nodes[0], text,
+                                        types[choice / 4 % 2], types[choice / 8 % 4], entries)) &&
+      (entries[0].stored != entries[1].stored || entries[0].stored > (int64_t)text.size)) {
+    fuzz_fail("a vocabulary's keys and values do not match its lines");
+  }
+}
+
+static void add_vocabulary_seeds(fuzz_seeds *seeds) {
+  fuzz_add_texts(seeds, TEST_LIST("\050tea\r\nmilk\r\ncake", "\071tea\t1.5\nmilk\t-2e1\ntea\t1.5\n",
+                                  "\046one\ntwo\nthree\nfour\n", "\067 1,x,7\n2,,8,9\n"));
 }
 
 static void read_image(gf_bytes input) {
@@ -171,6 +197,7 @@ const fuzz_target fuzz_tensor_targets[] = {
     {.name = "json", .run = read_json, .add_seeds = add_json_seeds},
     {.name = "serving", .run = read_serving, .add_seeds = add_serving_seeds},
     {.name = "table", .run = read_table, .add_seeds = add_table_seeds},
+    {.name = "vocabulary", .run = read_vocabulary, .add_seeds = add_vocabulary_seeds},
     {.name = "image", .run = read_image, .add_seeds = add_image_seeds},
     {.name = "program", .run = run_program, .add_seeds = add_program_seeds},
     {},

@@ -5,6 +5,8 @@ python make_saved_models.py models FOLDER
 """
 
 import sys
+import tempfile
+from pathlib import Path
 
 import keras
 import tensorflow as tf
@@ -41,7 +43,57 @@ class Fixture(tf.Module):
         return {"total": self.calls.assign_add(x) + 0}
 
 
+class Stateful(tf.Module):
+    def __init__(self, vocabulary):
+        lines = tf.lookup.TextFileInitializer(vocabulary, tf.string, -2, tf.int64, -1)
+        self.words = tf.lookup.StaticHashTable(lines, -1)
+        self.prices = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, 0.0)
+        self.prices.insert(["tea"], [2.0])
+        self.total = tf.Variable(10.0)
+        self.generator = tf.random.Generator.from_seed(1)
+
+    @signature(x=([], tf.float32))
+    def add(self, x):
+        self.total.assign_add(x)
+        return {"x": self.total + 0}
+
+    @signature(words=([None], tf.string))
+    def read(self, words):
+        found = {"ids": self.words.lookup(words), "prices": self.prices.lookup(words)}
+        return {**found, "total": self.total + 0}
+
+    @signature(words=([None], tf.string), prices=([None], tf.float32))
+    def set_prices(self, words, prices):
+        self.prices.insert(words, prices)
+        return {"size": self.prices.size()}
+
+    @signature(n=([1], tf.int32))
+    def draw(self, n):
+        seeded = tf.random.uniform(n, 0, 1000, tf.int32, seed=1)
+        return {"drawn": self.generator.uniform(n, 0, 1000, tf.int32), "seeded": seeded}
+
+
+def save_stateful(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "words.txt").write_bytes(b"tea\r\nmilk\r\ncake")
+        model = Stateful(scratch + "/words.txt")
+        keys = {key: getattr(model, key) for key in ("read", "set_prices", "draw")}
+        tf.saved_model.save(model, folder + "/stateful", {"serving_default": model.add, **keys})
+
+
+def save_wrapped_variables(folder):
+    holder = tf.Module()
+    holder.layer = layers.Dense(
+        1, use_bias=False, kernel_initializer=keras.initializers.Constant(3)
+    )
+    holder.layer.build((1, 1))
+    serve = signature(x=([1, 1], tf.float32))(lambda x: {"y": holder.layer(x)})
+    tf.saved_model.save(holder, folder + "/keras3", serve)
+
+
 def fixtures(folder):
+    save_stateful(folder)
+    save_wrapped_variables(folder)
     model = Fixture()
     keys = {"serving_default": model.power, "look_up": model.look_up, "count": model.count}
     tf.saved_model.save(model, folder + "/tf2", keys)

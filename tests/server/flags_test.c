@@ -295,6 +295,7 @@ static const struct {
     {"server/safety_api_test.c", "--token-file --allow-host --tls-certificate --tls-key"},
     {"server/store_api_test.c", "--store --max-store-size --cache-size"},
     {"server/serving_api_test.c", "--models"},
+    {"server/state_api_test.c", "--max-sequences --sequence-timeout"},
     {"server/limits_api_test.c",
      "--workers --timeout --drain-delay --drain-timeout --max-queue --max-body-size"},
     {"server/connections_api_test.c", "--idle-timeout --max-connections"},

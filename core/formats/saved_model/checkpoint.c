@@ -2,7 +2,7 @@
 
 #include "core/formats/recognize.h"
 #include "core/formats/saved_model/shape_proto.h"
-#include "core/formats/saved_model/table.h"
+#include "core/formats/saved_model/sorted_table.h"
 #include "core/formats/wire.h"
 #include "core/tensor/cursor.h"
 #include "proto/saved_model.pb-c.h"
@@ -14,7 +14,7 @@ struct GF_NAMED_FIELDS gf_checkpoint {
   gf_arena *arena;
   gf_files files;
   const char *prefix;
-  gf_table index;
+  gf_sorted_table index;
   int shard_count;
   gf_bytes *shards;  // Null data until read.
 };
@@ -48,7 +48,8 @@ gf_status gf_checkpoint_open(const gf_context *context, gf_arena *arena, gf_file
   *self = (gf_checkpoint){.context = context, .arena = arena, .files = files, .prefix = prefix};
   gf_bytes index;
   GF_TRY(read_file(self, gf_arena_printf(arena, "%s.index", prefix), &index));
-  GF_TRY(gf_status_prefix(gf_table_read(context, arena, index, &self->index), "%s.index", prefix));
+  GF_TRY(gf_status_prefix(gf_sorted_table_read(context, arena, index, &self->index), "%s.index",
+                          prefix));
   Tf__BundleHeaderProto *header = NULL;
   GF_TRY(find(self, gf_bytes_of(""), &tf__bundle_header_proto__descriptor, &header));
   GF_REQUIRE(header && header->num_shards > 0 && header->num_shards <= MOST_SHARDS,

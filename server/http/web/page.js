@@ -170,9 +170,10 @@ function showSummary(summary) {
     Parameters: amount(summary.parameters),
     Weights: bytesText(summary.parameter_bytes),
     "Multiply-adds": amount(summary.macs),
+    "Runs here": summary.can_run ? "Yes" : "No",
   });
-  const unknown = summary.unknown_ops.map((op) => `The op ${op} cannot run on this server.`);
-  $("model-warnings").replaceChildren(...listItems([...summary.warnings, ...unknown]));
+  const obstacles = summary.can_run ? [] : [`It cannot run on this server: ${summary.obstacle}`];
+  $("model-warnings").replaceChildren(...listItems([...obstacles, ...summary.warnings]));
   state.outputNames = summary.outputs.map(({ name }) => name);
   fillTable("outputs", summary.outputs.map((t) => [t.name, t.datatype ?? "", shapeText(t.shape)]));
 }

@@ -4,7 +4,7 @@
 #include <nettle/sha2.h>
 #include <sys/xattr.h>
 
-#include "core/formats/saved_model/table.h"
+#include "core/formats/saved_model/sorted_table.h"
 
 enum { HASH_SLICE = 8 << 20 };  // Milliseconds of work between looks at the deadline.
 

@@ -67,5 +67,6 @@ gf_status gf_graphs_download(gf_call *call, const char *id) {
 gf_status gf_graphs_delete(gf_call *call, const char *id) {
   GF_TRY(gf_store_remove_graph(&call->service->store, &call->context, id));
   gf_cache_forget(call->service->cache, id);
+  gf_states_forget(call->service->states, id);
   return GF_OK;
 }

@@ -85,5 +85,6 @@ gf_status gf_models_delete(gf_call *call, const char *name, int64_t version) {
   gf_model_listing listing;
   GF_TRY(gf_repository_require(&call->service->repository, &call->arena, name, version, &listing));
   GF_TRY(require_stored(&listing));
-  return gf_store_remove_model(&call->service->store, &call->context, name, version);
+  GF_TRY(gf_store_remove_model(&call->service->store, &call->context, name, version));
+  return gf_model_forget_state(call, name, version);
 }

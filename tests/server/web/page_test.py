@@ -114,6 +114,7 @@ class PageTest(unittest.TestCase):
         self.wait_until(self.find("#error").is_displayed)
         self.find("#file").send_keys(self.write("it's a model.pbtxt", model().encode()))
         self.expect("#inputs", INPUT)
+        self.expect("#figures", "Yes")
         self.find("#inputs input").send_keys(Keys.CONTROL, "a", Keys.NULL, "3, 2", Keys.TAB)
         self.expect("#outputs", "[3, 2]")
 

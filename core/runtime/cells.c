@@ -1,5 +1,5 @@
-// The slots as a session is compiled.
-#include "core/runtime/slots.h"
+// The cells as a session is compiled.
+#include "core/runtime/cells.h"
 
 #include "core/graph/signature.h"
 #include "core/ops/control/resource.h"
@@ -7,7 +7,7 @@
 #include "core/resources/uses.h"
 #include "core/tensor/polled.h"
 
-bool gf_node_needs_slot(const gf_node *node) {
+bool gf_node_needs_cell(const gf_node *node) {
   return gf_node_makes_handle(node) || (gf_node_has(node, GF_OP_STATEFUL) &&
                                         (gf_attr_int(node, "seed") || gf_attr_int(node, "seed2")));
 }
@@ -82,9 +82,9 @@ static gf_status describe_table(const gf_context *context, gf_arena *arena, cons
   return reserve_keys(context, arena, graph, node, table);
 }
 
-static void free_entries(void *slot) {
-  gf_tensor_release(&((gf_slot *)slot)->saved.value);
-  gf_table_layer_free(&((gf_slot *)slot)->saved.changes);
+static void free_entries(void *cell) {
+  gf_tensor_release(&((gf_cell *)cell)->saved.value);
+  gf_table_layer_free(&((gf_cell *)cell)->saved.changes);
 }
 
 // A SavedModel says which of its resources can change; of any other graph's, all but static tables.
@@ -94,43 +94,43 @@ static bool may_be_state(const gf_node *node) {
           gf_attr_bool(node, GF_SHARED_ATTR));
 }
 
-static gf_status add_slot(const gf_context *context, gf_slots *slots, const char *identity,
+static gf_status add_cell(const gf_context *context, gf_cells *cells, const char *identity,
                           const gf_graph *graph, const gf_node *node) {
-  gf_arena *arena = slots->indices.arena;
-  gf_slot *slot;
-  GF_NEW(slot, arena, 1);
-  slot->saved = (gf_resource){.maker = node, .changes.budget = arena->budget};
-  slot->is_anonymous = is_anonymous(node);
-  GF_TRY(gf_arena_defer(arena, free_entries, slot));
-  GF_TRY(gf_node_makes_table(node) ? describe_table(context, arena, graph, &slot->saved) : GF_OK);
+  gf_arena *arena = cells->indices.arena;
+  gf_cell *cell;
+  GF_NEW(cell, arena, 1);
+  cell->saved = (gf_resource){.maker = node, .changes.budget = arena->budget};
+  cell->is_anonymous = is_anonymous(node);
+  GF_TRY(gf_arena_defer(arena, free_entries, cell));
+  GF_TRY(gf_node_makes_table(node) ? describe_table(context, arena, graph, &cell->saved) : GF_OK);
   if (may_be_state(node)) {
     // Sessions that disagree about its form must not share what they store.
-    const gf_table *table = &slot->saved.table;
-    GF_TRY_ALLOC(slot->key = gf_arena_printf(arena, "%d %d %d %s %s %s",
+    const gf_table *table = &cell->saved.table;
+    GF_TRY_ALLOC(cell->key = gf_arena_printf(arena, "%d %d %d %s %s %s",
                                              gf_attr_type(node, "dtype"), table->key_type,
                                              table->value_type, GF_SHAPE_TEXT(&table->key_shape),
                                              GF_SHAPE_TEXT(&table->value_shape), identity));
-    slot->is_generator = !gf_node_makes_handle(node) ||
+    cell->is_generator = !gf_node_makes_handle(node) ||
                          (gf_attr_bool(node, GF_GENERATOR_ATTR) && !gf_node_makes_table(node));
-    slots->has_generators |= slot->is_generator;
-    slots->reads_state |= !slot->is_generator;
+    cells->has_generators |= cell->is_generator;
+    cells->reads_state |= !cell->is_generator;
   }
-  GF_PUSH(arena, slots->all, slot);
-  return gf_strmap_set(&slots->indices, gf_bytes_of(identity), (int64_t)slots->all.count - 1);
+  GF_PUSH(arena, cells->all, cell);
+  return gf_strmap_set(&cells->indices, gf_bytes_of(identity), (int64_t)cells->all.count - 1);
 }
 
-gf_status gf_find_slot(const gf_context *context, gf_slots *slots, const char *scope,
+gf_status gf_find_cell(const gf_context *context, gf_cells *cells, const char *scope,
                        const gf_graph *graph, const gf_node *node, int32_t *index) {
-  const char *identity = identity_of(slots->indices.arena, scope, node);
+  const char *identity = identity_of(cells->indices.arena, scope, node);
   GF_TRY_ALLOC(identity);
-  if (gf_strmap_get(&slots->indices, gf_bytes_of(identity)) == GF_NOT_MAPPED) {
+  if (gf_strmap_get(&cells->indices, gf_bytes_of(identity)) == GF_NOT_MAPPED) {
     GF_TRY(gf_node_check_signature(node));
-    GF_TRY(add_slot(context, slots, identity, graph, node));
+    GF_TRY(add_cell(context, cells, identity, graph, node));
   }
-  *index = (int32_t)gf_strmap_get(&slots->indices, gf_bytes_of(identity));
+  *index = (int32_t)gf_strmap_get(&cells->indices, gf_bytes_of(identity));
   // What a function does with a handle of its own making is not followed.
-  const gf_slot *slot = slots->all.items[*index];
-  slots->writes_state |= *scope && slot->key && !slot->is_generator;
+  const gf_cell *cell = cells->all.items[*index];
+  cells->writes_state |= *scope && cell->key && !cell->is_generator;
   return GF_OK;
 }
 
@@ -158,12 +158,12 @@ static bool initializes(const gf_node *node, const gf_node *maker) {
 }
 
 // Once one initializer has to wait for the run, so do those after it.
-static gf_status fill_slot(const gf_context *context, gf_slots *slots, gf_graph *graph,
+static gf_status fill_cell(const gf_context *context, gf_cells *cells, gf_graph *graph,
                            const gf_resource_uses *uses, const gf_node *maker) {
   int32_t index;
   bool is_ahead = true;
-  GF_TRY(gf_blame(gf_find_slot(context, slots, "", graph, maker, &index), maker));
-  gf_slot *slot = slots->all.items[index];
+  GF_TRY(gf_blame(gf_find_cell(context, cells, "", graph, maker, &index), maker));
+  gf_cell *cell = cells->all.items[index];
   GF_FOR_EACH_USER(user, uses, maker->id) {
     gf_node *node = graph->nodes[user->node];
     bool writes = user->access & (GF_WRITES | GF_INITIALIZES);
@@ -171,17 +171,17 @@ static gf_status fill_slot(const gf_context *context, gf_slots *slots, gf_graph 
       is_ahead = is_ahead && gf_node_writes_resource(node) && gf_node_output_count(node) == 0 &&
                  has_constant_inputs(graph, node, 1);
       GF_TRY(gf_blame(
-          is_ahead ? run_initializer(context, slots->indices.arena, graph, node, &slot->saved)
+          is_ahead ? run_initializer(context, cells->indices.arena, graph, node, &cell->saved)
                    : GF_OK,
           graph->nodes[user->node]));
       writes = !is_ahead;
     }
-    slots->writes_state |= writes && slot->key && !slot->is_generator;
+    cells->writes_state |= writes && cell->key && !cell->is_generator;
   }
   return GF_OK;
 }
 
-gf_status gf_fill_slots(const gf_context *context, gf_slots *slots, gf_graph *graph) {
+gf_status gf_fill_cells(const gf_context *context, gf_cells *cells, gf_graph *graph) {
   if (!gf_graph_has_resources(graph)) {
     return GF_OK;
   }
@@ -189,7 +189,7 @@ gf_status gf_fill_slots(const gf_context *context, gf_slots *slots, gf_graph *gr
   gf_resource_uses uses;
   GF_TRY(gf_find_resource_uses(context, &scratch, graph, NULL, &uses));
   GF_FOR_EACH_NODE(node, graph) {
-    GF_TRY(gf_node_makes_handle(node) ? fill_slot(context, slots, graph, &uses, node) : GF_OK);
+    GF_TRY(gf_node_makes_handle(node) ? fill_cell(context, cells, graph, &uses, node) : GF_OK);
   }
   return GF_OK;
 }

@@ -1,4 +1,4 @@
-#include "core/formats/saved_model/table.h"
+#include "core/formats/saved_model/sorted_table.h"
 
 #include <isa-l/crc.h>
 #include <snappy-c.h>
@@ -74,9 +74,9 @@ static gf_status take_entry(gf_arena *arena, block *from) {
   return GF_OK;
 }
 
-gf_status gf_table_read(const gf_context *context, gf_arena *arena, gf_bytes file,
-                        gf_table *table) {
-  *table = (gf_table){.keys.arena = arena};
+gf_status gf_sorted_table_read(const gf_context *context, gf_arena *arena, gf_bytes file,
+                               gf_sorted_table *table) {
+  *table = (gf_sorted_table){.keys.arena = arena};
   REQUIRE_INTACT(file.size >= FOOTER_SIZE && memcmp(file.data + file.size - sizeof table_magic,
                                                     &table_magic, sizeof table_magic) == 0);
   gf_bytes footer = {file.data + file.size - FOOTER_SIZE, FOOTER_SIZE};

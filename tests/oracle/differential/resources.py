@@ -1,0 +1,263 @@
+"""Compares a live server with TensorFlow on random chains of ops on one table or variable, and on
+random vocabulary files.
+
+    python tests/oracle/differential/resources.py http://127.0.0.1:8080 [--cases N]
+
+Where TensorFlow refuses a case, the server must refuse it too.
+"""
+
+import argparse
+import io
+import sys
+import tarfile
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from client import Client, RefusedError
+from drawing import Array, Draw
+from run import difference
+
+v1, ops = tf.compat.v1, tf.raw_ops
+Step = Callable[[], Any]
+
+ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+# The pairs of types that TensorFlow has kernels for, in every kind of table.
+TABLE_TYPES = [("int32", "float32"), ("int64", "int64"), ("int64", "float64"), ("O", "int32")]
+TABLE_TYPES += [("O", "float32"), ("O", "int64")]
+TABLES = ["HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable"]
+# An error that quotes bytes which are not UTF-8 arrives as the second.
+REFUSALS = (tf.errors.OpError, UnicodeDecodeError)
+SCATTERS = ["Update", "Add", "Sub", "Mul", "Div", "Min", "Max"]
+
+
+def draw_table(draw: Draw) -> list[Step]:
+    kind, form = draw.choice(TABLES), draw.choice(["{}", "{}V2", "Anonymous{}"])
+    types = TABLE_TYPES + [("int64", "O")] * ("Dense" not in kind)
+    key_type, value_type = map(np.dtype, draw.choice(types))
+    key_shape = (2,) if "Dense" in kind and draw.flip() else ()
+    value_shape = (2,) if "Tensors" in kind or ("Dense" in kind and draw.flip()) else ()
+    # The first version of a dense table has no kernel in TensorFlow 2.
+    form = "{}V2" if "Dense" in kind and form == "{}" else form
+    arguments: dict[str, Any] = {"value_dtype": tf.as_dtype(value_type)}
+    if "Dense" in kind:
+        marks = [b"none", b"gone"] if key_type.kind == "O" else [-8, -9]
+        arguments["empty_key"], arguments["deleted_key"] = (
+            np.full(key_shape, mark, key_type) for mark in marks
+        )
+    else:
+        arguments["key_dtype"] = tf.as_dtype(key_type)
+    arguments |= {"value_shape": value_shape} if value_shape else {}
+    table = getattr(ops, form.format(kind))(**arguments)
+    version = "" if form == "{}" else "V2"
+    known = draw.tensor(key_type, (6, *key_shape))
+
+    def keys() -> Array:
+        return known[draw.rng.integers(0, 6, draw.integer(1, 4))]
+
+    def write(op: str) -> Any:
+        some = keys()
+        values = draw.tensor(value_type, (len(some), *value_shape))
+        return getattr(ops, op + version)(table_handle=table, keys=some, values=values)
+
+    def find() -> Any:
+        some = keys()
+        each = kind in TABLES[1:3] and bool(version) and draw.flip()
+        default = draw.tensor(value_type, (len(some),) * each + value_shape)
+        return getattr(ops, "LookupTableFind" + version)(
+            table_handle=table, keys=some, default_value=default
+        )
+
+    def export() -> Any:  # The order is not defined.
+        found, _ = getattr(ops, "LookupTableExport" + version)(
+            table_handle=table, Tkeys=tf.as_dtype(key_type), Tvalues=tf.as_dtype(value_type)
+        )
+        return tf.sort(tf.strings.to_hash_bucket_fast(tf.strings.as_string(found), 1 << 30))
+
+    steps = [find, find, lambda: getattr(ops, "LookupTableSize" + version)(table_handle=table)]
+    steps += [export] * ("Dense" not in kind)
+    if kind == "HashTable":
+        first = draw.choice(["InitializeTable", "LookupTableImport"])
+        return [lambda: write(first), *(draw.choice(steps) for _ in range(3))]
+    steps += [lambda: write("LookupTableInsert")] * 2
+    steps += [lambda: write("LookupTableImport")] * ("Dense" not in kind)
+    steps += [lambda: ops.LookupTableRemoveV2(table_handle=table, keys=keys())] * bool(version)
+    return [draw.choice(steps) for _ in range(8)] + [find]
+
+
+def draw_variable(draw: Draw) -> list[Step]:
+    dtype = np.dtype(draw.choice(["float32", "float64", "int32", "int64"]))
+    shape = (3, *(draw.integer(1, 3) for _ in range(draw.integer(0, 2))))
+    typed = {"dtype": tf.as_dtype(dtype)}
+    handle = ops.VarHandleOp(shape=shape, shared_name=ANONYMOUS, **typed)
+
+    def values(*sizes: int) -> Array:
+        return draw.tensor(dtype, sizes, 1, 4)
+
+    def rows(*sizes: int) -> Array:
+        return draw.tensor(draw.index_type(), sizes, 0, 2 + draw.flip(0.02))
+
+    def assign(op: str) -> Any:
+        return getattr(ops, f"Assign{op}VariableOp")(resource=handle, value=values(*shape))
+
+    def scatter() -> Any:
+        updates = values() if draw.flip() else values(2, *shape[1:])
+        op = getattr(ops, "ResourceScatter" + draw.choice(SCATTERS))
+        return op(resource=handle, indices=rows(2), updates=updates)
+
+    def scatter_nd() -> Any:
+        op = getattr(ops, "ResourceScatterNd" + draw.choice(SCATTERS[:3] + SCATTERS[5:]))
+        return op(ref=handle, indices=rows(2, 1), updates=values(2, *shape[1:]))
+
+    def read() -> Any:
+        return ops.ReadVariableOp(resource=handle, **typed)
+
+    steps = [
+        lambda: assign(draw.choice(["", "Add", "Sub"])),
+        scatter,
+        scatter_nd,
+        lambda: ops.ResourceStridedSliceAssign(
+            ref=handle, begin=[2], end=[0], strides=[-1], value=values(2, *shape[1:])
+        ),
+        lambda: ops.ResourceGather(resource=handle, indices=rows(2, 2), **typed),
+        lambda: ops.ResourceGatherNd(resource=handle, indices=rows(2, 1), **typed),
+        lambda: ops.VariableShape(input=handle, out_type=draw.index_type()),
+        lambda: ops.VarIsInitializedOp(resource=handle),
+        read,
+    ]
+    return [lambda: assign(""), *(draw.choice(steps) for _ in range(6)), read]
+
+
+def draw_generator(draw: Draw) -> list[Step]:
+    handle = ops.VarHandleOp(shape=[3], shared_name=ANONYMOUS, dtype=tf.int64)
+    state = np.array([draw.choice([5, -1, -300]), 7, 9], np.int64)
+    steps = [
+        lambda: ops.RngReadAndSkip(resource=handle, alg=1, delta=np.uint64(draw.integer(0, 9))),
+        lambda: ops.RngSkip(resource=handle, algorithm=1, delta=draw.integer(0, 9)),
+    ]
+    first = lambda: ops.AssignVariableOp(resource=handle, value=state)  # noqa: E731
+    return [first, draw.choice(steps), draw.choice(steps), steps[0]]
+
+
+def run_chain(draw: Draw) -> tuple[bytes, list[str], list[Array] | None]:
+    names: list[str] = []
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        last: list[Any] = []
+        for step in draw.choice([draw_table] * 4 + [draw_variable] * 3 + [draw_generator])(draw):
+            with tf.control_dependencies(last):
+                last = [step()]
+            names += [last[0].name] if tf.is_tensor(last[0]) else []
+        try:
+            expected = session.run(names)
+            types = [graph.get_tensor_by_name(name).dtype.as_numpy_dtype for name in names]
+            expected = [np.asarray(r, t) for r, t in zip(expected, types, strict=True)]
+        except REFUSALS:
+            expected = None
+    return graph.as_graph_def().SerializeToString(), names, expected
+
+
+def draw_file(draw: Draw) -> bytes:
+    fields = [
+        b"tea",
+        b"7",
+        b"-3",
+        b" 12 ",
+        b"+4",
+        b"2.5",
+        b"caf\xc3\xa9",
+        b"\xff",
+        b"a b",
+        b"",
+        b"\r",
+    ]
+    columns = draw.integer(1, 2)
+    lines = [
+        b"\t".join(
+            draw.choice(fields) if draw.flip(0.25) else b"%d" % draw.integer(0, 60)
+            for _ in range(columns)
+        )
+        for _ in range(draw.integer(0, 4))
+    ]
+    ending = draw.choice([b"\n", b"\r\n", b"\n", b"\r"])
+    mark = b"\xef\xbb\xbf" * draw.flip(0.1)
+    return mark + ending.join(lines) + ending * draw.choice([0, 1, 1, 1, 2])
+
+
+def run_vocabulary(draw: Draw) -> tuple[bytes, list[str], list[Array] | None]:
+    key_type = draw.choice([tf.string, tf.int64])
+    value_type = draw.choice([tf.int64, tf.int64, tf.int32, tf.float32, tf.string])
+    value_type = tf.int64 if (key_type, value_type) == (tf.int64, tf.int32) else value_type
+    text = draw_file(draw)
+    with tempfile.TemporaryDirectory() as folder, tf.Graph().as_default(), v1.Session() as session:
+        Path(folder, "words").write_bytes(text)
+        path = tf.constant(folder + "/words")
+        table = ops.HashTableV2(key_dtype=key_type, value_dtype=value_type)
+        fill = ops.InitializeTableFromTextFileV2(
+            table_handle=table,
+            filename=path,
+            key_index=draw.choice([-2, 0, 1] if key_type == tf.string else [-2, -1, 0]),
+            value_index=draw.choice([-2, -1, 0, 1] if value_type == tf.int64 else [0, 1]),
+            vocab_size=draw.choice([-1, -1, 2]),
+            offset=draw.choice([0, 3]),
+        )
+        words = [*text.replace(b"\r", b"").split(b"\n"), *text.split(), b""]
+        keys = np.array(words, object) if key_type == tf.string else np.arange(-3, 61)
+        default = tf.zeros([], value_type)
+        found = ops.LookupTableFindV2(table_handle=table, keys=keys, default_value=default)
+        signature = v1.saved_model.build_signature_def(
+            outputs={"found": v1.saved_model.build_tensor_info(found)}, method_name="predict"
+        )
+        builder = v1.saved_model.Builder(folder + "/model")
+        builder.add_meta_graph_and_variables(
+            session, ["serve"], {"serving_default": signature}, [path], main_op=fill
+        )
+        builder.save()
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as tar:
+            tar.add(folder + "/model", "model")
+        try:
+            session.run(fill)
+            return packed.getvalue(), ["found"], [session.run(found)]
+        except REFUSALS:
+            return packed.getvalue(), ["found"], None
+
+
+def check(
+    client: Client, file: bytes, names: list[str], expected: list[Array] | None
+) -> str | None:
+    try:
+        results = client.execute(file, {}, names)
+    except RefusedError as refusal:
+        return None if expected is None and refusal.status == 400 else str(refusal)
+    if expected is None:
+        return "TensorFlow refuses it"
+    for name, got, wanted in zip(names, results, expected, strict=True):
+        if fault := difference(got, wanted, 1e-6):
+            return f"{name} {fault}"
+    return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("url")
+    parser.add_argument("--cases", type=int, default=300)
+    options = parser.parse_args()
+    client, counts = Client(options.url), Counter[str]()
+    for run in run_chain, run_vocabulary:
+        for number in range(options.cases):
+            file, names, expected = run(Draw([number]))
+            fault = check(client, file, names, expected)
+            outcome = "failed" if fault else "refused" if expected is None else "agreed"
+            counts[f"{run.__name__} {outcome}"] += 1
+            if fault:
+                print(f"FAIL {run.__name__} #{number}: {fault}")
+    print(dict(counts))
+    return any("failed" in key for key in counts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
