@@ -4,6 +4,7 @@
 #include "core/graph/signature.h"
 #include "core/ops/evaluator.h"
 #include "core/passes/rewriting/usage.h"
+#include "core/resources/uses.h"
 
 enum {
   MAX_CARRIED_CONTROLS = 64,  // Or a chain of folds could gather them without end.
@@ -28,7 +29,7 @@ typedef struct GF_NAMED_FIELDS folder {
   gf_arena *arena;
   gf_arena *scratch;                  // For one node.
   GF_LIST(constant_state) constants;  // By node id.
-  bool *checked;                      // Whether an Assert lies upstream.
+  bool *checked;  // Whether an Assert, or a write to a variable or a table, lies upstream.
   gf_regions regions;
   GF_LIST(gf_node_id) controls;  // What the node's constants will wait for.
   int folded;
@@ -305,9 +306,10 @@ static gf_status fold_node(folder *f, gf_node *node) {
 static gf_status analyse(folder *f, const gf_order *order) {
   bool has_control_flow = false;
   GF_NEW(f->checked, f->arena, f->graph->node_count);
+  GF_TRY(f->options->baking ? gf_mark_writers(f->context, f->graph, f->checked) : GF_OK);
   for (gf_node_id i = 0; f->options->baking && i < order->count; i++) {
     const gf_node *node = f->graph->nodes[order->ids[i]];
-    bool checked = gf_node_is(node, "Assert");
+    bool checked = f->checked[node->id] || gf_node_is(node, "Assert");
     for (int j = 0; j < node->input_count + node->control_count; j++) {
       checked |= f->checked[gf_node_incoming(node, j).node];
     }

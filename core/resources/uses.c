@@ -275,6 +275,24 @@ gf_status gf_find_resource_uses(const gf_context *context, gf_arena *arena, cons
   return follow_handles(&work, graph, counted, 0, uses);
 }
 
+gf_status gf_mark_writers(const gf_context *context, const gf_graph *graph, bool *writes) {
+  GF_SCRATCH(scratch, context);
+  gf_resource_uses uses = {};
+  GF_TRY(gf_graph_has_resources(graph)
+             ? gf_find_resource_uses(context, &scratch, graph, NULL, &uses)
+             : GF_OK);
+  // In a function's body, the handles come from outside.
+  GF_FOR_EACH_NODE(node, graph) {
+    writes[node->id] |= gf_node_writes_resource(node) && !gf_node_is_initializer(node);
+  }
+  for (gf_node_id id = 0; id < uses.node_count; id++) {
+    GF_FOR_EACH_USER(user, &uses, id) {
+      writes[user->node] |= (user->access & GF_WRITES) != 0;
+    }
+  }
+  return GF_OK;
+}
+
 bool gf_graph_has_resources(const gf_graph *graph) {
   GF_FOR_EACH_NODE(node, graph) {
     if (makes_handle(node)) {

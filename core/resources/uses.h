@@ -41,6 +41,9 @@ gf_status gf_find_resource_uses(const gf_context *context, gf_arena *arena, cons
 // The node that makes the handle on an edge, or GF_NO_NODE for any other tensor.
 gf_node_id gf_handle_maker(const gf_resource_uses *uses, gf_edge edge);
 
+// Sets the flag, by node id, of each node that may change a variable or a table.
+gf_status gf_mark_writers(const gf_context *context, const gf_graph *graph, bool *writes);
+
 // Whether any of the graph's own nodes makes a handle or a reference.
 bool gf_graph_has_resources(const gf_graph *graph);
 

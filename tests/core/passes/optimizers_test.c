@@ -163,7 +163,19 @@ TEST(random_graphs_keep_their_values) {
   }
 }
 
-RUN_TESTS(cmocka_unit_test(arithmetic_is_simplified), cmocka_unit_test(groups_are_remapped),
+TEST(a_write_behind_a_known_shape_stays) {
+  TEST_REWRITING(
+      rewriting, "x", "y",
+      test_module("x = Placeholder() dtype=float shape:shape=[2];"
+                  "v = VarHandleOp() dtype=float shape:shape=[2];"
+                  "write = AssignVariableOp(v, x); after = Neg(x, ^write); y = Shape(after)"));
+  assert_ok(test_try_passes(&rewriting, "{}"));
+  assert_int_equal(test_count_ops(rewriting.after->graph, "Shape"), 0);
+  assert_int_equal(test_count_ops(rewriting.after->graph, "AssignVariableOp"), 1);
+}
+
+RUN_TESTS(cmocka_unit_test(a_write_behind_a_known_shape_stays),
+          cmocka_unit_test(arithmetic_is_simplified), cmocka_unit_test(groups_are_remapped),
           cmocka_unit_test(shapes_are_simplified),
           cmocka_unit_test(debugging_is_stripped_with_all_that_it_needed),
           cmocka_unit_test(checks_survive_the_default_optimizers),
