@@ -155,7 +155,8 @@ static bool arrange(const contraction *c, gf_product *product) {
   }
   // One sum a call would be slower than the generic kernel.
   const bool starved = product->batch_rank > 0 && product->rows.size * product->columns.size == 1;
-  return product->terms.a == 1 && product->terms.b > 0 && product->columns.c == 1 &&
+  return (product->terms.a == 1 || (product->rows.a == 1 && product->terms.a > 0)) &&
+         product->terms.b > 0 && product->columns.c == 1 &&
          (product->terms.b == 1 || product->columns.b == 1) && !starved;
 }
 
@@ -202,12 +203,13 @@ static gf_status add_product(gf_lowering *lowering, const gf_node *last, const c
                          &step->inputs[1]);
 }
 
-// Takes the arrangement with constant weights or else the most columns, and of those the one that
-// absorbs most.
+// Takes the arrangement with constant weights or else the most columns, and of those one that need
+// not transpose A, and then the one that absorbs most.
 static gf_status lower_contraction(gf_lowering *lowering, const gf_node *node,
                                    const gf_node *last) {
   contraction best;
   gf_product best_product = {};
+  int64_t best_merit = 0;
   for (int choice = 0; choice < 8; choice++) {
     contraction c;
     gf_product product;
@@ -217,10 +219,13 @@ static gf_status lower_contraction(gf_lowering *lowering, const gf_node *node,
     if (choice % 2) {
       swap_sides(&c);
     }
-    if (arrange(&c, &product) && product.columns.size > best_product.columns.size) {
+    const int64_t merit =
+        arrange(&c, &product) ? 2 * product.columns.size + (product.terms.a == 1) : 0;
+    if (merit > best_merit) {
+      best_merit = merit;
       best = c;
       best_product = product;
-      if (gf_view_is_constant(lowering->view, c.b)) {
+      if (product.terms.a == 1 && gf_view_is_constant(lowering->view, c.b)) {
         break;
       }
     }

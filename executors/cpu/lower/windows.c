@@ -103,8 +103,9 @@ static gf_status add_window_step(gf_lowering *lowering, const gf_step_type *type
   GF_TRY_ALLOC(step->state = gf_arena_copy(lowering->arena, state.data, state.size));
   step->y = simplified(window->height);
   step->x = simplified(window->width);
-  step->inputs[0] = gf_matrix_operand(from, GF_ACCESS_WINDOW, type != &gf_convolution_step,
-                                      batch * in, window->channels);
+  step->inputs[0] = gf_matrix_operand(
+      from, GF_ACCESS_WINDOW, type != &gf_convolution_step && type != &gf_fed_convolution_step,
+      batch * in, window->channels);
   step->outputs[0] = gf_matrix_operand(to, GF_ACCESS_SAME, true, batch * out, channels);
   return to == output ? GF_OK : transpose_images(lowering, node, batch, out, channels, to, output);
 }
@@ -151,13 +152,28 @@ bool gf_steps_take_filter(const gf_lowering *lowering, const gf_conv_params *con
                                          conv->out_channels);
 }
 
+static gf_status pack_fed_filter(gf_lowering *lowering, const gf_node *node, int64_t channels,
+                                 gf_operand *packed) {
+  gf_step *step;
+  GF_TRY(gf_lower_step(lowering, &gf_filter_packing_step, node, 1, 1, &step));
+  GF_TRY(gf_lower_matrix(lowering, node->inputs[1], GF_ACCESS_ANYWHERE, false, channels,
+                         step->inputs));
+  const int64_t rows = step->inputs[0].pixels;
+  const int64_t padded = gf_round_up(channels, (int64_t)lowering->program->machine.simd->lanes);
+  gf_value *value;
+  GF_TRY(gf_value_create(lowering->arena, GF_FLOAT, &GF_SHAPE(rows, padded), &value));
+  *packed = step->outputs[0] = gf_matrix_operand(value, GF_ACCESS_ANYWHERE, true, rows, padded);
+  return GF_OK;
+}
+
 gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
   gf_conv_params conv = *(const gf_conv_params *)gf_lower_params(lowering, node);
   gf_filter filter = {.row_stride = conv.out_channels, .column_stride = 1, .groups = conv.groups};
   GF_TRY(gf_lower_constant(lowering, node->inputs[1], &filter.data, &filter.lasting));
   const bool by_channel = conv.groups == conv.window.channels && conv.groups == conv.out_channels &&
                           !conv.window.channels_first;
-  if (!(filter.data ? gf_steps_take_filter(lowering, &conv, &filter) : by_channel) ||
+  const bool ungrouped = conv.groups == 1 && !conv.window.channels_first;
+  if (!(filter.data ? gf_steps_take_filter(lowering, &conv, &filter) : by_channel || ungrouped) ||
       !gf_is_plain_window(&conv.window)) {
     return GF_OK;
   }
@@ -170,9 +186,11 @@ gf_status gf_convolution_rule(gf_lowering *lowering, const gf_node *node) {
     return gf_lower_convolution(lowering, node, &conv, filter, input, output);
   }
   gf_operand taps;
-  GF_TRY(gf_lower_matrix(lowering, node->inputs[1], GF_ACCESS_ANYWHERE, false, conv.groups, &taps));
-  GF_TRY(add_window_step(lowering, &gf_fed_depthwise_step, node, &conv.window, conv.groups,
-                         (gf_bytes){0}, input, output));
+  GF_TRY(by_channel ? gf_lower_matrix(lowering, node->inputs[1], GF_ACCESS_ANYWHERE, false,
+                                      conv.groups, &taps)
+                    : pack_fed_filter(lowering, node, conv.out_channels, &taps));
+  GF_TRY(add_window_step(lowering, by_channel ? &gf_fed_depthwise_step : &gf_fed_convolution_step,
+                         node, &conv.window, conv.out_channels, (gf_bytes){0}, input, output));
   gf_step *step = lowering->steps->items[lowering->steps->count - 1];
   step->inputs[step->input_count++] = taps;
   return GF_OK;

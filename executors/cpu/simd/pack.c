@@ -65,7 +65,12 @@ static void pack_panel(const gf_pack_job *job, size_t column, size_t row, size_t
     from_bytes = width * sizeof(float);
   }
   const float *scale = job->scale ? job->scale + column : NULL;
+  // The hardware is slow to pick up so many runs, so this fetches the next band's.
+  const size_t ahead = job->column_stride == 1 ? rows * from_bytes : 0;
   for (size_t r = 0; r < rows; r++, from += from_bytes, to += width) {
+    for (size_t c = 0; c < columns; c += GF_LINE_FLOATS) {
+      __builtin_prefetch(from + c * sizeof(float) + ahead, 0, 2);
+    }
     for (size_t c = 0; c < columns; c += GF_LANES) {
       gf_vec value = gf_load_upto(from + c * sizeof(float), columns - c);
       gf_store(to + c, scale ? value * gf_load(scale + c) : value);

@@ -130,6 +130,7 @@ static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixe
   const convolution *c = step->state;
   const int64_t depth = step->y.size * step->x.size * c->depth;
   const int64_t group_floats = depth * gf_round_up(c->columns, (int64_t)tile->simd->lanes);
+  const float *packed = step->type == &gf_fed_convolution_step ? tile->inputs[1].data : c->packed;
   gf_gemm_job job = {.rows = rows,
                      .segments = 1,
                      .depth = depth,
@@ -147,7 +148,7 @@ static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixe
     job.columns = (size_t)GF_MIN(c->columns - column, tile->rect.end_channel - channel);
     job.a_offset = (size_t)(group * c->depth);
     job.a = job.a_table ? NULL : gf_matrix_at(&tile->inputs[0], pixel, group * c->depth);
-    job.b = (const float *)c->packed + group * group_floats + column * depth;
+    job.b = packed + group * group_floats + column * depth;
     job.next_b = c->groups > 1 ? job.b + group_floats : job.b;
     job.c = gf_matrix_at(&tile->output, pixel, channel);
     job.epilogue = gf_tile_epilogue(step, tile, pixel, channel);
@@ -178,20 +179,57 @@ static int64_t choose_block_rows(const gf_step *step, const gf_machine *machine,
   return GF_MAX(rows / LEAST_BLOCK, 1) * LEAST_BLOCK;
 }
 
+// The state of a step whose filter has that many groups.
+static gf_status create_convolution(gf_step *step, const gf_preparation *preparation,
+                                    int64_t groups, convolution **created) {
+  const gf_microkernels *simd = preparation->machine->simd;
+  const int64_t taps = step->y.size * step->x.size;
+  const gf_operand *output = &step->outputs[0];
+  convolution *c;
+  GF_NEW(c, preparation->arena, 1);
+  c->gemm = simd->gemm;
+  c->groups = groups;
+  c->depth = step->inputs[0].channels / groups;
+  c->columns = output->channels / groups;
+  c->panel_columns = gf_gemm_panel_columns(simd, c->columns);
+  // Within one block of terms, the sums are the same whether or not the taps end up joined.
+  c->joins_taps = groups == 1 && step->x.dilation == 1 && c->depth <= FEW_CHANNELS &&
+                  taps * c->depth <= GF_GEMM_BLOCK_DEPTH;
+  step->weight_bytes =
+      (size_t)(groups * taps * c->depth * gf_round_up(c->columns, (int64_t)simd->lanes)) *
+      sizeof(float);
+  c->block_rows = choose_block_rows(step, preparation->machine, taps * c->depth);
+  step->macs = gf_saturating_mul(output->pixels * output->channels, taps * c->depth);
+  step->inputs[0].access = gf_step_is_pointwise(step) ? GF_ACCESS_SAME : GF_ACCESS_WINDOW;
+  *created = c;
+  return GF_OK;
+}
+
+// Settles on the direct method.
+static gf_status prepare_direct(gf_step *step, const gf_preparation *preparation, convolution *c) {
+  const int64_t taps = step->y.size * step->x.size;
+  step->state = c;
+  step->channel_granule = c->groups > 1 ? c->columns : c->panel_columns;
+  if (step->outputs[0].pixels == 1 && c->groups == 1) {
+    step->channel_granule *=
+        GF_GEMM_ROW_VECTORS * (int64_t)preparation->machine->simd->lanes / c->panel_columns;
+  }
+  if (step->inputs[0].access == GF_ACCESS_WINDOW) {
+    const int64_t spare = c->joins_taps ? taps * c->depth : 0;
+    step->scratch_bytes = (size_t)c->block_rows * (taps * sizeof(float *) + spare * sizeof(float));
+    GF_TRY_ALLOC(c->zeros = gf_channel_vector(preparation->arena,
+                                              GF_MAX(step->inputs[0].channels, spare), 0));
+  }
+  return GF_OK;
+}
+
 static gf_status prepare_convolution(gf_step *step, const gf_preparation *preparation) {
   const gf_machine *machine = preparation->machine;
   gf_filter *filter = step->state;
   const int64_t taps = step->y.size * step->x.size;
   const gf_operand *output = &step->outputs[0];
   convolution *c;
-  GF_NEW(c, preparation->arena, 1);
-  c->groups = filter->groups;
-  c->depth = step->inputs[0].channels / c->groups;
-  c->columns = output->channels / c->groups;
-  c->panel_columns = gf_gemm_panel_columns(machine->simd, c->columns);
-  // Within one block of terms, the sums are the same whether or not the taps end up joined.
-  c->joins_taps = c->groups == 1 && step->x.dilation == 1 && c->depth <= FEW_CHANNELS &&
-                  taps * c->depth <= GF_GEMM_BLOCK_DEPTH;
+  GF_TRY(create_convolution(step, preparation, filter->groups, &c));
   gf_packing packing =
       gf_panel_packing(machine->simd, (gf_packing){.source = filter->data,
                                                    .scale = step->epilogue.scale,
@@ -201,7 +239,6 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
                                                    .row_stride = filter->row_stride,
                                                    .column_stride = filter->column_stride,
                                                    .panel_columns = c->panel_columns});
-  c->gemm = machine->simd->gemm;
   if (filter->in_bf16_pairs) {
     c->gemm = machine->simd->gemm_bf16;
     packing.pack = gf_pack_bf16_pairs;
@@ -209,11 +246,7 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
   } else if (filter->is_rounded) {
     packing.pack = gf_pack_bf16_floats;
   }
-  step->weight_bytes = packing.bytes;
-  c->block_rows = choose_block_rows(step, machine, packing.rows);
-  step->macs =
-      gf_saturating_mul(output->pixels * output->channels, packing.rows << filter->in_bf16_pairs);
-  step->inputs[0].access = gf_step_is_pointwise(step) ? GF_ACCESS_SAME : GF_ACCESS_WINDOW;
+  step->macs = gf_saturating_mul(step->macs, 1 + filter->in_bf16_pairs);
 
   step->state = c;
   const double cycles =
@@ -224,17 +257,7 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
   if (step->type != &gf_convolution_step) {
     return GF_OK;
   }
-  step->state = c;
-  step->channel_granule = c->groups > 1 ? c->columns : c->panel_columns;
-  if (output->pixels == 1 && c->groups == 1) {
-    step->channel_granule *= GF_GEMM_ROW_VECTORS * (int64_t)machine->simd->lanes / c->panel_columns;
-  }
-  if (step->inputs[0].access == GF_ACCESS_WINDOW) {
-    const int64_t spare = c->joins_taps ? packing.rows : 0;
-    step->scratch_bytes = (size_t)c->block_rows * (taps * sizeof(float *) + spare * sizeof(float));
-    GF_TRY_ALLOC(c->zeros = gf_channel_vector(preparation->arena,
-                                              GF_MAX(step->inputs[0].channels, spare), 0));
-  }
+  GF_TRY(prepare_direct(step, preparation, c));
   return gf_weights_request(preparation->weights, &packing, filter->lasting, &c->packed);
 }
 
@@ -246,3 +269,48 @@ const gf_step_type gf_convolution_step = {
     .cycles = convolution_cycles,
     .compute = compute_convolution,
 };
+
+// ---- Filters that are computed ----
+
+static gf_status prepare_fed_convolution(gf_step *step, const gf_preparation *preparation) {
+  convolution *c;
+  GF_TRY(create_convolution(step, preparation, 1, &c));
+  return prepare_direct(step, preparation, c);
+}
+
+const gf_step_type gf_fed_convolution_step = {
+    .name = "conv",
+    .folds = GF_FOLDS_BIAS | GF_FOLDS_RESIDUAL | GF_FOLDS_ACTIVATION,
+    .prepare = prepare_fed_convolution,
+    .cycles = convolution_cycles,
+    .compute = compute_convolution,
+};
+
+// The output is dense, and its "rows" only say how the work may be cut.
+static void pack_filter(const gf_step *step, const gf_tile *tile) {
+  const gf_operand *filter = &step->inputs[0];
+  tile->simd->pack(
+      &(gf_pack_job){.from = tile->inputs[0].data,
+                     .row_stride = (size_t)filter->channels,
+                     .column_stride = 1,
+                     .to = tile->output.data,
+                     .depth = (size_t)filter->pixels,
+                     .columns = (size_t)filter->channels,
+                     .panel_columns = (size_t)gf_gemm_panel_columns(tile->simd, filter->channels),
+                     .first_row = (size_t)tile->rect.pixel,
+                     .end_row = (size_t)tile->rect.end_pixel});
+}
+
+static double packing_cycles(__attribute__((unused)) const gf_step *step, const gf_machine *machine,
+                             int64_t pixels, int64_t channels) {
+  return 3 * (double)pixels * (double)channels / (double)machine->simd->lanes;  // For each vector.
+}
+
+static gf_status prepare_packing(gf_step *step,
+                                 __attribute__((unused)) const gf_preparation *preparation) {
+  step->channel_granule = step->outputs[0].channels;
+  return GF_OK;
+}
+
+const gf_step_type gf_filter_packing_step = {
+    .name = "pack", .prepare = prepare_packing, .cycles = packing_cycles, .compute = pack_filter};

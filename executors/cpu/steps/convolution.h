@@ -1,4 +1,4 @@
-// Convolution with constant weights, which a dense layer is a case of.
+// Convolution, which a dense layer is a case of.
 #pragma once
 
 #include "executors/cpu/steps/step.h"
@@ -15,6 +15,11 @@ typedef struct GF_NAMED_FIELDS gf_filter {
 
 // Its state starts as a gf_filter. Its input's access is a window, unless it is pointwise.
 extern const gf_step_type gf_convolution_step;
+
+// The same, of one group, for a filter that is computed. It has no state. Its second input is the
+// output of a packing step, whose own input is the filter, as a matrix like gf_filter's. The packed
+// filter has as many rows, of whole vectors. The access to all three is anywhere.
+extern const gf_step_type gf_fed_convolution_step, gf_filter_packing_step;
 
 // Whether each output pixel reads just the input pixel of the same index.
 static inline bool gf_step_is_pointwise(const gf_step *step) {

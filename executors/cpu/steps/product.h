@@ -10,13 +10,13 @@ typedef struct GF_NAMED_FIELDS gf_product_axis {
   int64_t size, a, b, c;
 } gf_product_axis;
 
-// A's terms and C's columns have stride 1, as have B's terms or its columns. A and C are seen as
-// plain matrices if their access is the same pixels.
+// C's columns have stride 1, as have A's terms or its rows, and B's terms or its columns. A and C
+// are seen as plain matrices if their access is the same pixels.
 typedef struct GF_NAMED_FIELDS gf_product {
   gf_product_axis rows, columns, terms;
   gf_loop batches[GF_MAX_RANK];  // With the strides of A, B and C.
   int batch_rank;
-  int64_t panel_columns, block_columns;  // Set when it is prepared.
+  int64_t panel_columns, block_columns, block_depth;  // Set when it is prepared.
 } gf_product;
 
 // Its state is a gf_product.

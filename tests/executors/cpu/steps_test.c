@@ -142,6 +142,18 @@ TEST(a_depthwise_filter_may_be_computed) {
   }
 }
 
+TEST(a_filter_may_be_computed) {
+  for (int turn = 0; turn < 6; turn++) {
+    const int taps = 1 + turn % 3, inputs = turn % 2 ? 3 : 90, outputs = 5 + 19 * turn;
+    check("x w", "conv+bias+activation",
+          test_module(INPUT("x", "2,9,11,%d") INPUT(
+                          "w", "%d,%d,%d,%d") "k = Const() float[%d] random; f = Tanh(w);"
+                                              "c = Conv2D(x, f) strides=[1,%d,1,1] padding='SAME'; "
+                                              "b = BiasAdd(c, k); y = Relu(b)",
+                      inputs, taps, taps, inputs, outputs, outputs, 1 + turn / 3));
+  }
+}
+
 TEST(deep_products_go_in_blocks) {
   for (int rows = 1; rows < 20; rows += 6) {
     check_plan(
@@ -168,6 +180,9 @@ TEST(products_take_any_arrangement) {
       {"2,1,9,13", "3,13,21", "BatchMatMulV2(a, b)"},
       {"2,9,13", "2,21,13", "BatchMatMul(a, b) adj_y=true"},
       {"9,13", "13,1", "MatMul(a, b)"},
+      {"5,700", "700,300", "MatMul(a, b)"},
+      {"700,133", "700,21", "MatMul(a, b) transpose_a=true"},
+      {"2,13,2", "2,21,13", "BatchMatMul(a, b) adj_x=true adj_y=true"},
       {"1,13", "2,13,40", "BatchMatMulV2(a, b)"},
       {"2,7,3,10", "2,9,3,10", "Einsum(a, b) equation='aecd,abcd->acbe'"},
       {"2,3,9,7", "2,7,3,10", "Einsum(a, b) equation='acbe,aecd->abcd'"},
@@ -183,6 +198,13 @@ TEST(products_take_any_arrangement) {
           test_module(INPUT("a", "%s") "b = Const() float[%s] random; y = %s", cases[i][0],
                       cases[i][1], cases[i][2]));
   }
+}
+
+TEST(deep_products_of_computed_tensors_finish_their_sums_once) {
+  check("a b r", "product+bias+residual+activation",
+        test_module(INPUT("a", "7,1400") INPUT("b", "1400,37") INPUT(
+            "r", "7,37") "k = Const() float[37] random; m = MatMul(a, b); s = Mul(m, k);"
+                         "t = BiasAdd(s, k); u = AddV2(t, r); y = Relu(u)"));
 }
 
 TEST(products_of_few_rows_finish_their_sums) {
@@ -303,6 +325,8 @@ RUN_TESTS(cmocka_unit_test(functions_hold_over_the_whole_range_of_floats),
           cmocka_unit_test(narrow_groups_share_a_vector),
           cmocka_unit_test(deep_products_go_in_blocks),
           cmocka_unit_test(products_take_any_arrangement),
+          cmocka_unit_test(deep_products_of_computed_tensors_finish_their_sums_once),
+          cmocka_unit_test(a_filter_may_be_computed),
           cmocka_unit_test(products_of_few_rows_finish_their_sums),
           cmocka_unit_test(softmax_takes_narrow_rows),
           cmocka_unit_test(few_channels_run_on_along_the_row),
