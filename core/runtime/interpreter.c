@@ -72,6 +72,12 @@ static bool takes_handle(const gf_instruction *instruction, int slot) {
   return instruction->action == GF_DO_EVALUATE && argument->type == GF_RESOURCE;
 }
 
+// Nothing else, in this run or outside it, can see the tensor change.
+static bool can_overwrite(const gf_tensor *tensor) {
+  return tensor->owner && atomic_load(&tensor->owner->references) == 1 &&
+         gf_dtype_in(tensor->dtype, GF_PLAIN_TYPES);
+}
+
 static gf_status compute(activation *state, const gf_instruction *instruction) {
   gf_tensor *inputs = state->tensors, *outputs = inputs + instruction->node->input_count;
   for (int i = 0; i < instruction->node->input_count; i++) {
@@ -82,6 +88,9 @@ static gf_status compute(activation *state, const gf_instruction *instruction) {
     inputs[i] = state->inputs[i].tensor;
   }
   memset(outputs, 0, (size_t)instruction->output_count * sizeof *outputs);
+  if (gf_node_updates_input(instruction->node) && can_overwrite(inputs)) {
+    outputs[0] = gf_tensor_retain(inputs);
+  }
   gf_status status = instruction->program
                          ? call_executor(state->run, instruction->program, inputs, outputs)
                          : call_kernel(state->run, instruction, inputs, outputs);

@@ -127,7 +127,8 @@ static bool has_plain_tensors(const gf_facts *facts, const gf_node *node) {
 }
 
 // The host can plan a node whose shapes follow from its inputs' shapes and from values that are
-// `settled`: made of nothing but constants and shapes.
+// `settled`: made of nothing but constants and shapes. The interpreter keeps the nodes that it
+// can run in place.
 static gf_status select_plannable(const gf_context *context, gf_arena *arena, const gf_graph *graph,
                                   const gf_facts *facts, bool **selected) {
   bool *settled;
@@ -136,7 +137,8 @@ static gf_status select_plannable(const gf_context *context, gf_arena *arena, co
   for (gf_node_id i = 0; i < facts->order.count; i++) {
     const gf_node *node = graph->nodes[facts->order.ids[i]];
     bool plannable = !gf_node_has(node, GF_OP_RUNTIME | GF_OP_STATEFUL | GF_OP_DATA_DEPENDENT) &&
-                     context->evaluator->supports(node) && has_plain_tensors(facts, node);
+                     context->evaluator->supports(node) && has_plain_tensors(facts, node) &&
+                     !gf_node_updates_input(node);
     bool inputs_settled = true;
     for (int slot = 0; slot < node->input_count; slot++) {
       inputs_settled &= settled[node->inputs[slot].node];

@@ -30,3 +30,6 @@ typedef struct GF_NAMED_FIELDS gf_einsum_params {
 } gf_einsum_params;
 
 gf_status gf_infer_einsum(gf_inference *inference);
+
+// XlaDot and XlaDotV2, whose parameters are Einsum's too.
+gf_status gf_infer_general_dot(gf_inference *inference);

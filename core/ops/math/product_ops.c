@@ -72,6 +72,7 @@ static gf_status infer_cross(gf_inference *inference) {
 }
 
 #define ADJOINTS "adj_x=false adj_y=false"
+#define DIMENSIONS "dimension_numbers:string precision_config=''"
 #define TRANSPOSES "transpose_a=false transpose_b=false"
 
 static gf_op ops[] = {
@@ -84,6 +85,9 @@ static gf_op ops[] = {
     {"BatchMatMulV3", "x:Ta y:Tb", "output:Tout", ADJOINTS, infer_mixed_batch_matmul},
     {"Einsum", "inputs:N*T", "output:T", "equation:string", gf_infer_einsum,
      .types = GF_NUMBER_TYPES},
+    {"XlaDot", "lhs:T rhs:T", "output:T", DIMENSIONS, gf_infer_general_dot},
+    {"XlaDotV2", "lhs:LhsT rhs:RhsT", "output:preferred_element_type", DIMENSIONS,
+     gf_infer_general_dot},
     {"Cross", "a:T b:T", "product:T", "", infer_cross, .types = GF_REAL_TYPES},
 };
 

@@ -124,7 +124,7 @@ static gf_status produce_outputs(const gf_inference *inference, const gf_tensor 
       GF_TRY(gf_tensor_size_of(fact->dtype, &fact->shape, &bytes));
     } else if (gf_node_has(node, GF_OP_DATA_DEPENDENT)) {
       outputs[i] = (gf_tensor){.dtype = fact->dtype};
-    } else {
+    } else if (!gf_node_updates_input(node) || !outputs[i].data) {
       GF_TRY(gf_tensor_create_polled(inference->context, fact->dtype, &fact->shape, &outputs[i]));
     }
   }

@@ -38,7 +38,7 @@ static void label_matmul(const gf_lowering *lowering, const gf_node *node,
 }
 
 bool gf_label_product(const gf_lowering *lowering, const gf_node *node, gf_einsum_params *labels) {
-  if (gf_node_is(node, "Einsum")) {
+  if (gf_view_is(lowering->view, node, GF_EINSUM_OPS)) {
     *labels = *(const gf_einsum_params *)gf_lower_params(lowering, node);
   } else {
     label_matmul(lowering, node, labels);

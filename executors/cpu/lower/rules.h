@@ -19,7 +19,8 @@ gf_lowering_rule gf_dilated_convolution_rule;
 // volumes.c
 gf_lowering_rule gf_volume_convolution_rule, gf_volume_pool_rule;
 // products.c
-#define GF_MATRIX_PRODUCT_OPS "MatMul|BatchMatMul|BatchMatMulV2|BatchMatMulV3|Einsum"
+#define GF_EINSUM_OPS "Einsum|XlaDot|XlaDotV2"
+#define GF_MATRIX_PRODUCT_OPS "MatMul|BatchMatMul|BatchMatMulV2|BatchMatMulV3|" GF_EINSUM_OPS
 gf_lowering_rule gf_product_rule, gf_transposed_product_rule;
 // attention.c
 gf_lowering_rule gf_attention_rule;

@@ -77,6 +77,33 @@ static gf_status update_slice(const gf_kernel_call *call) {
   return gf_move_run(call->context, &move);
 }
 
+// XLA moves a slice that would stick out back inside.
+static gf_move move_of_dynamic_slice(const gf_tensor *part, const gf_tensor *whole,
+                                     const gf_tensor *starts) {
+  gf_slice_params slice = {.rank = whole->shape.rank};
+  for (int i = 0; i < slice.rank; i++) {
+    slice.size[i] = part->shape.dims[i];
+    slice.step[i] = 1;
+    slice.begin[i] =
+        GF_MIN(GF_MAX(gf_tensor_int(starts, i), 0), whole->shape.dims[i] - slice.size[i]);
+  }
+  return move_of_slice(&slice, part, whole);
+}
+
+static gf_status take_dynamic_slice(const gf_kernel_call *call) {
+  gf_move move = move_of_dynamic_slice(call->outputs, call->inputs, &call->inputs[1]);
+  return gf_move_run(call->context, &move);
+}
+
+static gf_status update_dynamic_slice(const gf_kernel_call *call) {
+  if (call->outputs->data != call->inputs->data) {
+    GF_TRY(gf_move_all(call->context, call->outputs, call->inputs));
+  }
+  gf_move move = move_of_dynamic_slice(&call->inputs[1], call->outputs, &call->inputs[2]);
+  gf_move_turn_round(&move);
+  return gf_move_run(call->context, &move);
+}
+
 static const gf_kernel rows[] = {
     {"Concat", concatenate},
     {"ConcatV2", concatenate},
@@ -87,6 +114,8 @@ static const gf_kernel rows[] = {
     {"Slice", take_slice},
     {"StridedSlice", take_slice},
     {"TensorStridedSliceUpdate", update_slice},
+    {"XlaDynamicSlice", take_dynamic_slice},
+    {"XlaDynamicUpdateSlice", update_dynamic_slice},
 };
 
 GF_KERNEL_FAMILY(slice, rows);

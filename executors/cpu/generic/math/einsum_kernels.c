@@ -105,6 +105,7 @@ static gf_status run_einsum(const gf_kernel_call *call) {
   return spread_result(call, &product, &target, (label_set[]){batch, rows, columns});
 }
 
-static const gf_kernel kernels[] = {{"Einsum", run_einsum, GF_NATIVE_NUMBERS}};
+static const gf_kernel kernels[] = {
+    {"Einsum", run_einsum, GF_NATIVE_NUMBERS}, {"XlaDot", run_einsum}, {"XlaDotV2", run_einsum}};
 
 GF_KERNEL_FAMILY(einsum, kernels);
