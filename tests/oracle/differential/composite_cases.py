@@ -87,7 +87,7 @@ def batch_norm_in_parts(_op: str, arguments: Arguments) -> Any:
 
 @generator("_FusedBatchNormEx", checks_inputs=False, outputs=3, stand_in=batch_norm_in_parts)
 def batch_norm(draw: Draw, _op: str) -> Arguments:
-    x = draw.tensor(draw.choice([np.float32, np.float16]), (2, 3, 4, 5))
+    x = draw.tensor(draw.choice([np.float32, np.float16]), (2, 4, 3, 8))
     layout = draw.choice(["NHWC", "NCHW"])
     vectors = ("scale", "offset", "mean", "variance")
     channels = x.shape[layout.index("C")]
