@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/base/strmap.h"
+#include "core/tensor/polled.h"
 
 // About as many cache misses as a core can have under way.
 enum { BATCH = 32 };
@@ -23,11 +24,16 @@ static gf_bytes row_at(const rows *source, int64_t index) {
                                       source->size};
 }
 
+// Of hashing, comparing or copying a key or a value.
+static int64_t work_of(gf_bytes row) {
+  return 2 + (int64_t)row.size / GF_BYTES_A_STEP;
+}
+
 // The strings of one row are stored as one, each after its length.
-static gf_status join_strings(gf_arena *arena, const gf_bytes *strings, int64_t count,
-                              gf_bytes *joined) {
+static gf_status join_strings(const gf_context *context, gf_arena *arena, const gf_bytes *strings,
+                              int64_t count, gf_bytes *joined) {
   size_t size = 0;
-  for (int64_t i = 0; i < count; i++) {
+  GF_POLLED_FOR(context, i, 0, count) {
     size += sizeof(size_t) + strings[i].size;
   }
   uint8_t *to = gf_arena_alloc(arena, size);
@@ -35,13 +41,14 @@ static gf_status join_strings(gf_arena *arena, const gf_bytes *strings, int64_t 
   *joined = (gf_bytes){to, size};
   for (int64_t i = 0; i < count; to += strings[i++].size) {
     to = mempcpy(to, &strings[i].size, sizeof(size_t));
-    gf_copy(to, strings[i].data, strings[i].size);
+    GF_TRY(gf_poll_after(context, 1));
+    GF_TRY(gf_copy_polled(context, to, strings[i].data, strings[i].size));
   }
   return GF_OK;
 }
 
-static gf_status open_rows(gf_arena *arena, const gf_tensor *tensor, int64_t count, int64_t width,
-                           rows *result) {
+static gf_status open_rows(const gf_context *context, gf_arena *arena, const gf_tensor *tensor,
+                           int64_t count, int64_t width, rows *result) {
   *result = (rows){.tensor = tensor,
                    .count = count,
                    .width = width,
@@ -51,42 +58,43 @@ static gf_status open_rows(gf_arena *arena, const gf_tensor *tensor, int64_t cou
     return GF_OK;
   }
   gf_bytes *joined;
-  GF_NEW(joined, arena, count);
-  for (int64_t i = 0; i < count; i++) {
-    GF_TRY(join_strings(arena, result->strings + i * width, width, &joined[i]));
+  GF_NEW_UNSET(joined, arena, count);
+  GF_POLLED_FOR(context, i, 0, count) {
+    GF_TRY(join_strings(context, arena, result->strings + i * width, width, &joined[i]));
   }
   result->strings = joined;
   return GF_OK;
 }
 
 // Strings then point into `row`.
-static inline void write_row(const gf_tensor *tensor, int64_t index, int64_t width, gf_bytes row) {
+static inline gf_status write_row(const gf_context *context, const gf_tensor *tensor, int64_t index,
+                                  int64_t width, gf_bytes row) {
   if (tensor->dtype != GF_STRING) {
     uint8_t *to = (uint8_t *)tensor->data + index * row.size;
-    if (row.size == sizeof(int64_t)) {
-      memcpy(to, row.data, sizeof(int64_t));  // The usual value, without a call.
-    } else {
-      gf_copy(to, row.data, row.size);
+    if (row.size != sizeof(int64_t)) {
+      return gf_copy_polled(context, to, row.data, row.size);
     }
-    return;
+    memcpy(to, row.data, sizeof(int64_t));  // The usual value, without a call.
+    return GF_OK;
   }
   gf_bytes *strings = (gf_bytes *)tensor->data + index * width;
   if (width == 1) {
     *strings = row;
-    return;
+    return GF_OK;
   }
-  for (int64_t i = 0; i < width; row.data += strings[i++].size) {
+  for (int64_t i = 0; i < width && GF_GOES_ON(context, 1); row.data += strings[i++].size) {
     memcpy(&strings[i].size, row.data, sizeof(size_t));
     strings[i].data = row.data += sizeof(size_t);
   }
+  return GF_OK;
 }
 
-static gf_status detach_strings(gf_budget *budget, gf_tensor *tensor) {
+static gf_status detach_strings(const gf_context *context, gf_tensor *tensor) {
   if (tensor->dtype != GF_STRING) {
     return GF_OK;
   }
   gf_tensor copy;
-  GF_TRY(gf_tensor_copy(budget, tensor, &copy));
+  GF_TRY(gf_tensor_copy_polled(context, tensor, &copy));
   gf_tensor_release(tensor);
   *tensor = copy;
   return GF_OK;
@@ -106,8 +114,8 @@ static gf_status check_type(const gf_tensor *tensor, gf_dtype expected, const ch
 }
 
 // Also gives the shape that these keys' values have.
-static gf_status open_keys(gf_arena *arena, const gf_table *table, const gf_tensor *keys,
-                           rows *result, gf_shape *value_shape) {
+static gf_status open_keys(const gf_context *context, gf_arena *arena, const gf_table *table,
+                           const gf_tensor *keys, rows *result, gf_shape *value_shape) {
   GF_TRY(check_type(keys, table->key_type, "keys"));
   const int64_t width = gf_shape_elements(&table->key_shape);
   GF_REQUIRE(table->key_shape.rank == 0 ||
@@ -118,14 +126,15 @@ static gf_status open_keys(gf_arena *arena, const gf_table *table, const gf_tens
   value_shape->rank -= table->key_shape.rank;
   const int64_t count = gf_shape_elements(value_shape);
   GF_TRY(append_shape(value_shape, &table->value_shape));
-  return open_rows(arena, keys, count, width, result);
+  return open_rows(context, arena, keys, count, width, result);
 }
 
-static gf_status open_reserved_keys(gf_arena *arena, const gf_table *table, gf_bytes reserved[2]) {
+static gf_status open_reserved_keys(const gf_context *context, gf_arena *arena,
+                                    const gf_table *table, gf_bytes reserved[2]) {
   for (int i = 0; i < 2 && table->reserved_keys[i]; i++) {
     rows key;
-    GF_TRY(
-        open_rows(arena, table->reserved_keys[i], 1, gf_shape_elements(&table->key_shape), &key));
+    GF_TRY(open_rows(context, arena, table->reserved_keys[i], 1,
+                     gf_shape_elements(&table->key_shape), &key));
     reserved[i] = row_at(&key, 0);
   }
   return GF_OK;
@@ -136,10 +145,12 @@ static bool is_reserved(const gf_table *table, const gf_bytes reserved[2], gf_by
          (table->reserved_keys[1] && gf_bytes_equal(key, reserved[1]));
 }
 
-static gf_status refuse_reserved_keys(gf_arena *arena, const gf_table *table, const rows *keys) {
+static gf_status refuse_reserved_keys(const gf_context *context, gf_arena *arena,
+                                      const gf_table *table, const rows *keys) {
   gf_bytes reserved[2] = {};
-  GF_TRY(open_reserved_keys(arena, table, reserved));
-  for (int64_t i = 0; table->reserved_keys[0] && i < keys->count; i++) {
+  GF_TRY(open_reserved_keys(context, arena, table, reserved));
+  GF_POLLED_FOR_ROWS(context, i, 0, table->reserved_keys[0] ? keys->count : 0,
+                     work_of(reserved[0])) {
     GF_REQUIRE(!is_reserved(table, reserved, row_at(keys, i)),
                "key number %" PRId64 " is the table's empty_key or deleted_key", i);
   }
@@ -174,11 +185,6 @@ static int start_batch(const gf_table *table, const rows *keys, int64_t first,
   return count;
 }
 
-static gf_status poll_batch(const gf_context *context, int64_t first) {
-  enum { KEYS_A_POLL = 32 * BATCH };
-  return first > 0 && first % KEYS_A_POLL == 0 ? gf_context_poll(context) : GF_OK;
-}
-
 bool gf_table_get(const gf_table *table, gf_bytes key, gf_bytes *value) {
   const gf_record *record = find_from(table, 0, key, gf_hash(0, key.data, key.size));
   *value = record ? gf_record_value(record) : (gf_bytes){};
@@ -190,32 +196,34 @@ gf_status gf_table_find(const gf_context *context, const gf_table *table, const 
   GF_SCRATCH(scratch, context);
   rows wanted, fallbacks;
   gf_shape shape;
-  GF_TRY(open_keys(&scratch, table, keys, &wanted, &shape));
-  GF_TRY(refuse_reserved_keys(&scratch, table, &wanted));
+  GF_TRY(open_keys(context, &scratch, table, keys, &wanted, &shape));
+  GF_TRY(refuse_reserved_keys(context, &scratch, table, &wanted));
   GF_TRY(check_type(defaults, table->value_type, "values"));
   const bool has_one_default = gf_shape_equal(&defaults->shape, &table->value_shape);
   GF_REQUIRE(has_one_default || gf_shape_equal(&defaults->shape, &shape),
              "the default has shape %s, but must have %s or %s", GF_SHAPE_TEXT(&defaults->shape),
              GF_SHAPE_TEXT(&table->value_shape), GF_SHAPE_TEXT(&shape));
   const int64_t width = gf_shape_elements(&table->value_shape);
-  GF_TRY(open_rows(&scratch, defaults, has_one_default ? 1 : wanted.count, width, &fallbacks));
-  GF_TRY(gf_tensor_create(context->budget, table->value_type, &shape, values));
+  GF_TRY(open_rows(context, &scratch, defaults, has_one_default ? 1 : wanted.count, width,
+                   &fallbacks));
+  GF_TRY(gf_tensor_create_polled(context, table->value_type, &shape, values));
   uint64_t hashes[BATCH];
   for (int64_t first = 0; first < wanted.count; first += BATCH) {
-    GF_TRY(poll_batch(context, first));
     for (int i = 0, count = start_batch(table, &wanted, first, hashes); i < count; i++) {
-      const gf_record *record = find_from(table, 0, row_at(&wanted, first + i), hashes[i]);
-      write_row(
-          values, first + i, width,
-          record ? gf_record_value(record) : row_at(&fallbacks, has_one_default ? 0 : first + i));
+      gf_bytes key = row_at(&wanted, first + i);
+      GF_TRY(gf_poll_after(context, work_of(key)));
+      const gf_record *record = find_from(table, 0, key, hashes[i]);
+      GF_TRY(write_row(
+          context, values, first + i, width,
+          record ? gf_record_value(record) : row_at(&fallbacks, has_one_default ? 0 : first + i)));
     }
   }
-  return detach_strings(context->budget, values);
+  return detach_strings(context, values);
 }
 
-static gf_status add_sizes(const rows *source, size_t *bytes) {
+static gf_status add_sizes(const gf_context *context, const rows *source, size_t *bytes) {
   size_t largest = source->size;
-  for (int64_t i = 0; i < source->count; i++) {
+  GF_POLLED_FOR(context, i, 0, source->count) {
     largest = GF_MAX(largest, row_at(source, i).size);
     *bytes += row_at(source, i).size;
   }
@@ -236,20 +244,21 @@ static gf_status conflict(const rows *keys, int64_t index) {
 }
 
 // A dense table is saved as two matrices, with a row for each bucket.
-static gf_status open_entries(gf_arena *arena, const gf_table *table, const gf_tensor *keys,
-                              const gf_tensor *values, gf_insertion insertion, rows *key_rows,
-                              rows *value_rows) {
+static gf_status open_entries(const gf_context *context, gf_arena *arena, const gf_table *table,
+                              const gf_tensor *keys, const gf_tensor *values,
+                              gf_insertion insertion, rows *key_rows, rows *value_rows) {
   gf_shape shape;
   const int64_t width = gf_shape_elements(&table->value_shape);
-  GF_TRY(open_keys(arena, table, keys, key_rows, &shape));
+  GF_TRY(open_keys(context, arena, table, keys, key_rows, &shape));
   GF_TRY(check_type(values, table->value_type, "values"));
   GF_REQUIRE(insertion == GF_IMPORT_BUCKETS
                  ? gf_tensor_elements(values) == gf_shape_elements(&shape)
                  : gf_shape_equal(&values->shape, &shape),
              "keys of shape %s need values of shape %s, not %s", GF_SHAPE_TEXT(&keys->shape),
              GF_SHAPE_TEXT(&shape), GF_SHAPE_TEXT(&values->shape));
-  GF_TRY(insertion == GF_IMPORT_BUCKETS ? GF_OK : refuse_reserved_keys(arena, table, key_rows));
-  return open_rows(arena, values, key_rows->count, width, value_rows);
+  GF_TRY(insertion == GF_IMPORT_BUCKETS ? GF_OK
+                                        : refuse_reserved_keys(context, arena, table, key_rows));
+  return open_rows(context, arena, values, key_rows->count, width, value_rows);
 }
 
 gf_status gf_table_insert(const gf_context *context, const gf_table *table, const gf_tensor *keys,
@@ -259,16 +268,16 @@ gf_status gf_table_insert(const gf_context *context, const gf_table *table, cons
   gf_bytes reserved[2] = {};
   gf_table_layer *layer = table->layers[0];
   size_t bytes = 0;
-  GF_TRY(open_entries(&scratch, table, keys, values, insertion, &key_rows, &value_rows));
-  GF_TRY(open_reserved_keys(&scratch, table, reserved));
-  GF_TRY(add_sizes(&key_rows, &bytes));
-  GF_TRY(add_sizes(&value_rows, &bytes));
+  GF_TRY(open_entries(context, &scratch, table, keys, values, insertion, &key_rows, &value_rows));
+  GF_TRY(open_reserved_keys(context, &scratch, table, reserved));
+  GF_TRY(add_sizes(context, &key_rows, &bytes));
+  GF_TRY(add_sizes(context, &value_rows, &bytes));
   GF_TRY(gf_table_layer_reserve(context, layer, (size_t)key_rows.count, bytes));
   uint64_t hashes[BATCH];
   for (int64_t first = 0; first < key_rows.count; first += BATCH) {
-    GF_TRY(poll_batch(context, first));
     for (int i = 0, count = start_batch(table, &key_rows, first, hashes); i < count; i++) {
       gf_bytes key = row_at(&key_rows, first + i), value = row_at(&value_rows, first + i);
+      GF_TRY(gf_poll_after(context, work_of(key) + work_of(value)));
       if (is_reserved(table, reserved, key)) {
         continue;
       }
@@ -295,15 +304,15 @@ gf_status gf_table_remove(const gf_context *context, const gf_table *table, cons
   GF_SCRATCH(scratch, context);
   rows unwanted;
   size_t bytes = 0;
-  GF_TRY(open_keys(&scratch, table, keys, &unwanted, &(gf_shape){}));
-  GF_TRY(refuse_reserved_keys(&scratch, table, &unwanted));
-  GF_TRY(add_sizes(&unwanted, &bytes));
+  GF_TRY(open_keys(context, &scratch, table, keys, &unwanted, &(gf_shape){}));
+  GF_TRY(refuse_reserved_keys(context, &scratch, table, &unwanted));
+  GF_TRY(add_sizes(context, &unwanted, &bytes));
   GF_TRY(gf_table_layer_reserve(context, table->layers[0], (size_t)unwanted.count, bytes));
   uint64_t hashes[BATCH];
   for (int64_t first = 0; first < unwanted.count; first += BATCH) {
-    GF_TRY(poll_batch(context, first));
     for (int i = 0, count = start_batch(table, &unwanted, first, hashes); i < count; i++) {
       gf_bytes key = row_at(&unwanted, first + i);
+      GF_TRY(gf_poll_after(context, work_of(key)));
       if (find_from(table, 0, key, hashes[i])) {
         table->layers[0]->added--;
         remove_from(table, 0, key, hashes[i]);
@@ -335,34 +344,34 @@ int64_t gf_table_size(const gf_table *table) {
   return size;
 }
 
-static gf_status create_rows(gf_budget *budget, gf_dtype dtype, int64_t count,
+static gf_status create_rows(const gf_context *context, gf_dtype dtype, int64_t count,
                              const gf_shape *row_shape, gf_tensor *tensor) {
   gf_shape shape = GF_SHAPE(count);
   GF_TRY(append_shape(&shape, row_shape));
-  return gf_tensor_create(budget, dtype, &shape, tensor);
+  return gf_tensor_create_polled(context, dtype, &shape, tensor);
 }
 
 gf_status gf_table_export(const gf_context *context, const gf_table *table, gf_tensor *keys,
                           gf_tensor *values) {
   const int64_t size = gf_table_size(table), key_width = gf_shape_elements(&table->key_shape),
                 value_width = gf_shape_elements(&table->value_shape);
-  GF_TRY(create_rows(context->budget, table->key_type, size, &table->key_shape, keys));
-  GF_TRY(create_rows(context->budget, table->value_type, size, &table->value_shape, values));
-  int64_t row = 0, turn = 0;
+  GF_TRY(create_rows(context, table->key_type, size, &table->key_shape, keys));
+  GF_TRY(create_rows(context, table->value_type, size, &table->value_shape, values));
+  int64_t row = 0;
   for (int i = last_layer(table); i >= 0; i--) {
     for (const gf_record *record = NULL;
          table->layers[i] && row < size &&
          (record = gf_table_layer_next(table->layers[i], record));) {
-      GF_TRY(gf_context_poll_every(context, turn++));
       gf_bytes key = gf_record_key(record);
+      GF_TRY(gf_poll_after(context, work_of(key)));
       if (find_from(table, 0, key, gf_hash(0, key.data, key.size)) == record) {
-        write_row(keys, row, key_width, key);
-        write_row(values, row++, value_width, gf_record_value(record));
+        GF_TRY(write_row(context, keys, row, key_width, key));
+        GF_TRY(write_row(context, values, row++, value_width, gf_record_value(record)));
       }
     }
   }
-  GF_TRY(detach_strings(context->budget, keys));
-  return detach_strings(context->budget, values);
+  GF_TRY(detach_strings(context, keys));
+  return detach_strings(context, values);
 }
 
 gf_status gf_table_prepare_commit(const gf_context *context, const gf_table *table) {
@@ -387,7 +396,7 @@ void gf_table_commit(const gf_table *table) {
     uint64_t hash = gf_hash(0, key.data, key.size);
     if (record->state == GF_RECORD_PRESENT) {
       gf_table_layer_put(layer, key, hash, gf_record_value(record), GF_RECORD_PRESENT);
-    } else {
+    } else if (record->state == GF_RECORD_REMOVED) {
       remove_from(table, 1, key, hash);
     }
   }

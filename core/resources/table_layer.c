@@ -2,6 +2,7 @@
 
 #include <stdalign.h>
 
+#include "core/base/polling.h"
 #include "core/base/strmap.h"
 
 // A slot is zero if empty. Its low bits are one more than its record's offset, in units of the
@@ -89,13 +90,10 @@ void gf_table_layer_prefetch(const gf_table_layer *layer, const uint64_t *hashes
 }
 
 const gf_record *gf_table_layer_next(const gf_table_layer *layer, const gf_record *record) {
-  do {
-    size_t at = record ? (size_t)((const uint8_t *)record - layer->records) +
-                             record_size(record->key_size, record->value_size)
-                       : 0;
-    record = at < layer->size ? (const gf_record *)(layer->records + at) : NULL;
-  } while (record && record->state == GF_RECORD_STALE);
-  return record;
+  size_t at = record ? (size_t)((const uint8_t *)record - layer->records) +
+                           record_size(record->key_size, record->value_size)
+                     : 0;
+  return at < layer->size ? (const gf_record *)(layer->records + at) : NULL;
 }
 
 // Moves the records that are not stale into new storage, with as much room again to spare.
@@ -103,8 +101,11 @@ static gf_status rebuild(const gf_context *context, gf_table_layer *layer, size_
                          size_t bytes) {
   GF_CLEANUP(gf_table_layer_free) gf_table_layer other = {.budget = layer->budget};
   for (const gf_record *record = NULL; (record = gf_table_layer_next(layer, record));) {
-    bytes += 2 * record_size(record->key_size, record->value_size);
-    count++;
+    if (record->state != GF_RECORD_STALE) {
+      bytes += 2 * record_size(record->key_size, record->value_size);
+      count++;
+    }
+    GF_TRY(gf_poll_after(context, 1));
   }
   other = (gf_table_layer){.budget = layer->budget,
                            .slot_count = FEWEST_SLOTS,
@@ -114,13 +115,17 @@ static gf_status rebuild(const gf_context *context, gf_table_layer *layer, size_
   while (other.slot_count / 2 < count) {
     other.slot_count *= 2;
   }
-  GF_TRY_ALLOC(other.slots = gf_alloc_zeroed(layer->budget, other.slot_count, sizeof(uint64_t)));
+  GF_TRY_ALLOC(other.slots = gf_alloc(layer->budget, other.slot_count * sizeof(uint64_t)));
+  GF_TRY(gf_set_polled(context, other.slots, 0, other.slot_count * sizeof(uint64_t)));
   GF_TRY_ALLOC(other.records = gf_alloc(layer->budget, bytes));
   for (const gf_record *record = NULL; (record = gf_table_layer_next(layer, record));) {
-    GF_TRY(gf_context_poll_every(context, (int64_t)other.used_slots));
-    gf_bytes key = gf_record_key(record);
-    gf_table_layer_put(&other, key, gf_hash(0, key.data, key.size), gf_record_value(record),
-                       record->state);
+    GF_TRY(gf_poll_after(
+        context, (int64_t)record_size(record->key_size, record->value_size) / GF_BYTES_A_STEP));
+    if (record->state != GF_RECORD_STALE) {
+      gf_bytes key = gf_record_key(record);
+      gf_table_layer_put(&other, key, gf_hash(0, key.data, key.size), gf_record_value(record),
+                         record->state);
+    }
   }
   gf_table_layer old = *layer;
   *layer = other;

@@ -50,7 +50,7 @@ void gf_table_layer_put(gf_table_layer *layer, gf_bytes key, uint64_t hash, gf_b
 // Starts loading what finding these keys will read, so that their cache misses overlap.
 void gf_table_layer_prefetch(const gf_table_layer *layer, const uint64_t *hashes, int count);
 
-// The next record that is not stale, or the first if `record` is null. Null past the last.
+// The next record, stale or not, or the first if `record` is null. Null past the last.
 const gf_record *gf_table_layer_next(const gf_table_layer *layer, const gf_record *record);
 
 static inline gf_bytes gf_record_key(const gf_record *record) {

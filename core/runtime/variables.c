@@ -114,7 +114,7 @@ static gf_status update_row(const gf_context *context, const gf_node *node, cons
   }
   const size_t size = gf_tensor_bytes(update);
   for (size_t at = 0; at < gf_tensor_bytes(row); at += size) {
-    memcpy((char *)row->data + at, update->data, size);
+    GF_TRY(gf_copy_polled(context, (char *)row->data + at, update->data, size));
   }
   return gf_context_poll(context);
 }

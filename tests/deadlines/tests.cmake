@@ -10,7 +10,8 @@ if(GRAPHFUSE_SANITIZE)
 endif()
 
 file(GLOB_RECURSE counted CONFIGURE_DEPENDS
-     ${root}/executors/cpu/generic/*.c ${root}/core/ops/*.c ${root}/core/runtime/*.c)
+     ${root}/executors/cpu/generic/*.c ${root}/core/ops/*.c ${root}/core/runtime/*.c
+     ${root}/core/resources/table*.c)
 add_library(graphfuse_counted OBJECT EXCLUDE_FROM_ALL ${counted}
             ${root}/core/base/strmap.c ${root}/core/tensor/tensor.c ${root}/core/integer/program/ranges.c)
 target_compile_definitions(graphfuse_counted PRIVATE GF_PLAIN_LOOPS)
