@@ -1,9 +1,9 @@
 // Transposed convolutions, as plain ones.
 //
 // Result position stride * j + phase - before takes taps phase, phase + stride... from source
-// positions j, j - 1... So a convolution of stride one computes, as its channels, all phases that
-// have the same number of taps. Padding the others' taps with zeros would waste work, and spread
-// any NaN or infinity that those zeros met.
+// positions j, j - 1... So a convolution of stride one computes, as its channels, phases that have
+// the same number of taps. Padding the others' taps with zeros would waste work, and spread any NaN
+// or infinity that those zeros met.
 #include "executors/cpu/generic/finite.h"
 #include "executors/cpu/lower/rules.h"
 #include "executors/cpu/lower/windows.h"
@@ -11,42 +11,59 @@
 
 enum { MOST_PHASES = 64 };
 
-static gf_phase_axis phase_axis_of(const gf_window_axis *axis) {
-  const int64_t cropped = axis->before % axis->stride;
-  return (gf_phase_axis){.outputs = axis->input,
-                         .grid = gf_ceil_div(axis->input + cropped, axis->stride),
-                         .stride = axis->stride,
-                         .cropped = cropped,
-                         .long_phases = (axis->size - 1) % axis->stride + 1};
-}
-
 typedef struct GF_NAMED_FIELDS phase_groups {
   gf_interleaving interleaving;
+  int64_t periods[GF_WINDOW_AXES];  // Taps this far apart belong to the same phase.
   int count;
   // Of each input of the interleaving; the filters lie one after another.
-  gf_conv_params convolutions[GF_PHASE_GROUPS];
-  int64_t filter_starts[GF_PHASE_GROUPS + 1];
+  gf_conv_params convolutions[GF_MAX_TILED_INPUTS];
+  int64_t filter_starts[GF_MAX_TILED_INPUTS + 1];
 } phase_groups;
 
-// It has no weights if the group has no phases or no taps.
-static gf_conv_params group_convolution(const gf_conv_params *transposed, const gf_phase_axis *axes,
-                                        int group) {
+// Along z each phase is a set, so that a row of output takes only rows of its own plane. Along y
+// and x, those with one tap more than the others are a set. If that would leave too few channels to
+// fill vectors, each tap along x is a phase of its own, and the interleaving adds them up.
+static void split_axis(const gf_window *window, int i, phase_groups *groups) {
+  enum { FEW_CHANNELS = 16 };
+  const gf_window_axis *axis = &window->axes[i];
+  const int64_t longer = (axis->size - 1) % axis->stride + 1;
+  const int64_t cropped = axis->before % axis->stride;
+  gf_phase_axis *phases = &groups->interleaving.axes[i];
+  *phases = (gf_phase_axis){.outputs = axis->input,
+                            .grid = gf_ceil_div(axis->input + cropped, axis->stride),
+                            .stride = axis->stride,
+                            .cropped = cropped,
+                            .first_set = i == 0 ? 1 : longer,
+                            .later_sets = i == 0 ? 1 : axis->stride - longer};
+  groups->periods[i] = axis->stride;
+  if (i == 2 && axis->size > axis->stride && longer < axis->stride &&
+      window->channels <= FEW_CHANNELS) {
+    phases->grid = axis->output;
+    phases->cropped = axis->before;
+    phases->first_set = groups->periods[i] = axis->size;
+  }
+}
+
+// For the group whose first phases are these. It has no weights if they have no taps.
+static gf_conv_params group_convolution(const gf_conv_params *transposed,
+                                        const phase_groups *groups, const int64_t *firsts) {
   gf_conv_params plain = {
       .window = transposed->window, .out_channels = transposed->window.channels, .groups = 1};
   plain.window.channels = transposed->out_channels;
   for (int i = 0; i < GF_WINDOW_AXES; i++) {
     const gf_window_axis *axis = &transposed->window.axes[i];
-    const int64_t taps = gf_ceil_div(axis->size, axis->stride) - (group >> i & 1);
-    const int64_t before = taps - 1 - axis->before / axis->stride;
+    const gf_phase_axis *phases = &groups->interleaving.axes[i];
+    const int64_t taps = gf_ceil_div(GF_MAX(axis->size - firsts[i], 0), groups->periods[i]);
+    const int64_t before = taps - 1 - (axis->before - phases->cropped) / axis->stride;
     plain.window.axes[i] =
         (gf_window_axis){.input = axis->output,
-                         .output = axes[i].grid,
+                         .output = phases->grid,
                          .size = taps,
                          .stride = 1,
                          .dilation = 1,
                          .before = before,
-                         .after = GF_MAX(axes[i].grid + taps - 1 - before - axis->output, 0)};
-    plain.out_channels *= gf_group_phases(axes, group, i);
+                         .after = GF_MAX(phases->grid + taps - 1 - before - axis->output, 0)};
+    plain.out_channels *= firsts[i] ? phases->later_sets : phases->first_set;
   }
   return plain;
 }
@@ -58,37 +75,55 @@ static bool suits_steps(const gf_conv_params *plain) {
          gf_volume_as_planes(plain, &planes);
 }
 
+// False if the steps cannot take it.
+static bool add_group(const gf_conv_params *transposed, const int64_t *firsts, phase_groups *groups,
+                      int *input) {
+  const gf_conv_params plain = group_convolution(transposed, groups, firsts);
+  const int64_t weights =
+      gf_window_taps(&plain.window) * plain.window.channels * plain.out_channels;
+  if (weights == 0) {
+    return true;
+  }
+  if (groups->count == GF_MAX_TILED_INPUTS || !suits_steps(&plain)) {
+    return false;
+  }
+  *input = groups->count++;
+  groups->convolutions[*input] = plain;
+  groups->filter_starts[*input + 1] = groups->filter_starts[*input] + weights;
+  return true;
+}
+
 // False if the steps cannot take them.
 static bool group_phases(const gf_conv_params *transposed, phase_groups *groups) {
   const gf_window *window = &transposed->window;
   gf_window plane = *window;
   plane.rank = 2;
-  if (transposed->groups > 1 || !gf_is_plain_window(&plane)) {
+  if (transposed->groups > 1 || !gf_is_plain_window(&plane) ||
+      window->depth.stride > GF_MOST_SETS) {
     return false;
   }
   *groups = (phase_groups){};
   int64_t phases = 1;
   for (int i = 0; i < GF_WINDOW_AXES; i++) {
-    phases = gf_saturating_mul(phases, window->axes[i].stride);
+    phases *= window->axes[i].stride;
     if (phases > MOST_PHASES || window->axes[i].dilation > 1) {
       return false;
     }
-    groups->interleaving.axes[i] = phase_axis_of(&window->axes[i]);
+    split_axis(window, i, groups);
   }
-  for (int group = 0; group < GF_PHASE_GROUPS; group++) {
-    const gf_conv_params plain = group_convolution(transposed, groups->interleaving.axes, group);
-    const int64_t weights =
-        gf_window_taps(&plain.window) * plain.window.channels * plain.out_channels;
-    groups->interleaving.inputs[group] = weights ? groups->count : GF_NO_TAPS;
-    if (weights) {
-      if (!suits_steps(&plain)) {
-        return false;
+  const gf_phase_axis *axes = groups->interleaving.axes;
+  bool suits = true;
+  for (int64_t z = 0; z < window->depth.stride; z++) {
+    for (int y = 0; y < 2; y++) {
+      for (int x = 0; x < 2; x++) {
+        const int64_t firsts[] = {z, y * axes[1].first_set, x * axes[2].first_set};
+        int *input = &groups->interleaving.inputs[z][y][x];
+        *input = GF_NO_TAPS;
+        suits &= add_group(transposed, firsts, groups, input);
       }
-      groups->convolutions[groups->count++] = plain;
-      groups->filter_starts[groups->count] = groups->filter_starts[groups->count - 1] + weights;
     }
   }
-  return true;
+  return suits;
 }
 
 // From [tap][result channel][source channel]
@@ -100,29 +135,24 @@ static gf_status arrange_filter(const gf_context *context, const gf_conv_params 
   const int64_t sources = transposed->out_channels;
   phase_groups groups;
   group_phases(transposed, &groups);
-  const gf_phase_axis *axes = groups.interleaving.axes;
   for (int64_t tap = 0; tap < gf_window_taps(window); tap++) {
     const int64_t at[] = {tap / window->width.size / window->height.size,
                           tap / window->width.size % window->height.size, tap % window->width.size};
-    int group = 0;
-    int64_t phase = 0;
+    gf_phase_place phase = {0};
     for (int i = 0; i < GF_WINDOW_AXES; i++) {
-      const bool is_short = at[i] % axes[i].stride >= axes[i].long_phases;
-      group |= is_short << i;
-      phase = phase * gf_group_phases(axes, group, i) + at[i] % axes[i].stride -
-              (is_short ? axes[i].long_phases : 0);
+      gf_place_phase(groups.interleaving.axes, i, at[i] % groups.periods[i], &phase);
     }
-    const int input = groups.interleaving.inputs[group];
+    const int input = gf_input_at(&groups.interleaving, &phase);
     const gf_conv_params *plain = &groups.convolutions[input];
     int64_t place = 0;
     for (int turn = 1; turn <= GF_WINDOW_AXES; turn++) {  // The plane comes last.
       const int i = turn % GF_WINDOW_AXES;
-      place = (place + 1) * plain->window.axes[i].size - 1 - at[i] / axes[i].stride;
+      place = (place + 1) * plain->window.axes[i].size - 1 - at[i] / groups.periods[i];
     }
     gf_move move = {.width = sizeof(float),
                     .to = arranged + groups.filter_starts[input],
                     .from = (void *)filter,
-                    .to_offset = place * sources * plain->out_channels + phase * results,
+                    .to_offset = place * sources * plain->out_channels + phase.phase * results,
                     .from_offset = tap * results * sources};
     gf_move_along(&move, sources, plain->out_channels, 1);
     gf_move_along(&move, results, 1, sources);
@@ -135,7 +165,8 @@ static int64_t grid_pixels(const gf_window *window) {
   return window->batch * window->depth.output * window->height.output * window->width.output;
 }
 
-// Groups that differ only along y and x read the same stack of planes.
+// Groups with the same number of taps along z, of which there are two, read the same stack of
+// planes.
 static gf_status lower_groups(gf_lowering *lowering, const gf_node *node,
                               const phase_groups *groups, gf_filter filter, gf_value *source,
                               gf_value *const *results) {
@@ -161,7 +192,7 @@ static gf_status lower_groups(gf_lowering *lowering, const gf_node *node,
 static gf_status lower_interleaved(gf_lowering *lowering, const gf_node *node,
                                    const phase_groups *groups, gf_filter filter, gf_value *source) {
   const int64_t pixels = grid_pixels(&groups->convolutions[0].window);
-  gf_value *phases[GF_PHASE_GROUPS];
+  gf_value *phases[GF_MAX_TILED_INPUTS];
   for (int i = 0; i < groups->count; i++) {
     GF_TRY(gf_value_create(lowering->arena, GF_FLOAT,
                            &GF_SHAPE(pixels, groups->convolutions[i].out_channels), &phases[i]));

@@ -59,8 +59,8 @@ static int64_t exact_share(const gf_stage *stage, const gf_step *step, int input
     own = stage->pixels.period % stage->pixels.granule ? OVERLAPS : stage->pixels.granule;
   }
   const gf_window_axis *y = &step->y;
-  const bool disjoint = y->size == y->stride && y->dilation == 1 && y->before == 0 &&
-                        y->input == y->output * y->stride;
+  const bool disjoint = !step->type->needed_pixels && y->size == y->stride && y->dilation == 1 &&
+                        y->before == 0 && y->input == y->output * y->stride;
   return disjoint && own % step->x.output == 0 ? own / step->x.output * y->stride * step->x.input
                                                : OVERLAPS;
 }

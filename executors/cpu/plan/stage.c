@@ -30,8 +30,7 @@ static void widen_to_cuts(const gf_cuts *cuts, gf_rect *rect) {
 // The first pixel of the input row at `offset` rows from the top of an output pixel's window.
 static int64_t row_under(const gf_step *step, int64_t pixel, int64_t offset) {
   const int64_t row = pixel / step->x.output;
-  const int64_t top = row % step->y.output * step->y.stride - step->y.before;
-  const int64_t in = (step->upsampling ? top / step->upsampling : top) + offset;
+  const int64_t in = row % step->y.output * step->y.stride - step->y.before + offset;
   return (row / step->y.output * step->y.input + GF_MIN(GF_MAX(in, 0), step->y.input)) *
          step->x.input;
 }
@@ -47,7 +46,9 @@ static void demand_inputs(const gf_member *member, const gf_rect *rect, gf_rect 
       continue;
     }
     gf_rect need = *rect;
-    if (step->inputs[i].access == GF_ACCESS_WINDOW) {
+    if (step->type->needed_pixels) {
+      step->type->needed_pixels(step, i, &need);
+    } else if (step->inputs[i].access == GF_ACCESS_WINDOW) {
       need.pixel = row_under(step, rect->pixel, 0);
       need.end_pixel =
           row_under(step, rect->end_pixel - 1, (step->y.size - 1) * step->y.dilation + 1);

@@ -147,6 +147,10 @@ typedef struct GF_NAMED_FIELDS gf_step_type {
   // Optional, once neighbours are merged: chooses an algorithm (it may change the type), asks for
   // packed weights, and sets the step's granules, scratch and weight size.
   gf_status (*prepare)(gf_step *step, const gf_preparation *preparation);
+  // Optional, for inputs whose access is a window that `y` and `x` cannot describe. Changes the
+  // pixels of a rectangle from the output's to those that it needs of that input, which may be
+  // none.
+  void (*needed_pixels)(const gf_step *step, int input, gf_rect *rect);
   // Tiled steps. The cycles for a rectangle of that size, if all that it reads is in cache.
   double (*cycles)(const gf_step *step, const gf_machine *machine, int64_t pixels,
                    int64_t channels);
@@ -169,7 +173,6 @@ struct GF_NAMED_FIELDS gf_step {
   gf_operand *inputs, *outputs;  // There is room for two more inputs. A tiled step has one output.
   int input_count, output_count;
   gf_window_axis y, x;  // If an input's access is a window.
-  int64_t upsampling;   // That many rows of output in turn have the same window. Zero means one.
   gf_step_epilogue epilogue;
   void *state;  // The type's own.
   int64_t macs;

@@ -20,7 +20,7 @@ static int between(uint64_t *seed, int least, int most) {
 
 TEST(transposed_convolutions_run_as_phases) {
   uint64_t seed = 1;
-  for (int turn = 0; turn < 60; turn++) {
+  for (int turn = 0; turn < 120; turn++) {
     const bool same = turn % 2;
     int taps[2], strides[2], sizes[2], sources[2];
     for (int i = 0; i < 2; i++) {
@@ -156,7 +156,7 @@ TEST(transposed_volumes_run_as_phases) {
     int taps[3], strides[3], sizes[3], sources[3];
     for (int i = 0; i < 3; i++) {
       strides[i] = between(&seed, 1, 2);
-      taps[i] = between(&seed, strides[i], 4);
+      taps[i] = between(&seed, 1, 5);
       sizes[i] = between(&seed, 1, 9) + (same ? 0 : taps[i] - 1);
       sources[i] = (sizes[i] - (same ? 1 : taps[i])) / strides[i] + 1;
     }
