@@ -2,7 +2,6 @@
 
 #include "core/runtime/plan_cache.h"
 #include "executors/cpu/generic/dispatch.h"
-#include "executors/cpu/int8/executor.h"
 #include "executors/cpu/plan/run.h"
 
 // Plans are bounded by their bytes. This only keeps the search among tiny ones short.
@@ -11,8 +10,14 @@ enum { KEPT_PLANS = 1024 };
 typedef struct GF_NAMED_FIELDS cpu_executor {
   gf_executor base;
   gf_machine machine;
-  gf_i8_executor integers;
+  typeof(gf_quant_lower) *lower_to_integers;  // Null in the host itself.
 } cpu_executor;
+
+// The host, and its specialist for graphs that are marked with FakeQuant nodes. That takes the same
+// nodes as the Hexagon executor and runs the same integer program, so the two agree bit for bit.
+typedef struct GF_NAMED_FIELDS cpu_executors {
+  cpu_executor host, integers;
+} cpu_executors;
 
 typedef struct GF_NAMED_FIELDS cpu_program {
   gf_arena arena;
@@ -37,6 +42,24 @@ static gf_status assess(__attribute__((unused)) const gf_executor *executor,
                        (node->def && gf_cpu_evaluator.supports(node));
     verdicts[node->id] = (gf_verdict){
         .takes = takes, .reason = takes ? NULL : "there is no kernel for this op and its types"};
+  }
+  return GF_OK;
+}
+
+// Without a product there is nothing to gain, and floats follow TensorFlow more closely.
+static gf_status assess_integers(__attribute__((unused)) const gf_executor *executor,
+                                 const gf_context *context, gf_arena *arena, const gf_graph *graph,
+                                 const gf_interface *interface, const gf_facts *facts,
+                                 gf_verdict *verdicts) {
+  GF_TRY(gf_quant_assess(context, arena, graph, interface, facts, verdicts));
+  bool has_product = false;
+  GF_FOR_EACH_NODE(node, graph) {
+    has_product |= verdicts[node->id].takes && facts->nodes[node->id].macs > 0;
+  }
+  GF_FOR_EACH_NODE(node, graph) {
+    gf_verdict *verdict = &verdicts[node->id];
+    verdict->gain = verdict->takes ? 1 + (double)facts->nodes[node->id].macs : 0;
+    *verdict = has_product ? *verdict : (gf_verdict){.reason = "no product is quantized"};
   }
   return GF_OK;
 }
@@ -80,6 +103,7 @@ static gf_status prepare(gf_executor *executor, __attribute__((unused)) const gf
                                      .machine = ((cpu_executor *)executor)->machine,
                                      .precision = source->precision},
                            .workspaces = GF_WORKSPACES(source->budget)};
+  program->parts.lower_to_integers = ((cpu_executor *)executor)->lower_to_integers;
   program->parts.runs_once = source->runs_once;
   gf_status status = open_program(source, program);
   if (status) {
@@ -113,14 +137,29 @@ static const gf_executor_type cpu_type = {
     .destroy = destroy,
 };
 
+static const gf_executor_type integers_type = {
+    .verbatim = true,
+    .concerns = gf_quant_has_marks,
+    .describe = describe,
+    .assess = assess_integers,
+    .prepare = prepare,
+    .run = run,
+    .release = release,
+};
+
 gf_status gf_cpu_executor_create_for(const gf_machine *machine, gf_executor **executor) {
-  cpu_executor *created = gf_alloc(NULL, sizeof *created);
+  cpu_executors *created = gf_alloc(NULL, sizeof *created);
   GF_TRY_ALLOC(created);
-  *created = (cpu_executor){.base = {.type = &cpu_type, .name = "cpu", .version = "1"},
-                            .machine = *machine};
-  created->integers = gf_i8_executor_make(machine->simd->name);
-  created->base.integer_executor = &created->integers.base;
-  *executor = &created->base;
+  created->integers =
+      (cpu_executor){.base = {.type = &integers_type, .name = "cpu:int8", .version = "1"},
+                     .machine = *machine,
+                     .lower_to_integers = gf_quant_lower};
+  created->host = (cpu_executor){.base = {.type = &cpu_type,
+                                          .name = "cpu",
+                                          .version = "1",
+                                          .integer_executor = &created->integers.base},
+                                 .machine = *machine};
+  *executor = &created->host.base;
   return GF_OK;
 }
 

@@ -4,39 +4,66 @@
 #include <strings.h>
 #include <unistd.h>
 
-extern const gf_microkernels gf_microkernels_avx512, gf_microkernels_avx2, gf_microkernels_neon,
-    gf_microkernels_baseline;
-
-// Best first; a machine that runs one runs those after it.
-static const gf_microkernels *const built[] = {
 #if defined(__x86_64__)
-    &gf_microkernels_avx512, &gf_microkernels_avx2,
+#include <cpuid.h>
 #elif defined(__aarch64__)
-    &gf_microkernels_neon,
+#include <sys/auxv.h>
 #endif
-    &gf_microkernels_baseline};
 
-const gf_microkernels *const *gf_machine_instruction_sets(size_t *count) {
-  size_t first = 0;
+extern const gf_microkernels gf_microkernels_avx512_vnni, gf_microkernels_avx512,
+    gf_microkernels_avx_vnni, gf_microkernels_avx2, gf_microkernels_neon_dotprod,
+    gf_microkernels_neon, gf_microkernels_baseline;
+
+typedef struct instruction_set {
+  const gf_microkernels *simd;
+  bool runs_here;
+} instruction_set;
+
+// All that are built, best first. An extension has the name of the set that it extends.
+static size_t detect(instruction_set sets[GF_MOST_INSTRUCTION_SETS]) {
+  size_t count = 0;
 #if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
-    first = 2;
-  } else if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512vl") ||
-             !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512bw")) {
-    first = 1;
-  }
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw");
+  unsigned features;
+  unsigned unused;
+  const bool avx_vnni =
+      __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) && features & bit_AVXVNNI;
+  sets[count++] = (instruction_set){&gf_microkernels_avx512_vnni,
+                                    avx512 && __builtin_cpu_supports("avx512vnni")};
+  sets[count++] = (instruction_set){&gf_microkernels_avx512, avx512};
+  sets[count++] = (instruction_set){&gf_microkernels_avx_vnni, avx2 && avx_vnni};
+  sets[count++] = (instruction_set){&gf_microkernels_avx2, avx2};
+#elif defined(__aarch64__)
+  const bool dotprod = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+  sets[count++] = (instruction_set){&gf_microkernels_neon_dotprod, dotprod};
+  sets[count++] = (instruction_set){&gf_microkernels_neon, true};
 #endif
-  *count = GF_COUNT_OF(built) - first;
-  return built + first;
+  sets[count++] = (instruction_set){&gf_microkernels_baseline, true};
+  return count;
+}
+
+size_t gf_machine_instruction_sets(const gf_microkernels *usable[GF_MOST_INSTRUCTION_SETS]) {
+  instruction_set sets[GF_MOST_INSTRUCTION_SETS];
+  size_t found = 0;
+  for (size_t i = 0, count = detect(sets); i < count; i++) {
+    if (sets[i].runs_here) {
+      usable[found++] = sets[i].simd;
+    }
+  }
+  return found;
 }
 
 gf_status gf_machine_choose_microkernels(const gf_microkernels **simd) {
-  size_t count;
-  const gf_microkernels *const *best = gf_machine_instruction_sets(&count);
+  instruction_set sets[GF_MOST_INSTRUCTION_SETS];
   const char *cap = getenv("GRAPHFUSE_ISA");
-  for (const gf_microkernels *const *set = built; set < built + GF_COUNT_OF(built); set++) {
-    if (!cap || !*cap || strcasecmp(cap, (*set)->name) == 0) {
-      *simd = *GF_MAX(set, best);
+  bool is_allowed = !cap || !*cap;
+  for (size_t i = 0, count = detect(sets); i < count; i++) {
+    is_allowed = is_allowed || strcasecmp(cap, sets[i].simd->name) == 0;
+    if (is_allowed && sets[i].runs_here) {
+      *simd = sets[i].simd;
       return GF_OK;
     }
   }

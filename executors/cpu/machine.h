@@ -16,7 +16,8 @@ typedef struct GF_NAMED_FIELDS gf_machine {
 } gf_machine;
 
 // The instruction sets that this machine can run, best first. The last is "baseline".
-const gf_microkernels *const *gf_machine_instruction_sets(size_t *count);
+enum { GF_MOST_INSTRUCTION_SETS = 5 };
+size_t gf_machine_instruction_sets(const gf_microkernels *usable[GF_MOST_INSTRUCTION_SETS]);
 
 // The best of them, or the best up to the one that the variable GRAPHFUSE_ISA names.
 gf_status gf_machine_choose_microkernels(const gf_microkernels **simd);

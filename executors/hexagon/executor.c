@@ -1,6 +1,7 @@
 #include "executors/hexagon/executor.h"
 
 #include "core/integer/lowering.h"
+#include "core/integer/nans.h"
 #include "core/runtime/plan_cache.h"
 #include "core/runtime/session.h"
 #include "executors/hexagon/host/device.h"
@@ -159,6 +160,18 @@ static bool has_empty_input(const cluster *self, const gf_tensor *inputs) {
   return false;
 }
 
+static gf_status refuse_nans(const cluster *self, const gf_quant_lowered *lowered,
+                             const gf_tensor *inputs) {
+  for (int32_t i = 0; i < lowered->program->input_count; i++) {
+    const gf_tensor *input = &inputs[lowered->feeds[i]];
+    if (input->dtype == GF_FLOAT && gf_floats_hold_nan(input->data, gf_tensor_elements(input))) {
+      const gf_edge edge = self->interface->inputs.items[lowered->feeds[i]].edge;
+      return gf_nan_refusal(self->graph->nodes[edge.node]->name);
+    }
+  }
+  return GF_OK;
+}
+
 // Programs hold no empty tensors, which a detector makes whenever it finds nothing.
 static gf_status run_on_generic_kernels(const cluster *self, const gf_context *context,
                                         const gf_tensor *inputs, gf_tensor *outputs,
@@ -182,6 +195,7 @@ static gf_status run(void *program, const gf_context *context, const gf_tensor *
   GF_AUTO_PLAN_LEASE(lease);
   GF_TRY(gf_plan_cache_borrow(self->plans, context, inputs, &lease));
   const plan *chosen = lease.plan;
+  GF_TRY(refuse_nans(self, &chosen->lowered, inputs));
   gf_profile_entry entry = {.node = "",
                             .kernel = "integer program",
                             .executor = GF_HEXAGON_NAME,

@@ -1,6 +1,7 @@
 // The fallback: a whole step that calls an op's generic kernel.
 #include "executors/cpu/generic/dispatch.h"
 #include "executors/cpu/lower/rules.h"
+#include "executors/cpu/steps/integer/steps.h"
 
 enum { FEW_OPERANDS = 8 };
 
@@ -48,6 +49,29 @@ static gf_status input_value(gf_lowering *lowering, const gf_node *node, int slo
   return GF_OK;
 }
 
+static bool gives_codes(const gf_lowering *lowering, gf_node_id node) {
+  const gf_node_facts *facts = &lowering->facts->nodes[node];
+  return facts->output_count > 0 &&
+         gf_dtype_storage(facts->outputs[0].dtype) != facts->outputs[0].dtype;
+}
+
+// Checks the values and ranges that enter TensorFlow 1's eight-bit ops from float ones.
+static gf_status refuse_nans(gf_lowering *lowering, const gf_node *node) {
+  for (int slot = 0; gives_codes(lowering, node->id) && slot < node->input_count; slot++) {
+    const gf_edge edge = node->inputs[slot];
+    gf_value *value;
+    GF_TRY(input_value(lowering, node, slot, &value));
+    if (value->dtype == GF_FLOAT && value->storage != GF_IN_CONSTANT &&
+        !gives_codes(lowering, edge.node)) {
+      gf_step *step;
+      GF_TRY(gf_lower_step(lowering, &gf_refuse_nans_step, node, 1, 0, &step));
+      step->inputs[0].value = value;
+      GF_TRY_ALLOC(step->state = (void *)gf_edge_name(lowering->arena, lowering->program->graph, edge));
+    }
+  }
+  return GF_OK;
+}
+
 gf_status gf_generic_rule(gf_lowering *lowering, const gf_node *node) {
   const gf_node_facts *facts = &lowering->facts->nodes[node->id];
   generic *state;
@@ -56,6 +80,7 @@ gf_status gf_generic_rule(gf_lowering *lowering, const gf_node *node) {
   if (!state->kernel) {
     return gf_unimplemented("there is no kernel for it");
   }
+  GF_TRY(refuse_nans(lowering, node));
   GF_NEW(state->tensors, lowering->arena, node->input_count + facts->output_count);
   gf_step *step;
   GF_TRY(

@@ -2,6 +2,7 @@
 // that covers several nodes just reads the first one's input, and the others are never asked for.
 #pragma once
 
+#include "core/integer/lowering.h"
 #include "core/ops/reinference.h"
 #include "core/patterns/view.h"
 #include "executors/cpu/lower/origins.h"
@@ -34,6 +35,9 @@ typedef struct GF_NAMED_FIELDS gf_program_parts {
   gf_weight_store *weights;
   const void **constants;  // By node: aligned and dense, once some step has needed that.
   gf_graph_notes *notes;   // Null until the first plan.
+  // For a cluster that runs on integers, gf_quant_lower; else null. See integer_program.h.
+  typeof(gf_quant_lower) *lower_to_integers;
+  const gf_qprogram *first_integer_program;
 } gf_program_parts;
 
 typedef struct GF_NAMED_FIELDS gf_plan_output {

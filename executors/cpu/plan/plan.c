@@ -1,5 +1,6 @@
 #include "executors/cpu/plan/plan.h"
 
+#include "executors/cpu/lower/integer_program.h"
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/plan/slices.h"
 #include "executors/cpu/steps/bf16.h"
@@ -19,6 +20,8 @@ static double weight_rate(const gf_machine *machine, const gf_steps *steps) {
       const int64_t depth = step->inputs[0].channels / ((const gf_filter *)step->state)->groups;
       bytes += (double)(step->y.size * step->x.size * depth) * (double)step->outputs[0].channels *
                sizeof(float);
+    } else {
+      bytes += (double)step->weight_bytes;  // Integer steps know theirs from the start.
     }
   }
   return gf_machine_rate(machine, 1.5 * bytes);  // With the activations.
@@ -66,8 +69,8 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
                        const gf_interface *interface, gf_plan *plan) {
   GF_SCRATCH(scratch, context);
   gf_steps steps = {0};
-  GF_TRY(
-      gf_lower_graph(context, &plan->arena, &scratch, program, interface, &plan->outputs, &steps));
+  GF_TRY((program->lower_to_integers ? gf_lower_integer_program : gf_lower_graph)(
+      context, &plan->arena, &scratch, program, interface, &plan->outputs, &steps));
   gf_steps_recount(&steps);
   GF_TRY(gf_fold_epilogues(&plan->arena, &steps));
   GF_TRY(gf_drop_unused_rows(&plan->arena, &scratch, &steps));

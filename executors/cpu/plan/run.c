@@ -109,6 +109,9 @@ gf_status gf_stage_record(const gf_plan *plan, const gf_stage *stage, int64_t na
                        m ? ", " : "", step->name ? step->name : step->type->name,
                        epilogue->bias ? "+bias" : "", epilogue->has_residual ? "+residual" : "",
                        epilogue->activation.op ? "+activation" : "");
+    if (step->input_count && step->inputs[0].value->dtype == GF_UINT8 && step->type->compute) {
+      entry.device = plan->simd->integer.name;
+    }
     entry.node = step->node->name;
     entry.macs = gf_saturating_add(entry.macs, step->macs);
   }

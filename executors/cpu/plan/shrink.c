@@ -4,6 +4,7 @@
 #include "core/patterns/line.h"
 #include "executors/cpu/plan/passes.h"
 #include "executors/cpu/steps/convolution.h"
+#include "executors/cpu/steps/integer/steps.h"
 #include "executors/cpu/steps/window.h"
 
 static bool is_dense_layer(const gf_step *step) {
@@ -130,9 +131,10 @@ static gf_status sample_residual(gf_arena *arena, gf_step *step, const gf_step *
                                  gf_step **sampler) {
   gf_operand *residual = &step->inputs[step->input_count - 1];
   gf_value *sample;
-  GF_TRY(gf_value_create(arena, GF_FLOAT, &GF_SHAPE(step->outputs[0].pixels, residual->channels),
-                         &sample));
-  GF_TRY(gf_step_create(arena, &gf_pool_step, step->node, 1, 1, sampler));
+  GF_TRY(gf_value_create(arena, residual->value->dtype,
+                         &GF_SHAPE(step->outputs[0].pixels, residual->channels), &sample));
+  const gf_step_type *pool = sample->dtype == GF_FLOAT ? &gf_pool_step : &gf_integer_maximum_step;
+  GF_TRY(gf_step_create(arena, pool, step->node, 1, 1, sampler));
   GF_TRY_ALLOC((*sampler)->state =
                    gf_arena_copy(arena, &(gf_pool){.op = GF_WINDOW_AVERAGE}, sizeof(gf_pool)));
   (*sampler)->y = reader->y;
@@ -150,18 +152,23 @@ static void take_stride(gf_window_axis *axis, const gf_window_axis *reader) {
   axis->stride = reader->output > 1 ? axis->stride * reader->stride : 1;
 }
 
+static bool takes_any_stride(const gf_step *step) {
+  return step->type == &gf_convolution_step || step->type == &gf_depthwise_step ||
+         step->type == &gf_integer_convolution_step || step->type == &gf_integer_depthwise_step;
+}
+
 // `*sampler` becomes a step that must come before `step`, if it needs one.
 static gf_status hoist_stride(gf_arena *arena, gf_step *step, const samplers *readers,
                               gf_step **sampler) {
   gf_operand *output = &step->outputs[0];
   const gf_step *reader = readers->items[0];
-  if ((step->type != &gf_convolution_step && step->type != &gf_depthwise_step) ||
-      (int)readers->count != output->value->readers || step->y.output != reader->y.input ||
-      step->x.output != reader->x.input || output->channels != reader->inputs[0].channels) {
+  if (!takes_any_stride(step) || (int)readers->count != output->value->readers ||
+      step->y.output != reader->y.input || step->x.output != reader->x.input ||
+      output->channels != reader->inputs[0].channels) {
     return GF_OK;
   }
   resize(output, reader->outputs[0].pixels, output->channels);
-  output->value->bytes = (size_t)(output->pixels * output->channels) * sizeof(float);
+  output->value->bytes = (size_t)(output->pixels * output->channels) * output->value->element_bytes;
   take_stride(&step->y, &reader->y);
   take_stride(&step->x, &reader->x);
   if (step->epilogue.has_residual) {

@@ -160,7 +160,13 @@ void gf_stage_compute(const gf_stage *stage, int64_t tile, const gf_microkernels
     }
     part.rect = computed[m];
     part.output = outputs[m];
-    step->type->compute(step, &part);
+    if (step->type->keeps_denormals) {
+      restore_denormals(mode);
+      step->type->compute(step, &part);
+      flush_denormals();
+    } else {
+      step->type->compute(step, &part);
+    }
   }
   restore_denormals(mode);
 }

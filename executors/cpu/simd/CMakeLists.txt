@@ -1,24 +1,38 @@
-# Compiles every source here for one instruction set, as the objects graphfuse_simd_ISA.
-function(graphfuse_compile_microkernels isa)
-  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/*.c)
-  add_library(graphfuse_simd_${isa} OBJECT ${sources})
-  target_compile_definitions(graphfuse_simd_${isa} PRIVATE GF_ISA=${isa})
-  target_compile_options(graphfuse_simd_${isa} PRIVATE -ffp-contract=off -fno-stack-protector
+# Compiles the microkernels of one instruction set, as the objects graphfuse_simd_NAME. If NAME is
+# not ISA, it is an extension of ISA with other dot products: it has a table and integer
+# microkernels of its own, and shares the rest.
+function(graphfuse_compile_microkernels name isa)
+  set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  file(GLOB sources CONFIGURE_DEPENDS ${here}/*.c)
+  file(GLOB integer_sources CONFIGURE_DEPENDS ${here}/integer/*.c)
+  if(NOT name STREQUAL isa)
+    set(sources ${here}/table.c)
+  endif()
+  add_library(graphfuse_simd_${name} OBJECT ${sources} ${integer_sources})
+  target_compile_definitions(graphfuse_simd_${name} PRIVATE GF_ISA=${isa})
+  if(NOT name STREQUAL isa)
+    target_compile_definitions(graphfuse_simd_${name} PRIVATE GF_DOT_ISA=${name})
+  endif()
+  target_compile_options(graphfuse_simd_${name} PRIVATE -ffp-contract=off -fno-stack-protector
                          -falign-loops=32 -Wno-psabi ${ARGN})
 endfunction()
 
 add_library(graphfuse_cpu_simd STATIC)
-function(graphfuse_add_instruction_set isa)
-  graphfuse_compile_microkernels(${isa} ${ARGN})
-  target_sources(graphfuse_cpu_simd PRIVATE $<TARGET_OBJECTS:graphfuse_simd_${isa}>)
+function(graphfuse_add_instruction_set name isa)
+  graphfuse_compile_microkernels(${name} ${isa} ${ARGN})
+  target_sources(graphfuse_cpu_simd PRIVATE $<TARGET_OBJECTS:graphfuse_simd_${name}>)
 endfunction()
 
-graphfuse_add_instruction_set(baseline)
+graphfuse_add_instruction_set(baseline baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  graphfuse_add_instruction_set(avx2 -mavx2 -mfma -mprfchw)
+  set(avx2_flags -mavx2 -mfma -mprfchw)
   # Only gemm_bf16.c gets bf16 instructions, and only machines that have them call it.
-  graphfuse_add_instruction_set(avx512 -mavx512bf16
-                                 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mprfchw)
+  set(avx512_flags -mavx512bf16 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mprfchw)
+  graphfuse_add_instruction_set(avx2 avx2 ${avx2_flags})
+  graphfuse_add_instruction_set(avx_vnni avx2 ${avx2_flags} -mavxvnni)
+  graphfuse_add_instruction_set(avx512 avx512 ${avx512_flags})
+  graphfuse_add_instruction_set(avx512_vnni avx512 ${avx512_flags} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  graphfuse_add_instruction_set(neon)
+  graphfuse_add_instruction_set(neon neon)
+  graphfuse_add_instruction_set(neon_dotprod neon -march=armv8.2-a+dotprod)
 endif()

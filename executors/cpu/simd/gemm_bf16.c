@@ -3,12 +3,6 @@
 
 #if defined(GF_HAS_BF16_PRODUCT)
 
-GF_INLINE gf_vec broadcast_term(const float *pair) {
-  uint32_t bits;
-  memcpy(&bits, pair, sizeof bits);
-  return (gf_vec)((gf_uvec){0} + bits);
-}
-
 GF_INLINE gf_vec add_pair_products(gf_vec a, gf_vec b, gf_vec sum) {
 #if defined(GF_AVX512)
   return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
@@ -18,6 +12,7 @@ GF_INLINE gf_vec add_pair_products(gf_vec a, gf_vec b, gf_vec sum) {
 #endif
 }
 
+#define broadcast_term gf_splat_bits
 #define MULTIPLY_ADD add_pair_products
 #define MULTIPLY_ADD_FROM(a, b, sum) add_pair_products(a, gf_load(b), sum)
 #include "executors/cpu/simd/gemm_tiles.h"

@@ -3,10 +3,14 @@
 // in order.
 //
 // Whoever includes this first says what a term is, by defining broadcast_term, MULTIPLY_ADD (as
-// gf_fma) and MULTIPLY_ADD_FROM (as gf_fma_from).
+// gf_fma) and MULTIPLY_ADD_FROM (as gf_fma_from); and ADD_SUMS, if sums are not floats.
 #pragma once
 
 #include "executors/cpu/simd/variant.h"
+
+#if !defined(ADD_SUMS)
+#define ADD_SUMS(a, b) ((a) + (b))
+#endif
 
 enum { MAX_TILE_ROWS = 8, PREFETCHING_DEPTH = 48, ROW_PREFETCH_FLOATS = 256 };
 
@@ -49,7 +53,8 @@ GF_INLINE void add_stored(int rows, int vectors, tile sums, const float *from, s
   for (int r = 0; r < rows; r++, from += stride) {
     GF_UNROLL
     for (int v = 0; v < vectors; v++) {
-      sums[r][v] += gf_load_upto(from + v * GF_LANES, v == vectors - 1 ? last_lanes : GF_LANES);
+      sums[r][v] = ADD_SUMS(
+          sums[r][v], gf_load_upto(from + v * GF_LANES, v == vectors - 1 ? last_lanes : GF_LANES));
     }
   }
 }

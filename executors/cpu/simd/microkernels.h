@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "core/base/fields.h"
+#include "executors/cpu/simd/integer/microkernels.h"
 
 enum {
   GF_MAX_LANES = 16,
@@ -264,4 +265,6 @@ typedef struct GF_NAMED_FIELDS gf_microkernels {
   // out[c][r] = in[r][c]; `in` has any alignment.
   void (*transpose)(const void *in, size_t in_stride, float *out, size_t out_stride, size_t rows,
                     size_t columns);
+
+  gf_integer_microkernels integer;
 } gf_microkernels;

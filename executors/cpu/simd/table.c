@@ -1,9 +1,10 @@
+#include "executors/cpu/simd/integer/variant.h"
 #include "executors/cpu/simd/variant.h"
 
 #define QUOTE_EXPANDED(word) #word
 #define QUOTE(word) QUOTE_EXPANDED(word)
 
-const gf_microkernels GF_MICROKERNEL(microkernels) = {
+const gf_microkernels GF_INTEGER_MICROKERNEL(microkernels) = {
     .name = QUOTE(GF_ISA),
     .lanes = GF_LANES,
     .registers = GF_REGISTERS,
@@ -26,4 +27,24 @@ const gf_microkernels GF_MICROKERNEL(microkernels) = {
     .layer_norm = GF_MICROKERNEL(layer_norm),
     .sum = GF_MICROKERNEL(sum),
     .transpose = GF_MICROKERNEL(transpose),
+    .integer =
+        {
+            .name = QUOTE(GF_DOT_ISA),
+            .quad_limit = GF_QUAD_LIMIT,
+            .quad_zero = GF_QUAD_ZERO,
+            .term_cycles = {GF_TERM_CYCLES},
+            .gemm[GF_PAIRS] = GF_INTEGER_MICROKERNEL(gemm_pairs),
+#if GF_QUAD_LIMIT > 0
+            .gemm[GF_QUADS] = GF_INTEGER_MICROKERNEL(gemm_quads),
+#endif
+            .gather = GF_INTEGER_MICROKERNEL(gather),
+            .requantize = GF_INTEGER_MICROKERNEL(requantize),
+            .winograd_input = GF_INTEGER_MICROKERNEL(winograd_pairs),
+            .winograd_output = GF_INTEGER_MICROKERNEL(winograd_sums),
+            .depthwise = GF_INTEGER_MICROKERNEL(depthwise),
+            .max_pool = GF_INTEGER_MICROKERNEL(max_pool),
+            .average_pool = GF_INTEGER_MICROKERNEL(average_pool),
+            .resize = GF_INTEGER_MICROKERNEL(resize),
+            .map = GF_INTEGER_MICROKERNEL(map_codes),
+        },
 };

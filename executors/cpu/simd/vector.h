@@ -1,4 +1,4 @@
-// The thin vector type that all of microkernels/ is written over. The build compiles each source
+// The thin vector type that all of simd/ is written over. The build compiles each source
 // once for an instruction set, with GF_ISA naming it; only this header knows what that set offers.
 //
 // Microkernels are built without floating-point contraction and say gf_fma where they mean it, so
@@ -70,6 +70,13 @@ GF_INLINE size_t gf_whole_vectors(size_t count) {
 
 GF_INLINE gf_vec gf_splat(float value) {
   return value - (gf_vec){0};
+}
+
+// Any four bytes, in every lane.
+GF_INLINE gf_vec gf_splat_bits(const void *from) {
+  uint32_t bits;
+  memcpy(&bits, from, sizeof bits);
+  return (gf_vec)((gf_uvec){0} + bits);
 }
 
 GF_INLINE gf_vec gf_load(const void *from) {

@@ -41,7 +41,21 @@ static void join_rows(const gf_microkernels *simd, gf_map_job *job) {
   job->rows %= ROWS_JOINED;
 }
 
+// The only map of elements that are not as large as floats.
+static void copy_rows(const gf_tile *tile, size_t element_bytes) {
+  const gf_rect *rect = &tile->rect;
+  for (int64_t pixel = rect->pixel; pixel < rect->end_pixel; pixel++) {
+    memmove(gf_matrix_address(&tile->output, element_bytes, pixel, rect->channel),
+            gf_matrix_address(&tile->inputs[0], element_bytes, pixel, rect->channel),
+            (size_t)(rect->end_channel - rect->channel) * element_bytes);
+  }
+}
+
 static void compute_map(const gf_step *step, const gf_tile *tile) {
+  if (step->outputs[0].value->element_bytes != sizeof(float)) {
+    copy_rows(tile, step->outputs[0].value->element_bytes);
+    return;
+  }
   const gf_map *map = step->state;
   const int64_t channel = tile->rect.channel;
   gf_map_job job = {.function = map->function,

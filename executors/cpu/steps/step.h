@@ -143,6 +143,7 @@ typedef struct GF_NAMED_FIELDS gf_step_type {
   // Optional. Whether that holds for an input whose access is anywhere, when the samples are cut
   // into `count` slices. A constant stays whole, and any other input is cut into equal parts.
   bool (*input_divides)(const gf_step *step, int index, int64_t count);
+  bool keeps_denormals;  // Other tiled steps may treat them as zero.
   bool profiles_itself;  // A whole step that adds entries of its own to the profile.
   // Optional, once neighbours are merged: chooses an algorithm (it may change the type), asks for
   // packed weights, and sets the step's granules, scratch and weight size.

@@ -20,10 +20,9 @@ static gf_machine fixed_machine(void) {
   return machine;
 }
 
-// Each instruction set with this machine's caches, then with ones that force small tiles.
-static size_t list_machines(gf_machine *machines) {
-  size_t sets;
-  const gf_microkernels *const *kernels = gf_machine_instruction_sets(&sets);
+size_t list_machines(gf_machine machines[MOST_MACHINES]) {
+  const gf_microkernels *kernels[GF_MOST_INSTRUCTION_SETS];
+  const size_t sets = gf_machine_instruction_sets(kernels);
   size_t count = 0;
   for (size_t i = 0; i <= sets; i++) {
     machines[count++] = i < sets ? gf_machine_with(kernels[i]) : fixed_machine();
@@ -81,7 +80,7 @@ static void compare(gf_module *module, const char *input_names, const gf_tensor 
   GF_SCRATCH(arena, test_context());
   const gf_interface interface = test_interface(module, input_names, output_names);
   const gf_tensor *expected = test_run(&arena, module, NULL, input_names, inputs, output_names);
-  gf_machine machines[16];
+  gf_machine machines[MOST_MACHINES];
   const size_t count = list_machines(machines);
   for (size_t m = 0; m < count; m++) {
     if (only >= 0 && m / 2 != (size_t)only % (count / 2)) {
@@ -154,7 +153,7 @@ void check_relative_error(gf_module *module, const gf_tensor *x, double bound) {
   GF_SCRATCH(arena, test_context());
   const gf_interface interface = test_interface(module, "x", "y");
   const double expected = gf_tensor_real(test_run(&arena, module, NULL, "x", x, "y"), 0);
-  gf_machine machines[16];
+  gf_machine machines[MOST_MACHINES];
   for (size_t m = 0, count = list_machines(machines); m < count; m += 2) {
     const double got =
         gf_tensor_real(run_on(&arena, &machines[m], 1, module, &interface, x, NULL), 0);

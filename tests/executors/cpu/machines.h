@@ -2,7 +2,13 @@
 // on one with AVX-512's shape, with real and with tiny caches, and for several sizes of team.
 #pragma once
 
+#include "executors/cpu/machine.h"
 #include "tests/support/graph_builder.h"
+
+// Each instruction set with this machine's caches, then with ones that force small tiles. The last
+// two have AVX-512's shape and VNNI's dot products, and the same caches on every machine.
+enum { MOST_MACHINES = 2 * (GF_MOST_INSTRUCTION_SETS + 1) };
+size_t list_machines(gf_machine machines[MOST_MACHINES]);
 
 // Runs a graph whose placeholders have concrete shapes on seeded inputs in [-1, 1). All teams must
 // give the same bits. `seed` also picks the machines, unless `all_machines`.

@@ -1,5 +1,5 @@
 # The tests of the fast steps also run the kernels in AVX-512's shape, without its instructions.
-graphfuse_compile_microkernels(simulated -DGF_SIMULATE_WIDE -O1)
+graphfuse_compile_microkernels(simulated simulated -DGF_SIMULATE_WIDE -O1)
 add_library(graphfuse_test_machines STATIC ${CMAKE_CURRENT_LIST_DIR}/machines.c
                                            ${CMAKE_CURRENT_LIST_DIR}/odd_values.c)
 target_link_libraries(graphfuse_test_machines PUBLIC graphfuse_test_support graphfuse_simd_simulated)

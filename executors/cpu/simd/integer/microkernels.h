@@ -1,0 +1,107 @@
+// The microkernels of the integer program, under the rules of ../microkernels.h. Each gives the
+// bits that core/integer/program/reference.c defines. Strides count elements.
+#pragma once
+
+#include "core/base/fields.h"
+#include "core/integer/program/program.h"
+
+struct gf_gemm_job;
+struct gf_winograd_job;
+
+// A product multiplies 32-bit *terms*, each of several values, and sums them in 32 bits.
+typedef enum gf_term_type {
+  GF_PAIRS,  // Two 16-bit values.
+  GF_QUADS,  // Four codes, or four signed weights.
+  GF_TERM_TYPES
+} gf_term_type;
+
+static inline int gf_term_values(gf_term_type type) {
+  return type == GF_PAIRS ? 2 : 4;
+}
+
+// The gf_qscaling of each channel, in padded arrays.
+typedef struct GF_NAMED_FIELDS gf_scalings {
+  const int32_t *bias, *multiplier;
+  const int32_t *left, *right;  // Shifts. `left` is null if all are zero.
+} gf_scalings;
+
+// Rounds a matrix of sums to codes, as GF_Q_CONV does.
+typedef struct GF_NAMED_FIELDS gf_requantize_job {
+  const gf_qop *op;
+  gf_scalings scalings;  // The bias is null if the sums hold it.
+  int excess_bits;       // Sums without their bias may come multiplied by a power of two.
+  const int32_t *sums;
+  const uint8_t *residual;  // Or null. It may be the output itself.
+  uint8_t *out;
+  size_t sums_stride, residual_stride, out_stride, rows, columns;
+} gf_requantize_job;
+
+// The windows of a run of pixels in one row of an output. Around the image lies the code `zero`.
+typedef struct GF_NAMED_FIELDS gf_code_windows {
+  const uint8_t *image;
+  ptrdiff_t height, width, stride;
+  gf_qwindow taps;      // Its `pad` is not read.
+  ptrdiff_t top, left;  // Where the first window starts.
+  ptrdiff_t pixels, channels;
+  uint8_t zero;
+  uint8_t *out;
+  ptrdiff_t out_stride;  // In bytes.
+} gf_code_windows;
+
+// A depthwise convolution's term holds the taps of one channel in neighbouring rows.
+typedef struct GF_NAMED_FIELDS gf_row_group {
+  const uint8_t *rows[4];
+  uint32_t inside;  // The bits of a term that are of rows inside the image.
+} gf_row_group;
+
+typedef struct GF_NAMED_FIELDS gf_depthwise_job {
+  const gf_qop *op;
+  gf_scalings scalings;
+  gf_term_type type;
+  const int32_t *weights;  // [group of rows][tap x], `weight_stride` apart; padded.
+  ptrdiff_t weight_stride;
+  gf_row_group *groups;  // Scratch.
+} gf_depthwise_job;
+
+// An op that takes each element alone. A stride of zero repeats one row.
+typedef struct GF_NAMED_FIELDS gf_code_map_job {
+  const gf_qop *op;
+  const void *constant;  // Its table or its scaling.
+  const uint8_t *x, *y;
+  uint8_t *out;
+  size_t x_stride, y_stride, out_stride;  // In bytes.
+  size_t rows, columns;
+} gf_code_map_job;
+
+// One row of GF_Q_RESIZE, between two rows of the input.
+typedef struct GF_NAMED_FIELDS gf_resize_job {
+  const uint8_t *upper, *lower;
+  int32_t lower_weight;
+  const gf_qsample *samples;  // Of each pixel.
+  uint8_t *out;
+  size_t in_stride, out_stride, pixels, channels;
+} gf_resize_job;
+
+typedef struct GF_NAMED_FIELDS gf_integer_microkernels {
+  const char *name;
+  int quad_limit;  // The largest magnitude of weights that quads take without saturating.
+  int quad_zero;   // What is taken from a code in a quad: 128 if the instruction is signed.
+  // The time of a product, over that of as many terms of floats.
+  double term_cycles[GF_TERM_TYPES];
+
+  // The pointers of these jobs are to terms and sums. The epilogue has at most a bias.
+  void (*gemm[GF_TERM_TYPES])(const struct gf_gemm_job *job);
+  // Writes each window as a row of terms. Pairs hold codes less the windows' zero.
+  void (*gather)(const gf_code_windows *windows, gf_term_type type);
+  void (*requantize)(const gf_requantize_job *job);
+  // From pairs to pairs, and from sums to sums; see winograd.c. There is no epilogue.
+  void (*winograd_input)(const struct gf_winograd_job *job);
+  void (*winograd_output)(const struct gf_winograd_job *job);
+  void (*depthwise)(const gf_code_windows *windows, const gf_depthwise_job *job);
+  void (*max_pool)(const gf_code_windows *windows);
+  void (*average_pool)(const gf_code_windows *windows, const gf_qop *op,
+                       const gf_qscaling *scalings);
+  void (*resize)(const gf_resize_job *job);
+  // GF_Q_ADD, GF_Q_MULTIPLY, GF_Q_QUANTIZE, or GF_Q_TABLE to codes.
+  void (*map)(const gf_code_map_job *job);
+} gf_integer_microkernels;
