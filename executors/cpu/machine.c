@@ -11,8 +11,8 @@
 #endif
 
 extern const gf_microkernels gf_microkernels_avx512_vnni, gf_microkernels_avx512,
-    gf_microkernels_avx_vnni, gf_microkernels_avx2, gf_microkernels_neon_dotprod,
-    gf_microkernels_neon, gf_microkernels_baseline;
+    gf_microkernels_avx_vnni, gf_microkernels_avx2, gf_microkernels_neon_i8mm,
+    gf_microkernels_neon_dotprod, gf_microkernels_neon, gf_microkernels_baseline;
 
 typedef struct instruction_set {
   const gf_microkernels *simd;
@@ -38,6 +38,8 @@ static size_t detect(instruction_set sets[GF_MOST_INSTRUCTION_SETS]) {
   sets[count++] = (instruction_set){&gf_microkernels_avx2, avx2};
 #elif defined(__aarch64__)
   const bool dotprod = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+  const bool i8mm = dotprod && getauxval(AT_HWCAP2) & HWCAP2_I8MM;
+  sets[count++] = (instruction_set){&gf_microkernels_neon_i8mm, i8mm};
   sets[count++] = (instruction_set){&gf_microkernels_neon_dotprod, dotprod};
   sets[count++] = (instruction_set){&gf_microkernels_neon, true};
 #endif

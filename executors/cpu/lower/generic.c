@@ -66,7 +66,8 @@ static gf_status refuse_nans(gf_lowering *lowering, const gf_node *node) {
       gf_step *step;
       GF_TRY(gf_lower_step(lowering, &gf_refuse_nans_step, node, 1, 0, &step));
       step->inputs[0].value = value;
-      GF_TRY_ALLOC(step->state = (void *)gf_edge_name(lowering->arena, lowering->program->graph, edge));
+      GF_TRY_ALLOC(step->state =
+                       (void *)gf_edge_name(lowering->arena, lowering->program->graph, edge));
     }
   }
   return GF_OK;

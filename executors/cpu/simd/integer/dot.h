@@ -59,7 +59,9 @@ GF_INLINE gf_vec gf_dot(gf_term_type type, gf_vec codes, gf_vec weights, gf_vec 
   if (type == GF_PAIRS) {
     return (gf_vec)gf_add_words((gf_ivec)sum, gf_pair_products(codes, weights));
   }
-#if defined(__ARM_FEATURE_DOTPROD)
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+  return (gf_vec)vusdotq_s32((gf_ivec)sum, (uint8x16_t)codes, (int8x16_t)weights);
+#elif defined(__ARM_FEATURE_DOTPROD)
   return (gf_vec)vdotq_s32((gf_ivec)sum, (int8x16_t)weights, (int8x16_t)codes);
 #else
   for (int shift = 0; shift < 32; shift += 8) {

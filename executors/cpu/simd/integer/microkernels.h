@@ -89,7 +89,7 @@ typedef struct GF_NAMED_FIELDS gf_integer_microkernels {
   // The time of a product, over that of as many terms of floats.
   double term_cycles[GF_TERM_TYPES];
 
-  // The pointers of these jobs are to terms and sums. The epilogue has at most a bias.
+  // These jobs point to terms and sums. They have one segment, and as epilogue at most a bias.
   void (*gemm[GF_TERM_TYPES])(const struct gf_gemm_job *job);
   // Writes each window as a row of terms. Pairs hold codes less the windows' zero.
   void (*gather)(const gf_code_windows *windows, gf_term_type type);

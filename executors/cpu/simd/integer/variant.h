@@ -22,6 +22,9 @@
 #elif defined(GF_AVX512) || defined(GF_AVX2)
 #define GF_QUAD_LIMIT 64  // Two products are first added in 16 bits.
 #define GF_TERM_CYCLES 1.3, 2.1
+#elif defined(__ARM_FEATURE_MATMUL_INT8)
+#define GF_QUAD_LIMIT 127
+#define GF_TERM_CYCLES 2, 0.7
 #elif defined(__ARM_FEATURE_DOTPROD)
 #define GF_QUAD_LIMIT 127
 #define GF_QUAD_ZERO 128
