@@ -54,9 +54,19 @@ static gf_status prepare_map(gf_step *step, const gf_preparation *preparation) {
   return GF_OK;
 }
 
+// An input with one pixel for each image is cut as the images are.
+static bool broadcast_divides(const gf_step *step, int index, int64_t count) {
+  const gf_integer_op *source = step->state;
+  const int32_t images = source->tensors[source->op.output].dims[GF_Q_N];
+  const int32_t own = source->tensors[index].dims[GF_Q_N];
+  return images % count == 0 &&
+         own == (step->inputs[index].value->storage == GF_IN_CONSTANT ? 1 : images);
+}
+
 const gf_step_type gf_integer_map_step = {
     .name = "int8 map",
     .treats_samples_alike = true,
+    .input_divides = broadcast_divides,
     .keeps_denormals = true,
     .prepare = prepare_map,
     .cycles = map_cycles,
