@@ -5,6 +5,7 @@
 #include "executors/cpu/plan/slices.h"
 #include "executors/cpu/steps/bf16.h"
 #include "executors/cpu/steps/convolution.h"
+#include "executors/cpu/steps/integer/steps.h"
 #include "executors/cpu/steps/phases.h"
 #include "executors/cpu/threads/team.h"
 
@@ -84,6 +85,7 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
   GF_TRY(gf_weights_create(&plan->arena, program->weights, &preparation.weights));
   GF_TRY(gf_split_phases(&preparation, &steps));
   GF_TRY(gf_narrow_to_bf16(&preparation, &steps));
+  GF_TRY(gf_tile_integer_convolutions(&preparation, &steps));
   gf_steps_recount(&steps);
   for (size_t i = 0; i < steps.count; i++) {
     gf_step *step = steps.items[i];

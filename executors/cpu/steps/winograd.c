@@ -29,7 +29,7 @@ static int64_t out_plane(const gf_winograd_work *k, int64_t items) {
 static gf_winograd_job first_job(const gf_winograd_work *k, int64_t pixel, float *energies) {
   const gf_filter_survey *survey = k->w->plain.survey;
   return (gf_winograd_job){.from = gf_matrix_at(&k->tile->inputs[0], pixel, 0),
-                           .energy_weights = survey->energy_weights,
+                           .energy_weights = survey ? survey->energy_weights : NULL,
                            .energies = energies};
 }
 
@@ -59,7 +59,7 @@ static void transform_columns_in(const gf_winograd_work *k) {
     job.first = row.in_y;
     job.limit = k->w->tiles.y.inputs;
     job.zeros = k->w->zeros;
-    k->tile->simd->winograd_input(&job);
+    k->transform_input(&job);
   }
 }
 
@@ -81,7 +81,7 @@ static void transform_columns_out(const gf_winograd_work *k) {
     job.skipped_item_stride = 1;
     job.items = b->out_width;
     job.limit = row.out_height;
-    k->tile->simd->winograd_output(&job);
+    k->transform_output(&job);
   }
 }
 
@@ -105,7 +105,7 @@ static void transform_line_in(const gf_winograd_work *k, int64_t i) {
     job.step = k->w->tiles.x.outputs;
     job.limit = b->in_width;
     job.zeros = k->w->zeros;
-    k->tile->simd->winograd_input(&job);
+    k->transform_input(&job);
   }
 }
 
@@ -128,7 +128,7 @@ static void transform_line_out(const gf_winograd_work *k, int64_t i) {
     job.items = b->width;
     job.step = k->w->tiles.x.outputs;
     job.limit = b->out_width;
-    k->tile->simd->winograd_output(&job);
+    k->transform_output(&job);
   }
 }
 
@@ -164,7 +164,7 @@ static void multiply_by_stored(const gf_winograd_work *k, const line_products *l
     job.b = weights + point * point_floats;
     job.next_b = point + 1 < w->tiles.y.points * w->tiles.x.points ? job.b + point_floats : weights;
     job.c = line->out + j * line->out_plane;
-    k->tile->simd->gemm(&job);
+    k->gemm(&job);
   }
 }
 
@@ -194,7 +194,7 @@ static void multiply_by_plain(const gf_winograd_work *k, const line_products *li
       job.b = k->filter_points + j * plane_floats(floats);
       job.next_b = j < taps ? next + j * floats : NULL;
       job.c = line->out + j * line->out_plane + column;
-      k->tile->simd->gemm(&job);
+      k->gemm(&job);
     }
   }
 }
@@ -269,7 +269,8 @@ static size_t lay_out(gf_winograd_work *k, float *scratch) {
   k->spoiled = carve(scratch, &used,
                      gf_ceil_div(b->rows * w->tiles.y.outputs * b->out_width, sizeof(float)));
   // The guard's sums come after the tiles', so they take the same place.
-  const size_t guard_end = used * sizeof(float) + gf_winograd_guard_bytes(w, k->out_stride);
+  const size_t guard_end =
+      w->is_exact ? 0 : used * sizeof(float) + gf_winograd_guard_bytes(w, k->out_stride);
   k->guard_scratch = carve(scratch, &used, 0);
   k->lines_in = carve(scratch, &used, lines * in_plane(k, b->in_width));
   k->lines_out = carve(scratch, &used, lines * out_plane(k, b->out_width));
@@ -291,12 +292,13 @@ static int64_t block_outputs(const gf_winograd_work *k) {
 static void compute_block(gf_winograd_work *k) {
   const gf_filter_survey *survey = k->w->plain.survey;
   lay_out(k, k->tile->scratch);
-  if (survey->suits_tiles && k->w->tiles.y.points > 1) {
+  const bool suits_tiles = k->w->is_exact || survey->suits_tiles;
+  if (suits_tiles && k->w->tiles.y.points > 1) {
     transform_columns_in(k);
-  } else if (survey->suits_tiles) {
+  } else if (suits_tiles) {
     transform_line_in(k, 0);
   }
-  const int64_t spoiled = gf_winograd_find_spoiled(k);
+  const int64_t spoiled = k->w->is_exact ? 0 : gf_winograd_find_spoiled(k);
   k->any_spoiled = spoiled > 0;
   if (!spoiled || spoiled < block_outputs(k)) {
     convolve_tiles(k);
@@ -312,12 +314,17 @@ static void compute_block(gf_winograd_work *k) {
 void gf_winograd_compute(const gf_step *step, const gf_tile *tile) {
   const gf_winograd *w = step->state;
   const int64_t columns = tile->rect.end_channel - tile->rect.channel;
-  gf_winograd_work work = {.step = step,
-                           .w = w,
-                           .tile = tile,
-                           .columns = columns,
-                           .in_stride = pixel_floats(tile->simd, w->depth),
-                           .out_stride = pixel_floats(tile->simd, columns)};
+  const gf_microkernels *simd = tile->simd;
+  gf_winograd_work work = {
+      .step = step,
+      .w = w,
+      .tile = tile,
+      .transform_input = w->is_exact ? simd->integer.winograd_input : simd->winograd_input,
+      .transform_output = w->is_exact ? simd->integer.winograd_output : simd->winograd_output,
+      .gemm = w->is_exact ? simd->integer.gemm[GF_PAIRS] : simd->gemm,
+      .columns = columns,
+      .in_stride = pixel_floats(simd, w->depth),
+      .out_stride = pixel_floats(simd, columns)};
   while (gf_winograd_next_block(step, &w->tiles, &tile->rect, &work.block)) {
     compute_block(&work);
   }

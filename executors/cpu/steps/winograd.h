@@ -1,5 +1,6 @@
 // What the parts of the Winograd step share: winograd_choice.c plans it, winograd.c runs it, and
-// winograd_guard.c takes over the outputs that a tile would spoil.
+// winograd_guard.c takes over the outputs that a tile would spoil. integer/winograd.c has the same
+// step compute on integers.
 #pragma once
 
 #include "executors/cpu/steps/convolution.h"
@@ -20,6 +21,9 @@ typedef struct GF_NAMED_FIELDS gf_winograd {
   gf_winograd_tiles tiles;
   int64_t depth, panel_columns;
   gf_winograd_axis *axes;  // y, then x.
+  // Each float of its input is a pair of 16-bit integers, and each of its output their sum. It has
+  // no epilogue, no guard and no plain filter.
+  bool is_exact;
   gf_plain_filter plain;
   // The filter at every point is several times its size. Unless it is stored, each block works it
   // out again from the plain one.
@@ -34,6 +38,9 @@ typedef struct GF_NAMED_FIELDS gf_winograd_work {
   const gf_step *step;
   const gf_winograd *w;
   const gf_tile *tile;
+  void (*transform_input)(const gf_winograd_job *job);
+  void (*transform_output)(const gf_winograd_job *job);
+  void (*gemm)(const gf_gemm_job *job);
   gf_winograd_block block;
   int64_t columns, in_stride, out_stride;  // Output channels; floats for a pixel in scratch.
   // [y point][row][pixel] after and before the vertical transforms; [point][tile] around the
@@ -44,6 +51,15 @@ typedef struct GF_NAMED_FIELDS gf_winograd_work {
   bool any_spoiled;
   void *guard_scratch;
 } gf_winograd_work;
+
+// Tiles of that many outputs; their cycles, with a price for memory; and making the step one that
+// uses them, whose state is a copy of `chosen` that still needs its weights.
+gf_winograd gf_winograd_lay_tiles(const gf_step *step, const gf_machine *machine, int64_t height,
+                                  int64_t width, bool stores_points);
+double gf_winograd_cost(const gf_step *step, const gf_winograd *w,
+                        const gf_preparation *preparation);
+gf_status gf_winograd_take_tiles(gf_step *step, const gf_preparation *preparation,
+                                 const gf_winograd *chosen);
 
 void gf_winograd_compute(const gf_step *step, const gf_tile *tile);
 size_t gf_winograd_scratch_bytes(const gf_step *step, const gf_microkernels *simd);

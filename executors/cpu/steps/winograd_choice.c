@@ -34,7 +34,8 @@ static double product_cycles(const gf_step *step, const gf_winograd *w, const gf
                              int64_t tiles, int64_t channels) {
   const double products = gf_gemm_cycles(machine, tiles, channels, w->depth, w->panel_columns);
   if (w->stores_points) {
-    return point_count(w) * products;
+    return point_count(w) * products *
+           (w->is_exact ? machine->simd->integer.term_cycles[GF_PAIRS] : 1);
   }
   // A vector of a point goes to the second-level cache, and each tap that it reads takes about
   // half a cycle. Along two axes, a line's points share the taps of its rows.
@@ -85,8 +86,8 @@ static const gf_step_type winograd_step = {.name = "winograd",
                                            .cycles = winograd_cycles,
                                            .compute = gf_winograd_compute};
 
-static gf_winograd lay_tiles(const gf_step *step, const gf_machine *machine, int64_t height,
-                             int64_t width, bool stores_points) {
+gf_winograd gf_winograd_lay_tiles(const gf_step *step, const gf_machine *machine, int64_t height,
+                                  int64_t width, bool stores_points) {
   const int64_t channels = step->outputs[0].channels;
   gf_winograd w = {.tiles = {.y = gf_winograd_tiling_of(&step->y, height),
                              .x = gf_winograd_tiling_of(&step->x, width)},
@@ -118,6 +119,11 @@ static double total_cost(const gf_step *step, const gf_winograd *w,
          (w->stores_points ? byte_price * bytes : 0);
 }
 
+double gf_winograd_cost(const gf_step *step, const gf_winograd *w,
+                        const gf_preparation *preparation) {
+  return total_cost(step, w, preparation, memory_price);
+}
+
 // Only a filter that is the plain one can be worked out from that.
 static double choose_tiles(const gf_step *step, const gf_preparation *preparation, bool is_plain,
                            gf_winograd *best) {
@@ -141,8 +147,9 @@ static double choose_tiles(const gf_step *step, const gf_preparation *preparatio
         break;
       }
       for (int stores = !is_plain; stores < 2; stores++) {
-        const gf_winograd w = lay_tiles(step, preparation->machine, height, width, stores);
-        const double cost = total_cost(step, &w, preparation, memory_price);
+        const gf_winograd w =
+            gf_winograd_lay_tiles(step, preparation->machine, height, width, stores);
+        const double cost = gf_winograd_cost(step, &w, preparation);
         if (cost < best_cost) {
           best_cost = cost;
           *best = w;
@@ -246,10 +253,9 @@ static gf_status request_weights(const gf_step *step, const gf_preparation *prep
   return gf_weights_request(preparation->weights, &packing, filter->lasting, &w->points);
 }
 
-static gf_status take_step(gf_step *step, const gf_preparation *preparation,
-                           const gf_winograd *chosen) {
+gf_status gf_winograd_take_tiles(gf_step *step, const gf_preparation *preparation,
+                                 const gf_winograd *chosen) {
   const gf_microkernels *simd = preparation->machine->simd;
-  const gf_filter *filter = step->state;
   gf_winograd *w = gf_arena_copy(preparation->arena, chosen, sizeof *chosen);
   GF_TRY_ALLOC(w);
   GF_TRY_ALLOC(w->zeros = gf_channel_vector(preparation->arena, w->depth, 0));
@@ -267,7 +273,14 @@ static gf_status take_step(gf_step *step, const gf_preparation *preparation,
   step->scratch_bytes = gf_winograd_scratch_bytes(step, simd);
   step->weight_bytes =
       (size_t)weight_bytes(step, w, gf_round_up(step->outputs[0].channels, (int64_t)simd->lanes));
-  return request_weights(step, preparation, filter, w);
+  return GF_OK;
+}
+
+static gf_status take_step(gf_step *step, const gf_preparation *preparation,
+                           const gf_winograd *chosen) {
+  const gf_filter *filter = step->state;
+  GF_TRY(gf_winograd_take_tiles(step, preparation, chosen));
+  return request_weights(step, preparation, filter, step->state);
 }
 
 gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, double direct_cycles) {
@@ -276,8 +289,8 @@ gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, doub
     return GF_OK;
   }
   // The same tiles give the same bits either way.
-  const gf_winograd unstored =
-      lay_tiles(step, preparation->machine, best.tiles.y.outputs, best.tiles.x.outputs, false);
+  const gf_winograd unstored = gf_winograd_lay_tiles(
+      step, preparation->machine, best.tiles.y.outputs, best.tiles.x.outputs, false);
   if (preparation->runs_once && total_cost(step, &unstored, preparation, packing_price) <
                                     total_cost(step, &best, preparation, packing_price)) {
     best = unstored;

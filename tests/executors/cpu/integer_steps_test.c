@@ -227,6 +227,37 @@ static const char *check_layer(gf_qtensor input, layer l, bool is_extreme) {
 
 #define IMAGES(n, h, w, c) GF_QTENSOR(GF_Q_U8, n, h, w, c)
 
+#define assert_has(stages, part) assert_non_null(strstr(stages, part))
+
+TEST(winograd_is_exact_at_the_edges_of_images_and_blocks) {
+  layer l = {.channels = 32, .height = 3, .width = 3};
+  assert_has(check_layer(IMAGES(1, 14, 14, 64), l, false), "winograd 4x4");
+  l = (layer){.channels = 21, .height = 3, .width = 3, .zero = 131};
+  assert_has(check_layer(IMAGES(3, 19, 23, 35), l, false), "winograd");
+  l = (layer){.channels = 40, .height = 3, .width = 3, .zero = 255, .is_unpadded = true};
+  assert_has(check_layer(IMAGES(2, 30, 17, 32), l, false), "winograd");
+}
+
+TEST(winograd_is_exact_for_every_length_of_filter) {
+  for (int32_t size = 2; size <= 7; size++) {
+    const layer shapes[] = {{.height = size}, {.width = size}, {.height = size, .width = size}};
+    for (size_t i = 0; i < GF_COUNT_OF(shapes); i++) {
+      layer l = shapes[i];
+      l.channels = 38;
+      assert_has(check_layer(IMAGES(1, 10, 10, 80), l, true), "winograd");
+      l.zero = 131;
+      assert_has(check_layer(IMAGES(1, 7 + size, 11, 51), l, false), "winograd");
+    }
+  }
+}
+
+// 115 channels is the most whose sums can spare the six bits that tiles of 4x4 lose.
+TEST(the_largest_sums_do_not_wrap) {
+  const layer l = {.channels = 16, .height = 3, .width = 3};
+  assert_has(check_layer(IMAGES(1, 16, 16, 115), l, true), "winograd 4x4");
+  assert_null(strstr(check_layer(IMAGES(1, 16, 16, 116), l, true), "winograd 4x4"));
+}
+
 TEST(products_of_bytes_do_not_saturate) {
   for (int limit = 63; limit <= 66; limit++) {
     check_layer(IMAGES(1, 5, 5, 64), (layer){.channels = 16, .weight_limit = limit}, true);
@@ -330,6 +361,9 @@ TEST(plans_share_packed_weights_only_if_they_are_the_same) {
 }
 
 RUN_TESTS(cmocka_unit_test(random_programs_equal_the_reference_bit_for_bit),
+          cmocka_unit_test(winograd_is_exact_at_the_edges_of_images_and_blocks),
+          cmocka_unit_test(winograd_is_exact_for_every_length_of_filter),
+          cmocka_unit_test(the_largest_sums_do_not_wrap),
           cmocka_unit_test(products_of_bytes_do_not_saturate),
           cmocka_unit_test(large_layers_are_cut_into_blocks),
           cmocka_unit_test(depthwise_filters_are_exact_at_every_width_and_edge),

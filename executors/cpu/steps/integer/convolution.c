@@ -8,7 +8,6 @@
 
 enum {
   ROW_GRANULE = 24,      // A whole number of tiles of every height.
-  NARROWEST_CUT = 32,    // In channels: two threads should seldom write to one cache line.
   CROWDED_STRIDE = 256,  // Rows a multiple of this many terms apart share a few sets of the cache.
 };
 
@@ -26,22 +25,12 @@ typedef struct GF_NAMED_FIELDS convolution {
 static void gather_block(const gf_step *step, const gf_tile *tile, int64_t pixel, int64_t rows,
                          uint8_t *to) {
   const convolution *c = step->state;
-  const int64_t row_bytes = c->row_terms * (int64_t)sizeof(int32_t);
-  for (int64_t done = 0; done < rows;) {
-    int64_t count = rows;
-    gf_code_windows windows;
-    if (c->is_pointwise) {
-      windows = gf_pixels_at(step, tile, pixel, rows, c->type, c->row_terms);
-    } else {
-      count = GF_MIN(rows - done, step->x.output - (pixel + done) % step->x.output);
-      windows = gf_windows_at(step, tile, pixel + done, count, 0);
-      windows.channels = step->inputs[0].channels;
-    }
+  for (int64_t done = 0, count; done < rows; done += count) {
+    gf_code_windows windows =
+        gf_next_windows(step, tile, pixel + done, pixel + rows, c->type, c->row_terms, &count);
     windows.zero = (uint8_t)c->source->filter.input_zero;
-    windows.out = to + done * row_bytes;
-    windows.out_stride = row_bytes;
+    windows.out = to + done * windows.out_stride;
     tile->simd->integer.gather(&windows, c->type);
-    done += count;
   }
 }
 
@@ -196,7 +185,7 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
   const gf_packing packing = gf_integer_packing(simd, filter, c->type, c->panel_columns);
   step->state = c;
   step->inputs[0].access = c->is_pointwise ? GF_ACCESS_SAME : GF_ACCESS_WINDOW;
-  step->channel_granule = gf_round_up(NARROWEST_CUT, c->panel_columns);
+  step->channel_granule = gf_round_up(GF_NARROWEST_CUT, c->panel_columns);
   step->scratch_bytes =
       (size_t)(c->block_rows * (c->sums_columns + c->row_terms)) * sizeof(int32_t);
   step->weight_bytes = packing.bytes;

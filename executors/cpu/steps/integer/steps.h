@@ -4,6 +4,9 @@
 
 #include "executors/cpu/steps/integer/filter.h"
 
+// In channels: two threads should seldom write to one cache line.
+enum { GF_NARROWEST_CUT = 32 };
+
 // What the state of each of them starts as.
 typedef struct GF_NAMED_FIELDS gf_integer_op {
   gf_qop op;  // Its operands are numbered as `tensors` has them: the inputs, then the output.
@@ -29,14 +32,14 @@ double gf_gather_cycles(const gf_machine *machine, gf_term_type type, int64_t pi
 void gf_requantize_tile(const gf_step *step, const gf_tile *tile, int64_t pixel, int64_t channel,
                         gf_requantize_job *job);
 
-// The windows of the step's first input under `pixels` outputs of one row, from this one on. The
-// channels, the zero and the output are left to the caller.
-gf_code_windows gf_windows_at(const gf_step *step, const gf_tile *tile, int64_t pixel,
-                              int64_t pixels, int64_t channel);
+// The windows of the step's first input, with all its channels, under as many outputs from `pixel`
+// to `end` as one call can gather; `*count` is how many. They go to rows `stride` terms apart. The
+// zero and the output are left to the caller.
+gf_code_windows gf_next_windows(const gf_step *step, const gf_tile *tile, int64_t pixel,
+                                int64_t end, gf_term_type type, int64_t stride, int64_t *count);
 
-// The same for windows that are each one whole pixel, and go to rows of `terms` terms.
-gf_code_windows gf_pixels_at(const gf_step *step, const gf_tile *tile, int64_t pixel,
-                             int64_t pixels, gf_term_type type, int64_t terms);
+// Rewrites the convolutions that gain by Winograd's method, before they are prepared.
+gf_status gf_tile_integer_convolutions(const gf_preparation *preparation, gf_steps *steps);
 
 extern const gf_step_type gf_integer_depthwise_step;
 

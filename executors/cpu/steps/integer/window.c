@@ -9,8 +9,8 @@ typedef struct GF_NAMED_FIELDS depthwise {
   gf_scalings scalings;
 } depthwise;
 
-gf_code_windows gf_windows_at(const gf_step *step, const gf_tile *tile, int64_t pixel,
-                              int64_t pixels, int64_t channel) {
+static gf_code_windows windows_at(const gf_step *step, const gf_tile *tile, int64_t pixel,
+                                  int64_t pixels, int64_t channel) {
   const gf_window_axis *y = &step->y;
   const gf_window_axis *x = &step->x;
   const int64_t row = pixel / x->output;
@@ -28,25 +28,34 @@ gf_code_windows gf_windows_at(const gf_step *step, const gf_tile *tile, int64_t 
       .pixels = pixels};
 }
 
-// They are one row of an image; and if both sides are dense, one long pixel.
-gf_code_windows gf_pixels_at(const gf_step *step, const gf_tile *tile, int64_t pixel,
-                             int64_t pixels, gf_term_type type, int64_t terms) {
+gf_code_windows gf_next_windows(const gf_step *step, const gf_tile *tile, int64_t pixel,
+                                int64_t end, gf_term_type type, int64_t stride, int64_t *count) {
   const gf_matrix *input = &tile->inputs[0];
   const int64_t channels = step->inputs[0].channels;
-  const bool is_dense =
-      (int64_t)input->stride == channels && terms * gf_term_values(type) == channels;
-  return (gf_code_windows){.image = gf_matrix_codes(input, pixel, 0),
-                           .height = 1,
-                           .width = pixels,
-                           .stride = (ptrdiff_t)input->stride,
-                           .taps = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}},
-                           .pixels = is_dense ? 1 : pixels,
-                           .channels = is_dense ? pixels * channels : channels};
+  gf_code_windows windows;
+  if (step->inputs[0].access == GF_ACCESS_WINDOW) {
+    *count = GF_MIN(end - pixel, step->x.output - pixel % step->x.output);
+    windows = windows_at(step, tile, pixel, *count, 0);
+    windows.channels = channels;
+  } else {  // The pixels are one row of an image; and if both sides are dense, one long pixel.
+    const bool is_dense =
+        (int64_t)input->stride == channels && stride * gf_term_values(type) == channels;
+    *count = end - pixel;
+    windows = (gf_code_windows){.image = gf_matrix_codes(input, pixel, 0),
+                                .height = 1,
+                                .width = *count,
+                                .stride = (ptrdiff_t)input->stride,
+                                .taps = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}},
+                                .pixels = is_dense ? 1 : *count,
+                                .channels = is_dense ? *count * channels : channels};
+  }
+  windows.out_stride = stride * (ptrdiff_t)sizeof(int32_t);
+  return windows;
 }
 
 // The whole row of the tile that starts at this pixel.
 static gf_code_windows row_at(const gf_step *step, const gf_tile *tile, int64_t pixel) {
-  gf_code_windows windows = gf_windows_at(step, tile, pixel, step->x.output, tile->rect.channel);
+  gf_code_windows windows = windows_at(step, tile, pixel, step->x.output, tile->rect.channel);
   windows.channels = tile->rect.end_channel - tile->rect.channel;
   windows.out = gf_matrix_codes(&tile->output, pixel, tile->rect.channel);
   windows.out_stride = (ptrdiff_t)tile->output.stride;
