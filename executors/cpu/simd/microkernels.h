@@ -250,6 +250,8 @@ typedef struct GF_NAMED_FIELDS gf_microkernels {
   void (*gemm)(const gf_gemm_job *job);
   // For terms that are pairs of bf16. NULL in most sets; see also gf_machine.
   void (*gemm_bf16)(const gf_gemm_job *job);
+  // Rounds rows of floats, for that product. `out` and its stride are of bf16.
+  void (*narrow_to_bf16)(const gf_rows_job *job);
   void (*thin_product)(const gf_thin_job *job);
   void (*window)(const gf_window_job *job);
   void (*winograd_input)(const gf_winograd_job *job);

@@ -15,6 +15,7 @@ const gf_microkernels GF_INTEGER_MICROKERNEL(microkernels) = {
     .gemm = GF_MICROKERNEL(gemm),
 #if defined(GF_HAS_BF16_PRODUCT)
     .gemm_bf16 = GF_MICROKERNEL(gemm_bf16),
+    .narrow_to_bf16 = GF_MICROKERNEL(narrow_to_bf16),
 #endif
     .thin_product = GF_MICROKERNEL(thin_product),
     .window = GF_MICROKERNEL(window),

@@ -32,6 +32,7 @@ void GF_MICROKERNEL(gemm)(const gf_gemm_job *job);
 #if GF_LANES == 16
 #define GF_HAS_BF16_PRODUCT 1
 void GF_MICROKERNEL(gemm_bf16)(const gf_gemm_job *job);
+void GF_MICROKERNEL(narrow_to_bf16)(const gf_rows_job *job);
 #endif
 void GF_MICROKERNEL(thin_product)(const gf_thin_job *job);
 void GF_MICROKERNEL(window)(const gf_window_job *job);

@@ -1,46 +1,41 @@
 #include "executors/cpu/steps/bf16.h"
 
+#include "core/base/strmap.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/gemm_model.h"
 
 enum { BAND = 16, WIDEST_PANEL = 4 * GF_MAX_LANES };
 
-// Packs pairs [row, row + rows), all of one tap, for the panel at `column`.
+// Packs pairs [row, row + rows) for the panel at `column`.
 static void pack_band(const gf_packing *packing, const gf_microkernels *simd, float *to,
                       int64_t row, int64_t rows, int64_t column) {
-  const int64_t pairs = packing->variant[0];
   const int64_t columns = GF_MIN(packing->panel_columns, packing->columns - column);
   const int64_t width = gf_round_up(columns, (int64_t)simd->lanes);
-  _Alignas(GF_ALIGNMENT) float halves[2][BAND * WIDEST_PANEL];
-  for (int half = 0; half < 2; half++) {
-    const int64_t at = (row + (row / pairs + half) * pairs) * packing->row_stride +
-                       column * packing->column_stride;
-    simd->pack(&(gf_pack_job){.from = (const char *)packing->source + at * sizeof(float),
-                              .row_stride = packing->row_stride,
-                              .column_stride = packing->column_stride,
-                              .scale = packing->scale ? packing->scale + column : NULL,
-                              .to = halves[half],
-                              .depth = rows,
-                              .columns = columns,
-                              .panel_columns = packing->panel_columns,
-                              .first_row = 0,
-                              .end_row = rows});
-  }
+  const int64_t at = 2 * row * packing->row_stride + column * packing->column_stride;
+  _Alignas(GF_ALIGNMENT) float floats[2 * BAND * WIDEST_PANEL];
+  simd->pack(&(gf_pack_job){.from = (const char *)packing->source + at * sizeof(float),
+                            .row_stride = packing->row_stride,
+                            .column_stride = packing->column_stride,
+                            .scale = packing->scale ? packing->scale + column : NULL,
+                            .to = floats,
+                            .depth = 2 * rows,
+                            .columns = columns,
+                            .panel_columns = packing->panel_columns,
+                            .end_row = 2 * rows});
   simd->map(&(gf_map_job){.function = {.op = GF_MAP_PAIR_BF16},
-                          .x = {.data = halves[0]},
-                          .y = {.data = halves[1]},
+                          .x = {.data = floats, .stride = 2 * width},
+                          .y = {.data = floats + width, .stride = 2 * width},
                           .out = to + column * packing->rows + row * width,
-                          .rows = 1,
-                          .columns = rows * width});
+                          .out_stride = width,
+                          .rows = rows,
+                          .columns = width});
 }
 
 void gf_pack_bf16_pairs(const gf_packing *packing, const gf_microkernels *simd, void *to,
                         int64_t first_row, int64_t end_row) {
-  const int64_t pairs = packing->variant[0];
-  for (int64_t row = first_row, rows; row < end_row; row += rows) {
-    rows = GF_MIN(GF_MIN(end_row - row, pairs - row % pairs), BAND);
+  for (int64_t row = first_row; row < end_row; row += BAND) {
     for (int64_t column = 0; column < packing->columns; column += packing->panel_columns) {
-      pack_band(packing, simd, to, row, rows, column);
+      pack_band(packing, simd, to, row, GF_MIN(end_row - row, BAND), column);
     }
   }
 }
@@ -61,22 +56,31 @@ void gf_pack_bf16_floats(const gf_packing *packing, const gf_microkernels *simd,
 }
 
 static void compute_rounding(const gf_step *step, const gf_tile *tile) {
-  const int64_t channels = step->outputs[0].channels;
-  const float *in = gf_matrix_at(&tile->inputs[0], tile->rect.pixel, 0);
-  const size_t stride = tile->inputs[0].stride;
-  const bool pairs = channels < step->inputs[0].channels;
-  tile->simd->map(&(gf_map_job){.function = {.op = pairs ? GF_MAP_PAIR_BF16 : GF_MAP_ROUND_BF16},
-                                .x = {.data = in, .stride = stride},
-                                .y = {.data = pairs ? in + channels : NULL, .stride = stride},
-                                .out = gf_matrix_at(&tile->output, tile->rect.pixel, 0),
-                                .out_stride = tile->output.stride,
-                                .rows = tile->rect.end_pixel - tile->rect.pixel,
-                                .columns = channels});
+  const gf_rect *rect = &tile->rect;
+  const gf_value *rounded = step->outputs[0].value;
+  const gf_rows_job job = {
+      .in = gf_matrix_at(&tile->inputs[0], rect->pixel, rect->channel),
+      .out = gf_matrix_address(&tile->output, rounded->element_bytes, rect->pixel, rect->channel),
+      .in_stride = tile->inputs[0].stride,
+      .out_stride = tile->output.stride,
+      .rows = rect->end_pixel - rect->pixel,
+      .columns = rect->end_channel - rect->channel};
+  if (rounded->dtype == GF_BFLOAT16) {
+    tile->simd->narrow_to_bf16(&job);
+    return;
+  }
+  tile->simd->map(&(gf_map_job){.function = {.op = GF_MAP_ROUND_BF16},
+                                .x = {.data = job.in, .stride = job.in_stride},
+                                .out = job.out,
+                                .out_stride = job.out_stride,
+                                .rows = job.rows,
+                                .columns = job.columns});
 }
 
+// A row takes a turn of a loop, and a vector a load and half a conversion and a store.
 static double rounding_cycles(__attribute__((unused)) const gf_step *step,
                               const gf_machine *machine, int64_t pixels, int64_t channels) {
-  return (double)pixels * (3 + 4 * (double)gf_ceil_div(channels, (int64_t)machine->simd->lanes));
+  return (double)pixels * (3 + (double)gf_ceil_div(channels, (int64_t)machine->simd->lanes));
 }
 
 static const gf_step_type rounding_step = {.treats_samples_alike = true,
@@ -103,26 +107,55 @@ static bool gains(const gf_step *step, const gf_preparation *preparation) {
         gf_gemm_cycles(machine, output->pixels, output->channels, depth, panel), fetching);
   }
   const double winograd = gf_winograd_cycles(step, preparation);
-  return cycles[1] + 1.5 * rounding_cycles(step, machine, input->pixels, input->channels / 2) <
+  return cycles[1] + 1.5 * rounding_cycles(step, machine, input->pixels, input->channels) <
          0.95 * GF_MIN(cycles[0], winograd);
 }
 
-static gf_status narrow_input(const gf_preparation *preparation, gf_step *step,
-                              gf_step **rounding) {
-  gf_arena *arena = preparation->arena;
+typedef struct GF_NAMED_FIELDS narrowing {
+  const gf_preparation *preparation;
+  gf_steps rebuilt;
+  gf_strmap roundings;  // The position of the latest step that rounds a value, by its address.
+} narrowing;
+
+static gf_status add_rounding(narrowing *n, const gf_step *reader) {
+  gf_arena *arena = n->preparation->arena;
+  const gf_operand *input = &reader->inputs[0];
+  gf_step *step;
+  gf_value *rounded;
+  GF_TRY(gf_step_create(arena, &rounding_step, reader->node, 1, 1, &step));
+  GF_TRY(gf_value_create(arena, n->preparation->machine->multiplies_bf16 ? GF_BFLOAT16 : GF_FLOAT,
+                         &GF_SHAPE(input->pixels, input->channels), &rounded));
+  step->inputs[0] = *input;
+  step->inputs[0].access = GF_ACCESS_SAME;
+  step->inputs[0].same_channels = true;
+  step->outputs[0] =
+      gf_matrix_operand(rounded, GF_ACCESS_SAME, true, input->pixels, input->channels);
+  step->channel_granule = GF_MAX_LANES;
+  GF_PUSH(arena, n->rebuilt, step);
+  return gf_strmap_set(&n->roundings,
+                       (gf_bytes){(const uint8_t *)&step->inputs[0].value, sizeof(void *)},
+                       (int64_t)n->rebuilt.count - 1);
+}
+
+static bool is_same_matrix(const gf_operand *a, const gf_operand *b) {
+  return a->pixels == b->pixels && a->channels == b->channels && a->offset == b->offset &&
+         a->pitch == b->pitch;
+}
+
+// Layers that read the same tensor share its rounding.
+static gf_status narrow_input(narrowing *n, gf_step *step) {
   gf_filter *filter = step->state;
-  filter->in_bf16_pairs = preparation->machine->multiplies_bf16;
+  filter->in_bf16_pairs = n->preparation->machine->multiplies_bf16;
   filter->is_rounded = !filter->in_bf16_pairs;
   gf_operand *input = &step->inputs[0];
-  GF_TRY(gf_step_create(arena, &rounding_step, step->node, 1, 1, rounding));
-  (*rounding)->inputs[0] =
-      gf_matrix_operand(input->value, GF_ACCESS_SAME, false, input->pixels, input->channels);
-  input->pitch = input->channels /= filter->in_bf16_pairs ? 2 : 1;
-  GF_TRY(
-      gf_value_create(arena, GF_FLOAT, &GF_SHAPE(input->pixels, input->channels), &input->value));
-  (*rounding)->outputs[0] =
-      gf_matrix_operand(input->value, GF_ACCESS_SAME, true, input->pixels, input->channels);
-  (*rounding)->channel_granule = input->channels;
+  int64_t position =
+      gf_strmap_get(&n->roundings, (gf_bytes){(const uint8_t *)&input->value, sizeof(void *)});
+  if (position == GF_NOT_MAPPED || !is_same_matrix(n->rebuilt.items[position]->inputs, input)) {
+    position = (int64_t)n->rebuilt.count;
+    GF_TRY(add_rounding(n, step));
+  }
+  *input = gf_matrix_operand(n->rebuilt.items[position]->outputs[0].value, input->access,
+                             input->same_channels, input->pixels, input->channels);
   return GF_OK;
 }
 
@@ -130,15 +163,13 @@ gf_status gf_narrow_to_bf16(const gf_preparation *preparation, gf_steps *steps) 
   if (preparation->precision != GF_PRECISION_BF16) {
     return GF_OK;
   }
-  gf_steps rebuilt = {0};
+  narrowing n = {.preparation = preparation, .roundings = {.arena = preparation->arena}};
   for (size_t i = 0; i < steps->count; i++) {
     if (gains(steps->items[i], preparation)) {
-      gf_step *rounding;
-      GF_TRY(narrow_input(preparation, steps->items[i], &rounding));
-      GF_PUSH(preparation->arena, rebuilt, rounding);
+      GF_TRY(narrow_input(&n, steps->items[i]));
     }
-    GF_PUSH(preparation->arena, rebuilt, steps->items[i]);
+    GF_PUSH(preparation->arena, n.rebuilt, steps->items[i]);
   }
-  *steps = rebuilt;
+  *steps = n.rebuilt;
   return GF_OK;
 }

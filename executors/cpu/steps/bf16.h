@@ -1,7 +1,7 @@
-// Convolutions and dense layers on bf16 operands. Tensors stay floats between steps: a step before
-// each such layer rounds its input to pairs, channel c with channel c + channels / 2, and the
-// planner keeps those in cache. A pair is as large as a float, so the layer itself is a direct
-// convolution of half the depth.
+// Convolutions and dense layers on bf16 operands. A step rounds each tensor that such layers read.
+// The planner may put it in the stage that computes the tensor, so that only the bf16 is stored.
+// Two neighbouring channels are as large as a float, so the layer itself is a direct convolution of
+// half the depth.
 //
 // A machine without a fast bf16 product rounds the same operands, and multiplies them as floats.
 #pragma once
@@ -12,7 +12,7 @@
 // they are prepared.
 gf_status gf_narrow_to_bf16(const gf_preparation *preparation, gf_steps *steps);
 
-// Packs a filter to match. The packing's rows are pairs, and `variant[0]` is those of one tap.
+// Packs a filter to match. The packing's rows are pairs.
 gf_packer gf_pack_bf16_pairs;
 
 // Packs a filter as floats that are rounded to bf16.

@@ -158,6 +158,13 @@ static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixe
 
 static void compute_convolution(const gf_step *step, const gf_tile *tile) {
   const convolution *c = step->state;
+  gf_tile paired;
+  if (step->inputs[0].value->dtype == GF_BFLOAT16) {  // Each two channels pass for a float.
+    paired = *tile;
+    paired.inputs[0].stride /= 2;
+    paired.inputs[0].origin /= 2;
+    tile = &paired;
+  }
   for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel;) {
     const int64_t left = tile->rect.end_pixel - pixel;
     const int64_t even =
@@ -189,7 +196,8 @@ static gf_status create_convolution(gf_step *step, const gf_preparation *prepara
   GF_NEW(c, preparation->arena, 1);
   c->gemm = simd->gemm;
   c->groups = groups;
-  c->depth = step->inputs[0].channels / groups;
+  c->depth =
+      step->inputs[0].channels / groups / (step->inputs[0].value->dtype == GF_BFLOAT16 ? 2 : 1);
   c->columns = output->channels / groups;
   c->panel_columns = gf_gemm_panel_columns(simd, c->columns);
   // Within one block of terms, the sums are the same whether or not the taps end up joined.
@@ -242,7 +250,6 @@ static gf_status prepare_convolution(gf_step *step, const gf_preparation *prepar
   if (filter->in_bf16_pairs) {
     c->gemm = machine->simd->gemm_bf16;
     packing.pack = gf_pack_bf16_pairs;
-    packing.variant[0] = c->depth;
   } else if (filter->is_rounded) {
     packing.pack = gf_pack_bf16_floats;
   }

@@ -32,4 +32,29 @@ TEST(operands_are_rounded_and_sums_are_not) {
   }
 }
 
-RUN_TESTS(cmocka_unit_test(operands_are_rounded_and_sums_are_not))
+#define ROUNDED(name)                                                                \
+  "h" #name " = Cast(" #name ") SrcT=float DstT=bfloat16; r" #name " = Cast(h" #name \
+  ") "                                                                               \
+  "SrcT=bfloat16 DstT=float;"
+
+// The second reader sees the tensor in another shape, and the last one as floats.
+TEST(layers_that_read_one_tensor_get_the_same_rounding) {
+  GF_SCRATCH(arena, test_context());
+  GF_AUTO_MODULE(module);
+  module = test_module(
+      "x = Placeholder() dtype=float; t = Abs(x); u = Const() float[512,512] random;"
+      "v = Const() float[256,256] random; w = Const() float[512,512] 0.0123;"
+      "halves = Const() int32[2] -1 256; wholes = Const() int32[2] -1 512;"
+      ROUNDED(t) ROUNDED(u) ROUNDED(v) ROUNDED(w)
+      "a = MatMul(t, u); b = MatMul(t, w); s = Reshape(t, halves); m = MatMul(s, v);"
+      "c = Reshape(m, wholes); y = AddN(a, b, c, t);"
+      "ra = MatMul(rt, ru); rb = MatMul(rt, rw); rs = Reshape(rt, halves); rm = MatMul(rs, rv);"
+      "rc = Reshape(rm, wholes); expected = AddN(ra, rb, rc, t)");
+  const gf_tensor x =
+      test_random_tensor(&arena, &(uint64_t){1}, GF_FLOAT, GF_SHAPE(30, 512), -1, 1);
+  const gf_tensor got = run_in_bf16(&arena, module, "x", &x);
+  assert_tensors_close(&got, test_run(&arena, module, NULL, "x", &x, "expected"), 1e-5);
+}
+
+RUN_TESTS(cmocka_unit_test(operands_are_rounded_and_sums_are_not),
+          cmocka_unit_test(layers_that_read_one_tensor_get_the_same_rounding))
