@@ -1,8 +1,10 @@
-// Depthwise convolution of codes. A tile is one vector of channels by a few pixels of a row. A term
-// holds a channel's taps in neighbouring rows, so it serves every window that has its column.
+// Depthwise convolution of codes, with the channels across the lanes. A term holds a channel's taps
+// in neighbouring rows, so it serves every window that has its column. The last vector of channels
+// overlaps the one before it.
 #include "executors/cpu/simd/integer/dot.h"
 
-enum { TILE_PIXELS = 8, WIDEST_UNROLLED = 5 };
+// The sums of a span of pixels make one vector of codes.
+enum { SPAN = 4, WIDEST_UNROLLED = 5 };
 
 // Only terms of this type get the unrolled filters.
 static const gf_term_type usual_type = GF_QUAD_LIMIT == INT8_MAX ? GF_QUADS : GF_PAIRS;
@@ -57,13 +59,6 @@ GF_INLINE gf_vec load_terms(gf_term_type type, int count, const uint8_t *const *
   return type == GF_QUADS ? (gf_vec)((gf_bvec)terms ^ GF_QUAD_ZERO) : (gf_vec)terms;
 }
 
-// What is constant in one copy of the code. A `size` of zero stands for any filter, which is then
-// taken a column at a time.
-typedef struct GF_NAMED_FIELDS form {
-  gf_term_type type;
-  int size, stride, pixels;
-} form;
-
 typedef struct GF_NAMED_FIELDS output_row {
   gf_code_windows windows;
   gf_depthwise_job job;
@@ -73,148 +68,204 @@ typedef struct GF_NAMED_FIELDS output_row {
   gf_rounding rounding;
 } output_row;
 
-// Adds the taps of one group of `count` rows, from the input's column `x` on.
-GF_INLINE void add_taps(form f, int count, const output_row *s, const gf_row_group *group,
-                        const int32_t *packed, ptrdiff_t x, ptrdiff_t channel, size_t lanes,
-                        gf_vec *sums) {
-  const int width = f.size ? f.size : 1;
-  const int stride = f.size ? f.stride : 1;
-  const ptrdiff_t step = s->windows.stride * (f.size ? 1 : s->windows.taps.stride[1]);
-  gf_vec weights[WIDEST_UNROLLED];
-  GF_UNROLL
-  for (int k = 0; k < width; k++) {
-    weights[k] = gf_load(packed + k * s->job.weight_stride + channel);
+// Loads a term of weights. Those of rows in the padding add the same to every pixel, so they go
+// into `*start` instead.
+GF_INLINE gf_vec load_weights(gf_term_type type, const output_row *s, const gf_row_group *group,
+                              const int32_t *packed, gf_vec *start) {
+  const gf_uvec weights = (gf_uvec)gf_load(packed);
+  if (__builtin_expect(group->inside == UINT32_MAX, 1)) {
+    return (gf_vec)weights;
   }
-  if (group->inside != UINT32_MAX) {  // Rows of padding add the same to every pixel.
-    gf_vec padding = {0};
-    GF_UNROLL
-    for (int k = 0; k < width; k++) {
-      padding = gf_dot(f.type, s->padding, (gf_vec)((gf_uvec)weights[k] & ~group->inside), padding);
-      weights[k] = (gf_vec)((gf_uvec)weights[k] & group->inside);
-    }
-    GF_UNROLL
-    for (int p = 0; p < f.pixels; p++) {
-      sums[p] = (gf_vec)gf_add_words((gf_ivec)sums[p], (gf_ivec)padding);
-    }
-  }
-  const uint8_t *rows[4];
-  GF_UNROLL
-  for (int r = 0; r < count; r++) {
-    rows[r] = group->rows[r] + channel;
-  }
-  ptrdiff_t offset = x * s->windows.stride;
-  GF_UNROLL
-  for (int column = 0; column < (f.pixels - 1) * stride + width; column++) {
-    gf_vec terms = s->padding;
-    if (__builtin_expect((size_t)offset < s->row_bytes, 1)) {
-      terms = load_terms(f.type, count, rows, offset, lanes);
-    }
-    GF_ADVANCE(offset, step);
-    GF_UNROLL
-    for (int k = 0; k < width; k++) {
-      const int p = (column - k) / stride;
-      if (column >= k && (column - k) % stride == 0 && p < f.pixels) {
-        sums[p] = gf_dot(f.type, terms, weights[k], sums[p]);
-      }
-    }
-  }
+  *start = gf_dot(type, s->padding, (gf_vec)(weights & ~group->inside), *start);
+  return (gf_vec)(weights & group->inside);
 }
 
-GF_INLINE void store_tile(form f, const output_row *s, ptrdiff_t pixel, ptrdiff_t channel,
-                          size_t lanes, gf_vec *sums) {
-  const gf_scalings *scalings = &s->job.scalings;
-  if (scalings->left) {
-    GF_UNROLL
-    for (int p = 0; p < f.pixels; p++) {
-      sums[p] = (gf_vec)gf_shift_left((gf_ivec)sums[p], gf_load_words(scalings->left + channel));
-    }
-  }
-  const gf_ivec right = gf_load_words(scalings->right + channel);
+// How one vector of channels is rounded.
+typedef struct GF_NAMED_FIELDS channel_scaling {
+  const int32_t *left;
+  gf_ivec right;
+  gf_hvec multiplier;
+} channel_scaling;
+
+GF_INLINE channel_scaling scaling_at(const gf_scalings *scalings, ptrdiff_t channel) {
   const gf_ivec multiplier = gf_load_words(scalings->multiplier + channel);
-  gf_hvec values[TILE_PIXELS / 2];
+  return (channel_scaling){.left = scalings->left ? scalings->left + channel : NULL,
+                           .right = gf_load_words(scalings->right + channel),
+                           .multiplier = gf_narrow(multiplier, multiplier)};
+}
+
+// Stores the first `count` of SPAN pixels.
+GF_INLINE void store_span(const output_row *s, const channel_scaling *scaling, const gf_vec *sums,
+                          uint8_t *out, ptrdiff_t count, size_t lanes) {
+  gf_ivec shifted[SPAN];
   GF_UNROLL
-  for (int p = 0; p < f.pixels; p += 2) {
-    values[p / 2] =
-        gf_multiply_q15(gf_narrow((gf_ivec)sums[p] >> right, (gf_ivec)sums[p + 1] >> right),
-                        gf_narrow(multiplier, multiplier));
+  for (int p = 0; p < SPAN; p++) {
+    shifted[p] = (gf_ivec)sums[p];
   }
-  uint8_t *out = s->windows.out + pixel * s->windows.out_stride + channel;
-  const ptrdiff_t count = s->windows.pixels - pixel;
-  GF_UNROLL
-  for (int first = 0; first < f.pixels; first += 4) {
-    const gf_bvec codes =
-        gf_order_codes(gf_round_to_codes(values[first / 2], values[first / 2 + 1], &s->rounding));
+  if (__builtin_expect(scaling->left != NULL, 0)) {
     GF_UNROLL
-    for (int p = 0; p < 4; p++) {
-      if (first + p <= f.pixels - 4 || first + p < count) {
-        gf_store_piece(out, codes, GF_LANES, p, lanes);
-        GF_ADVANCE(out, s->windows.out_stride);
+    for (int p = 0; p < SPAN; p++) {
+      shifted[p] = gf_shift_left(shifted[p], gf_load_words(scaling->left));
+    }
+  }
+  gf_hvec values[SPAN / 2];
+  GF_UNROLL
+  for (int p = 0; p < SPAN; p += 2) {
+    values[p / 2] =
+        gf_multiply_q15(gf_narrow(shifted[p] >> scaling->right, shifted[p + 1] >> scaling->right),
+                        scaling->multiplier);
+  }
+  const gf_bvec codes = gf_order_codes(gf_round_to_codes(values[0], values[1], &s->rounding));
+  GF_UNROLL
+  for (int p = 0; p < SPAN; p++) {
+    if (p == 0 || p < count) {
+      gf_store_piece(out + p * s->windows.out_stride, codes, GF_LANES, p, lanes);
+    }
+  }
+}
+
+// ---- Any filter, a tap at a time ----
+
+GF_INLINE void compute_span(gf_term_type type, const output_row *s, ptrdiff_t pixel,
+                            ptrdiff_t channel, size_t lanes) {
+  const gf_code_windows *w = &s->windows;
+  const int32_t *packed = s->job.weights + channel;
+  gf_vec start = gf_load(s->job.scalings.bias + channel);
+  gf_vec sums[SPAN] = {{0}};
+  for (const gf_row_group *group = s->job.groups; group < s->job.groups + s->group_count; group++) {
+    for (ptrdiff_t k = 0; k < w->taps.size[1]; k++, packed += s->job.weight_stride) {
+      const gf_vec weights = load_weights(type, s, group, packed, &start);
+      GF_UNROLL
+      for (int p = 0; p < SPAN; p++) {
+        const ptrdiff_t x = w->left + (pixel + p) * w->taps.stride[1] + k * w->taps.dilation[1];
+        const gf_vec terms = (size_t)(x * w->stride) < s->row_bytes
+                                 ? load_terms(type, gf_term_values(type), group->rows,
+                                              x * w->stride + channel, lanes)
+                                 : s->padding;
+        sums[p] = gf_dot(type, terms, weights, sums[p]);
       }
     }
   }
+  GF_UNROLL
+  for (int p = 0; p < SPAN; p++) {
+    sums[p] = (gf_vec)gf_add_words((gf_ivec)sums[p], (gf_ivec)start);
+  }
+  const channel_scaling scaling = scaling_at(&s->job.scalings, channel);
+  store_span(s, &scaling, sums, w->out + pixel * w->out_stride + channel, w->pixels - pixel, lanes);
 }
 
-GF_INLINE void compute_tile(form f, const output_row *s, ptrdiff_t pixel, ptrdiff_t channel,
-                            size_t lanes) {
-  const gf_qwindow *taps = &s->windows.taps;
-  const int values = gf_term_values(f.type);
-  const ptrdiff_t x = s->windows.left + pixel * taps->stride[1];
-  const int32_t *packed = s->job.weights;
-  gf_vec sums[TILE_PIXELS];
-  GF_UNROLL
-  for (int p = 0; p < f.pixels; p++) {
-    sums[p] = gf_load(s->job.scalings.bias + channel);
-  }
-  GF_UNROLL
-  for (int row = 0; row < f.size; row += values, packed += f.size * s->job.weight_stride) {
-    add_taps(f, f.size - row < values ? f.size - row : values, s, &s->job.groups[row / values],
-             packed, x, channel, lanes, sums);
-  }
-  for (ptrdiff_t group = 0; !f.size && group < s->group_count; group++) {
-    for (ptrdiff_t k = 0; k < taps->size[1]; k++, packed += s->job.weight_stride) {
-      add_taps(f, values, s, &s->job.groups[group], packed, x + k * taps->dilation[1], channel,
-               lanes, sums);
+GF_INLINE void compute_any_row(gf_term_type type, const output_row *shared) {
+  const output_row s = *shared;
+  const ptrdiff_t last = s.windows.channels - GF_LANES;
+  for (ptrdiff_t pixel = 0; pixel < s.windows.pixels; pixel += SPAN) {
+    if (last < 0) {
+      compute_span(type, &s, pixel, 0, (size_t)s.windows.channels);
+      continue;
+    }
+    for (ptrdiff_t channel = 0; channel < s.windows.channels; channel += GF_LANES) {
+      compute_span(type, &s, pixel, channel < last ? channel : last, GF_LANES);
     }
   }
-  store_tile(f, s, pixel, channel, lanes, sums);
 }
 
-// The last vector of channels overlaps the one before it.
-GF_INLINE void compute_tiles(form f, const output_row *s, ptrdiff_t pixel) {
-  const ptrdiff_t last = s->windows.channels - GF_LANES;
-  for (ptrdiff_t channel = 0; channel < s->windows.channels; channel += GF_LANES) {
-    compute_tile(f, s, pixel, channel < last ? channel : last, GF_LANES);
+// ---- The usual square filters, whose weights stay in registers ----
+
+// One vector of channels on its way along the row.
+typedef struct GF_NAMED_FIELDS walk {
+  const uint8_t *rows[WIDEST_UNROLLED];
+  ptrdiff_t offset;  // Of the next column.
+  gf_vec weights[WIDEST_UNROLLED / 2 + 1][WIDEST_UNROLLED];
+  gf_vec start;
+  gf_vec sums[SPAN + WIDEST_UNROLLED - 1];  // Of the span, and of later windows that have begun.
+} walk;
+
+// Adds columns [first, end), counted from the start of the span's first window, to every window
+// that has them. Only at an `edge` may they lie outside the image.
+GF_INLINE void add_columns(int size, int stride, bool edge, int first, int end, const output_row *s,
+                           walk *k) {
+  const int values = gf_term_values(usual_type);
+  GF_UNROLL
+  for (int column = first; column < end; column++) {
+    const bool is_inside = !edge || (size_t)k->offset < s->row_bytes;
+    if (column % stride == 0) {
+      k->sums[column / stride] = k->start;
+    }
+    GF_UNROLL
+    for (int row = 0; row < size; row += values) {
+      const int count = size - row < values ? size - row : values;
+      const gf_vec terms = is_inside
+                               ? load_terms(usual_type, count, k->rows + row, k->offset, GF_LANES)
+                               : s->padding;
+      GF_UNROLL
+      for (int tap = 0; tap < size; tap++) {
+        if (tap <= column && (column - tap) % stride == 0) {
+          gf_vec *sum = &k->sums[(column - tap) / stride];
+          *sum = gf_dot(usual_type, terms, k->weights[row / values][tap], *sum);
+        }
+      }
+    }
+    GF_ADVANCE(k->offset, s->windows.stride);
   }
 }
 
-GF_INLINE void compute_row(gf_term_type type, int size, int stride, const output_row *shared) {
+GF_INLINE void walk_span(int size, int stride, bool edge, const output_row *s,
+                         const channel_scaling *scaling, walk *k, uint8_t *out, ptrdiff_t count) {
+  const int overlap = size - stride;
+  add_columns(size, stride, edge, overlap, overlap + SPAN * stride, s, k);
+  store_span(s, scaling, k->sums, out, count, GF_LANES);
+  GF_UNROLL
+  for (int p = 0; p * stride < overlap; p++) {
+    k->sums[p] = k->sums[SPAN + p];
+  }
+}
+
+GF_INLINE void walk_row(int size, int stride, const output_row *s, ptrdiff_t channel) {
+  const gf_code_windows *w = &s->windows;
+  const int values = gf_term_values(usual_type);
+  const channel_scaling scaling = scaling_at(&s->job.scalings, channel);
+  const int32_t *packed = s->job.weights + channel;
+  walk k;
+  k.offset = w->left * w->stride;
+  k.start = gf_load(s->job.scalings.bias + channel);
+  GF_UNROLL
+  for (int row = 0; row < size; row++) {
+    const gf_row_group *group = &s->job.groups[row / values];
+    k.rows[row] = group->rows[row % values] + channel;
+    if (row % values == 0) {
+      GF_UNROLL
+      for (int tap = 0; tap < size; tap++) {
+        k.weights[row / values][tap] = load_weights(usual_type, s, group, packed, &k.start);
+        GF_ADVANCE(packed, s->job.weight_stride);
+      }
+    }
+  }
+  add_columns(size, stride, true, 0, size - stride, s, &k);
+  uint8_t *out = w->out + channel;
+  const ptrdiff_t last_start = (ptrdiff_t)s->row_bytes - SPAN * stride * w->stride;
+  for (ptrdiff_t left = w->pixels; left > 0; left -= SPAN, out += SPAN * w->out_stride) {
+    if (k.offset >= 0) {
+      for (; left >= SPAN && k.offset <= last_start; left -= SPAN, out += SPAN * w->out_stride) {
+        walk_span(size, stride, false, s, &scaling, &k, out, SPAN);
+      }
+    }
+    if (left > 0) {
+      walk_span(size, stride, true, s, &scaling, &k, out, left);
+    }
+  }
+}
+
+GF_INLINE void compute_row(int size, int stride, const output_row *shared) {
   const output_row s = *shared;
-  ptrdiff_t pixel = 0;
-  for (; s.windows.pixels - pixel > TILE_PIXELS / 2; pixel += TILE_PIXELS) {
-    compute_tiles((form){.type = type, .size = size, .stride = stride, .pixels = TILE_PIXELS}, &s,
-                  pixel);
-  }
-  if (pixel < s.windows.pixels) {
-    compute_tiles((form){.type = type, .size = size, .stride = stride, .pixels = TILE_PIXELS / 2},
-                  &s, pixel);
-  }
-}
-
-GF_INLINE void compute_any_row(gf_term_type type, const output_row *s) {
-  if (s->windows.channels >= GF_LANES) {
-    compute_row(type, 0, 0, s);
-    return;
-  }
-  for (ptrdiff_t pixel = 0; pixel < s->windows.pixels; pixel += TILE_PIXELS / 2) {
-    compute_tile((form){.type = type, .pixels = TILE_PIXELS / 2}, s, pixel, 0,
-                 (size_t)s->windows.channels);
+  const ptrdiff_t last = s.windows.channels - GF_LANES;
+  for (ptrdiff_t channel = 0; channel < s.windows.channels; channel += GF_LANES) {
+    walk_row(size, stride, &s, channel < last ? channel : last);
   }
 }
 
 // clang-format off
 #define FILTERS(X) X(1, 1) X(3, 1) X(3, 2) X(5, 1) X(5, 2)
 #define DEFINE(SIZE, STRIDE) \
-  static void row_##SIZE##_##STRIDE(const output_row *s) { compute_row(usual_type, SIZE, STRIDE, s); }
+  static void row_##SIZE##_##STRIDE(const output_row *s) { compute_row(SIZE, STRIDE, s); }
 #define LIST(SIZE, STRIDE) [SIZE][STRIDE] = row_##SIZE##_##STRIDE,
 FILTERS(DEFINE)
 static void (*const unrolled[WIDEST_UNROLLED + 1][3])(const output_row *) = {FILTERS(LIST)};
