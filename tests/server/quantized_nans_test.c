@@ -12,7 +12,7 @@ enum { ROWS = 300, COLUMNS = 257 };
 #define MARKED                                                               \
   SENSOR                                                                     \
   "q = FakeQuantWithMinMaxArgs(sensor) min=0.0 max=255.0; m = MatMul(q, w);" \
-  "r = FakeQuantWithMinMaxArgs(m) min=0.0 max=510.0; y = AddV2(r, other)"
+  "r = FakeQuantWithMinMaxArgs(m) min=0.0 max=1020.0; y = AddV2(r, other)"
 #define RANGED                                                    \
   SENSOR                                                          \
   "top = Const() float[] 255; zero = Const() float[] 0;"          \
