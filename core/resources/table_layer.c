@@ -8,6 +8,10 @@
 // A slot is zero if empty. Its low bits are one more than its record's offset, in units of the
 // records' alignment; the rest are the top of the hash, which spares most comparisons of keys.
 enum { OFFSET_BITS = 40, UNIT = alignof(gf_record), FEWEST_SLOTS = 16 };
+// A layer with so few slots stays in a core's own cache. Prefetching would only cost time, while
+// spare slots cost little and spare it mispredicted branches.
+enum { CACHED_SLOTS = 1 << 14 };
+
 #define OFFSET_MASK ((1ULL << OFFSET_BITS) - 1)
 
 static size_t record_size(size_t key_size, size_t value_size) {
@@ -22,12 +26,29 @@ static bool may_hold(uint64_t slot, uint64_t hash) {
   return (slot ^ hash) >> OFFSET_BITS == 0;
 }
 
+// Most keys are numbers or words, for which a call of memcmp costs more than the comparison.
+static inline bool has_key(const gf_record *record, gf_bytes key) {
+  enum { WORD = sizeof(uint64_t), HALF = WORD / 2 };
+  const size_t size = key.size;
+  if (record->key_size != size) {
+    return false;
+  }
+  if (size >= WORD && size <= 2 * (size_t)WORD) {
+    return memcmp(record->bytes, key.data, WORD) == 0 &&
+           memcmp(record->bytes + size - WORD, key.data + size - WORD, WORD) == 0;
+  }
+  if (size >= HALF && size < WORD) {
+    return memcmp(record->bytes, key.data, HALF) == 0 &&
+           memcmp(record->bytes + size - HALF, key.data + size - HALF, HALF) == 0;
+  }
+  return gf_bytes_equal(gf_record_key(record), key);
+}
+
 // The key's slot, or the empty one where it belongs.
-static uint64_t *probe(const gf_table_layer *layer, gf_bytes key, uint64_t hash) {
+static inline uint64_t *probe(const gf_table_layer *layer, gf_bytes key, uint64_t hash) {
   for (uint64_t at = hash;; at++) {
     uint64_t *slot = &layer->slots[at & (layer->slot_count - 1)];
-    if (!*slot ||
-        (may_hold(*slot, hash) && gf_bytes_equal(gf_record_key(record_of(layer, *slot)), key))) {
+    if (!*slot || (may_hold(*slot, hash) && has_key(record_of(layer, *slot), key))) {
       return slot;
     }
   }
@@ -72,11 +93,14 @@ void gf_table_layer_put(gf_table_layer *layer, gf_bytes key, uint64_t hash, gf_b
 }
 
 void gf_table_layer_prefetch(const gf_table_layer *layer, const uint64_t *hashes, int count) {
+  if (layer->slot_count <= CACHED_SLOTS) {
+    return;
+  }
   const size_t mask = layer->slot_count - 1;
-  for (int i = 0; layer->slot_count && i < count; i++) {
+  for (int i = 0; i < count; i++) {
     __builtin_prefetch(&layer->slots[hashes[i] & mask]);
   }
-  for (int i = 0; layer->slot_count && i < count; i++) {
+  for (int i = 0; i < count; i++) {
     uint64_t at = hashes[i];
     while (layer->slots[at & mask] && !may_hold(layer->slots[at & mask], hashes[i])) {
       at++;
@@ -112,7 +136,7 @@ static gf_status rebuild(const gf_context *context, gf_table_layer *layer, size_
                            .capacity = bytes,
                            .added = layer->added,
                            .hides_below = layer->hides_below};
-  while (other.slot_count / 2 < count) {
+  while (other.slot_count / (other.slot_count < CACHED_SLOTS ? 8 : 2) < count) {
     other.slot_count *= 2;
   }
   GF_TRY_ALLOC(other.slots = gf_alloc(layer->budget, other.slot_count * sizeof(uint64_t)));

@@ -212,7 +212,7 @@ static gf_status obtain_with_state(gf_call *call, gf_run *run, compiled **progra
                : GF_OK);
     needs = gf_session_state_needs((*program)->session);
   }
-  return needs.generators && owner.name
+  return needs.generators && owner.name && !run->is_repeatable
              ? gf_states_borrow(states, &call->arena, owner, NULL, &state->generators)
              : GF_OK;
 }

@@ -16,6 +16,7 @@ typedef struct GF_NAMED_FIELDS gf_run {
   // generators of a stored graph move on.
   const char *state_owner;
   gf_sequence sequence;
+  bool is_repeatable;  // Not even those.
 
   size_t output_count;
   const char *const *output_names;

@@ -118,6 +118,18 @@ def check_in_tensorflow(verb, graph, requests, expected):
         check_export(f"{verb} in TensorFlow again", run, graph, requests[:1], expected[:1])
 
 
+def check_as_function(verb, graph, requests, expected):
+    """The other way in which TensorFlow 2 runs a GraphDef."""
+    whole = v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
+
+    def run(feeds, fetches):
+        function = whole.prune([k + ":0" for k in feeds], {name: name + ":0" for name in fetches})
+        function(*map(tf.constant, feeds.values()))
+        return {k: v.numpy() for k, v in function(*map(tf.constant, feeds.values())).items()}
+
+    check_export(f"{verb} as a function", run, graph, requests[:2], expected[:2])
+
+
 def check(url, folder):
     requests = MODELS[folder.name](folder)
     graph = archive(folder)
@@ -142,6 +154,9 @@ def check(url, folder):
             check_export(verb, run, exported, usual, expected)
         if "dropout" in folder.name:
             check_stored(url, inline, usual, expected)
+        # Functions would clash with those of the same names that built the model in this process.
+        if verb == "optimize" and not exported.library.function:
+            check_as_function(verb, exported, usual, expected)
         if verb == "transform":  # An exported graph may be exported again.
             file = post(f"{url}/v1/{verb}", dict(spec, graph=inline))
             check_in_tensorflow("second " + verb, v1.GraphDef.FromString(file), usual, expected)

@@ -233,3 +233,43 @@ def columns_in_a_text_model(folder):
         y = v1.lookup.StaticHashTable(columns, 0.0).lookup(x)
         save_session(folder, {"x": x}, {"y": y}, as_text=True)
     return each([WORDS] * 2)
+
+
+@model
+def tensorflow_1_inside_tensorflow_2(folder):
+    """As with a module from TensorFlow Hub, or a transform from TFX."""
+    with tf.Graph().as_default():
+        words = v1.lookup.TextFileInitializer(vocabulary(folder), tf.string, -2, tf.int64, -1)
+        x = v1.placeholder(tf.string, [None], "x")
+        ids = v1.lookup.StaticVocabularyTable(words, 2).lookup(x)
+        rows = v1.get_variable("rows", [5, 3], use_resource=True)
+        save_session(f"{folder}_inner", {"x": x}, {"y": tf.gather(rows, ids)})
+    inner = tf.saved_model.load(f"{folder}_inner")
+    call = inner.signatures["serving_default"]
+
+    def serve(x):
+        one_by_one = tf.map_fn(lambda word: call(x=word[None])["y"], x, tf.float32)
+        return {"all": call(x=x)["y"], "one_by_one": one_by_one}
+
+    return save(folder, holding(inner=inner), each([WORDS] * 2), serving_default=serve)
+
+
+@model
+def state_in_frames(folder):
+    v1.disable_control_flow_v2()
+    with tf.Graph().as_default():
+        x = v1.placeholder(tf.float32, [2, 3, 4], "x")
+        entries = v1.lookup.KeyValueTensorInitializer([0, 1], [2.0, 3.0])
+        table = v1.lookup.StaticHashTable(entries, 1.0)
+        total = v1.Variable(1.0, use_resource=False)
+
+        def turn(i, _):
+            step = table.lookup(i) * x[0, i, 0]
+            return i + 1, tf.cond(step > 0, lambda: v1.assign_add(total, step) * 1, lambda: -step)
+
+        _, y = tf.while_loop(lambda i, _: i < 3, turn, [0, 0.0], parallel_iterations=1)
+        with tf.control_dependencies([y]):
+            last = tf.identity(total)
+        save_session(folder, {"x": x}, {"y": y, "total": last})
+    v1.enable_control_flow_v2()
+    return each(STEPS)

@@ -82,6 +82,9 @@ TEST(execute_starts_from_the_saved_values_but_generators_move_on) {
         TEST_HTTP(&server, "/v1/execute", .json = "{" DRAW "}", .parts = {{"graph", archive()}}),
         200, drawn[0][0]);
   }
+  assert_reply(TEST_HTTP(&server, "/v1/compare", .json = test_format("{'graph':'%s'," DRAW "}", id),
+                         .parts = {{"other", archive()}}),
+               200, "'max_abs_error':0,");
 }
 
 TEST(a_sequence_has_state_of_its_own) {

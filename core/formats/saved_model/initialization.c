@@ -1,6 +1,7 @@
 // TensorFlow restores the checkpoint and then runs the init op. What those assign to variables is
 // worked out here; what they do to tables stays in the graph, as the tables' initializers.
 #include "core/formats/saved_model/loading.h"
+#include "core/formats/saved_model/shared_names.h"
 #include "core/graph/order.h"
 #include "core/graph/prune.h"
 #include "core/ops/control/resource.h"
@@ -31,36 +32,6 @@ static gf_status find_uses(start *work) {
                               &work->serves));
   return gf_find_resource_uses(loading->context, loading->scratch, work->graph, starts,
                                &work->uses);
-}
-
-static bool is_set_up(const start *work, const gf_node *node) {
-  return gf_loading_saved(work->loading, node->id) ||
-         (work->uses.by_maker[node->id].access & (GF_WRITES | GF_ESCAPES));
-}
-
-// Nodes with one shared_name are one resource, as when a function makes its own handle to a table.
-// Those that are set up apart stay apart, as they do in tf.saved_model.load.
-static gf_status join_namesakes(start *work, bool *changed) {
-  gf_graph *graph = work->graph;
-  gf_strmap originals = {.arena = work->loading->scratch};
-  for (int pass = 0; pass < 2; pass++) {
-    GF_FOR_EACH_NODE(node, graph) {
-      const char *name = gf_node_makes_handle(node) ? gf_attr_string(node, "shared_name") : "";
-      if (!*name || is_set_up(work, node) != (pass == 0)) {
-        continue;
-      }
-      int64_t *original = gf_strmap_entry(&originals, gf_bytes_of(name));
-      GF_TRY_ALLOC(original);
-      *original = *original == GF_NOT_MAPPED ? node->id : *original;
-      if (pass == 1 && *original != node->id && gf_streq(node->op, graph->nodes[*original]->op)) {
-        gf_dtype type = gf_node_output_type(node, 0);
-        GF_TRY(gf_node_set_inputs(graph, node, &(gf_edge){(gf_node_id)*original, 0}, 1));
-        GF_TRY(gf_node_become(graph, node, "Identity", &GF_TYPE_ATTR("T", type), 1));
-        *changed = true;
-      }
-    }
-  }
-  return GF_OK;
 }
 
 // A reference stands for its variable's value.
@@ -229,7 +200,7 @@ gf_status gf_initialize_resources(gf_loading *loading) {
   GF_NEW(loading->values, loading->scratch, work.graph->node_count);
   GF_NEW(loading->is_incalculable, loading->scratch, work.graph->node_count);
   GF_TRY(find_uses(&work));
-  GF_TRY(join_namesakes(&work, &joined));
+  GF_TRY(gf_join_shared_names(loading, &work.uses, work.serves, &joined));
   GF_TRY(joined ? find_uses(&work) : GF_OK);
   GF_TRY(assign_variables(&work));
   return initialize_tables(&work);

@@ -20,6 +20,7 @@ typedef struct GF_NAMED_FIELDS gf_loading {
   // These cover those that it had afterwards.
   const gf_constant **values;  // A variable's, once it has been read or assigned.
   bool *is_incalculable;       // It was assigned something that cannot be worked out here.
+  bool *is_found_by_name;      // A loop or a branch reaches this table by its shared_name.
 } gf_loading;
 
 gf_status gf_loading_checkpoint(gf_loading *loading, gf_checkpoint **checkpoint);

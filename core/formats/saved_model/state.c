@@ -110,7 +110,7 @@ gf_status gf_settle_state(gf_loading *loading) {
   for (gf_node_id id = 0; id < work.uses.node_count; id++) {
     gf_node *node = graph->nodes[id];
     if (!node->removed && (work.is_state[id] || gf_node_makes_table(node)) &&
-        outlasts_call(&work, node)) {
+        outlasts_call(&work, node) && !loading->is_found_by_name[id]) {
       GF_TRY(describe(&work, node));
     }
     if (work.is_state[id] && work.values[id]) {

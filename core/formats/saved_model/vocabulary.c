@@ -8,22 +8,6 @@
 // What `key_index` and `value_index` may be besides a column.
 enum { WHOLE_LINE = -2, LINE_NUMBER = -1, ALL_LINES = -1 };
 
-// TensorFlow drops carriage returns wherever they are.
-static gf_status drop_returns(gf_arena *arena, gf_bytes *text) {
-  if (text->size == 0 || !memchr(text->data, '\r', text->size)) {
-    return GF_OK;
-  }
-  uint8_t *kept = gf_arena_alloc(arena, text->size);
-  size_t size = 0;
-  GF_TRY_ALLOC(kept);
-  for (size_t i = 0; i < text->size; i++) {
-    kept[size] = text->data[i];
-    size += text->data[i] != '\r';
-  }
-  *text = (gf_bytes){kept, size};
-  return GF_OK;
-}
-
 // Takes what comes before a separator off the front, with that separator. False if there was none.
 static bool take_until(gf_bytes *rest, uint8_t separator, gf_bytes *taken) {
   const uint8_t *end = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
@@ -32,13 +16,20 @@ static bool take_until(gf_bytes *rest, uint8_t separator, gf_bytes *taken) {
   return end != NULL;
 }
 
+// It may end in a carriage return. False past the last.
+static bool take_line(gf_bytes *text, gf_bytes *line) {
+  const bool is_ended = take_until(text, '\n', line);
+  line->size -= line->size > 0 && line->data[line->size - 1] == '\r';
+  return is_ended || line->size > 0;
+}
+
 static gf_status count_lines(const gf_context *context, const gf_node *filler, gf_bytes text,
                              int64_t *count) {
   const int64_t expected = gf_attr_int(filler, "vocab_size");
-  for (*count = 0; text.size > 0 && *count != expected; ++*count) {
-    gf_bytes line;
+  gf_bytes line;
+  for (*count = 0; *count != expected && take_line(&text, &line); ++*count) {
     GF_TRY(gf_context_poll_every(context, *count));
-    take_until(&text, '\n', &line);
+
     GF_REQUIRE(line.size > 0, "line %" PRId64 " is empty, which TensorFlow does not allow either",
                *count + 1);
   }
@@ -55,7 +46,7 @@ static gf_status cut_column(const gf_context *context, const gf_node *filler, gf
   gf_bytes *fields = column->data;
   for (int64_t row = 0; row < column->shape.dims[0]; row++) {
     GF_TRY(gf_context_poll_every(context, row));
-    take_until(&text, '\n', &fields[row]);
+    take_line(&text, &fields[row]);
     gf_bytes line = fields[row];
     for (int64_t i = 0; i <= index; i++) {
       GF_REQUIRE(take_until(&line, delimiter->string.data[0], &fields[row]) || i == index,
@@ -117,7 +108,7 @@ gf_status gf_read_vocabulary(const gf_context *context, gf_arena *arena, const g
   GF_TRY_ALLOC(columns);
   GF_REQUIRE(gf_dtype_in(key_type, GF_INDEX_TYPES | GF_TYPE(STRING)),
              "a table's keys are integers or strings, not %s", gf_dtype_name(key_type));
-  GF_TRY(drop_returns(arena, &text));
+
   GF_TRY(count_lines(context, filler, text, &count));
   GF_TRY(read_column(context, filler, text, count, "key_index", key_type, &columns[0]));
   GF_TRY(read_column(context, filler, text, count, "value_index", value_type, &columns[1]));

@@ -13,6 +13,7 @@ static gf_status compare_outputs(gf_call *call, gf_run *first, gf_run *other, cJ
   cJSON_AddItemToObject(reference_options, "fallback",
                         cJSON_Duplicate(gf_json_member(call->spec, "fallback"), false));
   first->options = reference_options;
+  first->is_repeatable = other->is_repeatable = true;
   GF_TRY(gf_status_prefix(gf_run_graph(call, first), "the first graph"));
   other->options = call->spec;
   GF_TRY(gf_names_read(call, call->spec, GF_STRICT, &other->names));

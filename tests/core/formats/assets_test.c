@@ -24,11 +24,11 @@ static void assert_key(const gf_constant *keys, int index, const char *expected)
 
 TEST(a_vocabulary_is_read_as_tensorflow_reads_it) {
   gf_constant entries[2];
-  assert_ok(
-      read_lines(LINES " offset=2", "\xef\xbb\xbftea\r\n milk\tcow \r\ncake", GF_INT64, entries));
+  assert_ok(read_lines(LINES " offset=2", "\xef\xbb\xbftea\r\n milk\rcow \r\ncake\n\r", GF_INT64,
+                       entries));
   assert_int_equal(entries[0].stored, 3);
   assert_key(entries, 0, "\xef\xbb\xbftea");
-  assert_key(entries, 1, " milk\tcow ");
+  assert_key(entries, 1, " milk\rcow ");
   assert_int_equal(gf_constant_int(&entries[1], 2), 4);
   assert_ok(read_lines(LINES " vocab_size=1", "tea\n\nmilk\n", GF_INT64, entries));
   assert_int_equal(entries[0].stored, 1);

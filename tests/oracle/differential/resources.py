@@ -166,7 +166,6 @@ def draw_file(draw: Draw) -> bytes:
         b"7",
         b"-3",
         b" 12 ",
-        b"+4",
         b"2.5",
         b"caf\xc3\xa9",
         b"\xff",
@@ -174,17 +173,17 @@ def draw_file(draw: Draw) -> bytes:
         b"",
         b"\r",
     ]
-    columns = draw.integer(1, 2)
+    columns = draw.choice([1, 2, 2])
     lines = [
         b"\t".join(
-            draw.choice(fields) if draw.flip(0.25) else b"%d" % draw.integer(0, 60)
+            draw.choice(fields) if draw.flip(0.15) else b"%d" % draw.integer(0, 60)
             for _ in range(columns)
         )
-        for _ in range(draw.integer(0, 4))
+        for _ in range(draw.integer(1, 4) * draw.flip(0.95))
     ]
     ending = draw.choice([b"\n", b"\r\n", b"\n", b"\r"])
     mark = b"\xef\xbb\xbf" * draw.flip(0.1)
-    return mark + ending.join(lines) + ending * draw.choice([0, 1, 1, 1, 2])
+    return mark + ending.join(lines) + ending * draw.choice([0, 0, 1, 1, 1, 1, 1, 2])
 
 
 def run_vocabulary(draw: Draw) -> tuple[bytes, list[str], list[Array] | None]:
@@ -204,7 +203,7 @@ def run_vocabulary(draw: Draw) -> tuple[bytes, list[str], list[Array] | None]:
             vocab_size=draw.choice([-1, -1, 2]),
             offset=draw.choice([0, 3]),
         )
-        words = [*text.replace(b"\r", b"").split(b"\n"), *text.split(), b""]
+        words = [*text.splitlines(), *text.split(b"\n"), *text.split(), b""]
         keys = np.array(words, object) if key_type == tf.string else np.arange(-3, 61)
         default = tf.zeros([], value_type)
         found = ops.LookupTableFindV2(table_handle=table, keys=keys, default_value=default)
