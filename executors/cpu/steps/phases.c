@@ -117,8 +117,7 @@ static gf_status try_split(const gf_preparation *preparation, gf_step *step, gf_
       0.8 * direct) {
     return GF_OK;
   }
-  const gf_filter original = *(const gf_filter *)step->state;
-  const gf_plain_filter plain = {.source = &original,
+  const gf_plain_filter plain = {.source = *(const gf_filter *)step->state,
                                  .height = step->y.size,
                                  .width = step->x.size,
                                  .depth = step->inputs[0].channels,

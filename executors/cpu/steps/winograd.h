@@ -10,11 +10,13 @@
 // The filter as the graph has it. Where it has a stride, each pixel that the step reads is a block
 // of the graph's pixels, as phases.h describes.
 typedef struct GF_NAMED_FIELDS gf_plain_filter {
-  const gf_filter *source;            // Only while planning.
+  gf_filter source;
   int64_t height, width, depth;       // In the graph's pixels and channels.
   int64_t row_phases, column_phases;  // The size of a block.
-  const void *packed;                 // As for a direct convolution.
-  const void *survey;                 // A gf_filter_survey.
+  // As for a direct convolution. Null if only the guard would read it, and seldom: that then packs
+  // what it needs from the source.
+  const void *packed;
+  const void *survey;  // A gf_filter_survey.
 } gf_plain_filter;
 
 typedef struct GF_NAMED_FIELDS gf_winograd {

@@ -15,7 +15,7 @@
 enum {
   MAX_POINTS = GF_WINOGRAD_MAX_POINTS,
   PROBES = MAX_POINTS * MAX_POINTS,
-  SUMMED_TOGETHER = 48
+  SUMMED_TOGETHER = 96
 };
 
 // How many times the rounding error of a plain sum a faint window may get, and how many times
@@ -225,9 +225,11 @@ typedef struct GF_NAMED_FIELDS window_corner {
   int64_t out_pixel;
 } window_corner;
 
+// The sums, a panel of the filter, and a product's table.
 size_t gf_winograd_guard_bytes(const gf_winograd *w, int64_t out_stride) {
-  return SUMMED_TOGETHER *
-         (out_stride * sizeof(float) + w->plain.height * w->plain.width * sizeof(float *));
+  const int64_t taps = w->plain.height * w->plain.width;
+  return (SUMMED_TOGETHER * out_stride + taps * w->plain.depth * w->panel_columns) * sizeof(float) +
+         SUMMED_TOGETHER * taps * sizeof(float *);
 }
 
 // Fills a product's table with the input under each tap of the plain filter.
@@ -254,13 +256,39 @@ static void point_at_taps(const gf_winograd_work *k, const window_corner *corner
   }
 }
 
+// Does a product for which no filter is packed, a panel at a time.
+static void multiply_by_source(const gf_winograd_work *k, const gf_gemm_job *whole, float *panel) {
+  const gf_filter *source = &k->w->plain.source;
+  const float *scale = k->step->epilogue.scale;
+  for (size_t column = 0; column < whole->columns; column += whole->panel_columns) {
+    const int64_t channel = k->tile->rect.channel + (int64_t)column;
+    gf_gemm_job job = *whole;
+    job.columns = GF_MIN(whole->panel_columns, whole->columns - column);
+    k->tile->simd->pack(&(gf_pack_job){.from = (const char *)source->data + channel * sizeof(float),
+                                       .row_stride = source->row_stride,
+                                       .column_stride = 1,
+                                       .scale = scale ? scale + channel : NULL,
+                                       .to = panel,
+                                       .depth = job.segments * job.depth,
+                                       .columns = job.columns,
+                                       .panel_columns = job.panel_columns,
+                                       .end_row = job.segments * job.depth});
+    job.b = panel;
+    job.c += column;
+    job.epilogue.bias = job.epilogue.bias ? job.epilogue.bias + column : NULL;
+    job.epilogue.residual = job.epilogue.residual ? job.c : NULL;
+    k->tile->simd->gemm(&job);
+  }
+}
+
 static void sum_windows(const gf_winograd_work *k, const window_corner *corners, int64_t count) {
   const gf_plain_filter *plain = &k->w->plain;
   const int64_t channel = k->tile->rect.channel;
   const int64_t taps = plain->height * plain->width;
   const size_t bytes = (size_t)k->columns * sizeof(float);
   float *sums = k->guard_scratch;
-  const float **table = (const float **)(sums + SUMMED_TOGETHER * k->out_stride);
+  float *panel = sums + SUMMED_TOGETHER * k->out_stride;
+  const float **table = (const float **)(panel + taps * plain->depth * k->w->panel_columns);
   point_at_taps(k, corners, count, table);
   gf_epilogue epilogue = gf_tile_epilogue(k->step, k->tile, corners[0].out_pixel, channel);
   if (epilogue.residual) {
@@ -275,17 +303,15 @@ static void sum_windows(const gf_winograd_work *k, const window_corner *corners,
   if (epilogue.activation.op > GF_MAP_CLAMP) {
     epilogue.activation.op = GF_MAP_COPY;
   }
-  k->tile->simd->gemm(
-      &(gf_gemm_job){.rows = count,
-                     .columns = k->columns,
-                     .segments = taps,
-                     .depth = plain->depth,
-                     .a_table = table,
-                     .b = (const float *)plain->packed + channel * taps * plain->depth,
-                     .panel_columns = k->w->panel_columns,
-                     .c = sums,
-                     .c_stride = k->out_stride,
-                     .epilogue = epilogue});
+  gf_gemm_job job = {.rows = count, .columns = k->columns, .segments = taps, .depth = plain->depth,
+                     .a_table = table, .panel_columns = k->w->panel_columns, .c = sums,
+                     .c_stride = k->out_stride, .epilogue = epilogue};
+  if (plain->packed) {
+    job.b = (const float *)plain->packed + channel * taps * plain->depth;
+    k->tile->simd->gemm(&job);
+  } else {
+    multiply_by_source(k, &job, panel);
+  }
   for (int64_t i = 0; i < count; i++) {
     memcpy(gf_matrix_at(&k->tile->output, corners[i].out_pixel, channel), sums + i * k->out_stride,
            bytes);
