@@ -9,10 +9,12 @@
 enum { LEAST_CHANNELS = 8, LEAST_BLOCK = 24, LARGEST_BLOCK = 96 };
 // A deadline is not noticed while one filter is surveyed.
 enum { LARGEST_FILTER = 1 << 26 };
+// The guard is busiest in a network's first layers, whose filters cost little to keep twice.
+enum { SMALL_FILTER_BYTES = 96 << 10 };
 static const double largest_error_growth = 50;
-// In cycles for a byte of stored points: what they must save in each run to be worth their memory,
-// and what it takes to work them out and write them.
-static const double memory_price = 0.08, packing_price = 0.25;
+// In cycles for each byte that stored points take beyond the plain filter: what they must save in
+// every run to be worth the memory, and what it takes to work them out and write them.
+static const double memory_price = 0.06, packing_price = 0.25;
 
 // For one vector of one line, in either direction; the stores or the arithmetic set the pace.
 static double transform_cycles(int64_t points) {
@@ -23,10 +25,14 @@ static double point_count(const gf_winograd *w) {
   return (double)(w->tiles.y.points * w->tiles.x.points);
 }
 
+static double plain_bytes(const gf_step *step, const gf_winograd *w, int64_t channels) {
+  return (double)(step->y.size * step->x.size * w->depth * channels) * sizeof(float);
+}
+
 // The bytes that a block reads for so many output channels.
 static double weight_bytes(const gf_step *step, const gf_winograd *w, int64_t channels) {
-  return (w->stores_points ? point_count(w) : (double)(step->y.size * step->x.size)) *
-         (double)(w->depth * channels) * sizeof(float);
+  return w->stores_points ? point_count(w) * (double)(w->depth * channels) * sizeof(float)
+                          : plain_bytes(step, w, channels);
 }
 
 // For one block's products at all points, with the work on the filter if that is not stored.
@@ -116,7 +122,7 @@ static double total_cost(const gf_step *step, const gf_winograd *w,
       estimate(step, w, preparation->machine, GF_MIN(w->tiles.block_rows, rows), output->channels);
   return estimate(step, w, preparation->machine, rows, output->channels) - first +
          gf_overlapped_cycles(first, bytes / preparation->weight_rate) +
-         (w->stores_points ? byte_price * bytes : 0);
+         byte_price * (bytes - plain_bytes(step, w, output->channels));
 }
 
 double gf_winograd_cost(const gf_step *step, const gf_winograd *w,
@@ -225,20 +231,21 @@ static gf_status request_weights(const gf_step *step, const gf_preparation *prep
   gf_plain_filter *plain = &w->plain;
   const int64_t taps = plain->height * plain->width;
   gf_packing packing = gf_panel_packing(preparation->machine->simd,
-                                        (gf_packing){.source = plain->source->data,
+                                        (gf_packing){.source = plain->source.data,
                                                      .scale = step->epilogue.scale,
                                                      .groups = 1,
                                                      .rows = taps * plain->depth,
                                                      .columns = step->outputs[0].channels,
-                                                     .row_stride = plain->source->row_stride,
+                                                     .row_stride = plain->source.row_stride,
                                                      .column_stride = 1,
                                                      .panel_columns = w->panel_columns});
   const gf_packing survey =
       gf_survey_packing(&packing, taps, plain->row_phases * plain->column_phases);
-  const bool lasting = plain->source->lasting;
+  const bool lasting = plain->source.lasting;
   GF_TRY(gf_weights_request(preparation->weights, &survey, lasting, &plain->survey));
-  GF_TRY(gf_weights_request(preparation->weights, &packing, lasting, &plain->packed));
-  plain->source = NULL;
+  if (!w->stores_points || !lasting || packing.bytes <= SMALL_FILTER_BYTES) {
+    GF_TRY(gf_weights_request(preparation->weights, &packing, lasting, &plain->packed));
+  }
   if (!w->stores_points) {
     return GF_OK;
   }
@@ -295,7 +302,7 @@ gf_status gf_winograd_try(gf_step *step, const gf_preparation *preparation, doub
                                     total_cost(step, &best, preparation, packing_price)) {
     best = unstored;
   }
-  best.plain = (gf_plain_filter){.source = step->state,
+  best.plain = (gf_plain_filter){.source = *(const gf_filter *)step->state,
                                  .height = step->y.size,
                                  .width = step->x.size,
                                  .depth = best.depth,
