@@ -182,6 +182,9 @@ GF_INLINE void transform_item(int points, bool clamps, const output_factors *f, 
     for (; !clamps && !item.bias && c + GF_LANES <= channels; c += GF_LANES) {
       transform_output(points, false, f, item, c, GF_LANES);
     }
+    for (; !clamps && item.bias && c + GF_LANES <= channels; c += GF_LANES) {
+      transform_output(points, false, f, item, c, GF_LANES);
+    }
     for (; clamps && item.bias && c + GF_LANES <= channels; c += GF_LANES) {
       transform_output(points, true, f, item, c, GF_LANES);
     }

@@ -100,7 +100,7 @@ static void transform_line_in(const gf_winograd_work *k, int64_t i) {
     job.to_point_stride = in_plane(k, b->width);
     job.to_item_stride = k->in_stride;
     job.items = b->width;
-    job.channels = k->w->depth;
+    job.channels = is_first ? k->w->depth : gf_round_up(k->w->depth, (int64_t)k->tile->simd->lanes);
     job.first = b->out_x - k->step->x.before - b->in_x;
     job.step = k->w->tiles.x.outputs;
     job.limit = b->in_width;

@@ -13,8 +13,9 @@ enum { LARGEST_FILTER = 1 << 26 };
 enum { SMALL_FILTER_BYTES = 96 << 10 };
 static const double largest_error_growth = 50;
 // In cycles for each byte that stored points take beyond the plain filter: what they must save in
-// every run to be worth the memory, and what it takes to work them out and write them.
-static const double memory_price = 0.06, packing_price = 0.25;
+// every run to be worth the memory, and what it takes to work them out and write them to fresh
+// pages.
+static const double memory_price = 0.06, packing_price = 0.6;
 
 // For one vector of one line, in either direction; the stores or the arithmetic set the pace.
 static double transform_cycles(int64_t points) {

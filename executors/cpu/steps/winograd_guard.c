@@ -303,9 +303,15 @@ static void sum_windows(const gf_winograd_work *k, const window_corner *corners,
   if (epilogue.activation.op > GF_MAP_CLAMP) {
     epilogue.activation.op = GF_MAP_COPY;
   }
-  gf_gemm_job job = {.rows = count, .columns = k->columns, .segments = taps, .depth = plain->depth,
-                     .a_table = table, .panel_columns = k->w->panel_columns, .c = sums,
-                     .c_stride = k->out_stride, .epilogue = epilogue};
+  gf_gemm_job job = {.rows = count,
+                     .columns = k->columns,
+                     .segments = taps,
+                     .depth = plain->depth,
+                     .a_table = table,
+                     .panel_columns = k->w->panel_columns,
+                     .c = sums,
+                     .c_stride = k->out_stride,
+                     .epilogue = epilogue};
   if (plain->packed) {
     job.b = (const float *)plain->packed + channel * taps * plain->depth;
     k->tile->simd->gemm(&job);

@@ -1,5 +1,7 @@
 // Ops that reach the fast steps in another form: transposed, dilated through the batch, with their
 // channels first, or behind a Switch.
+#include <math.h>
+
 #include "tests/executors/cpu/machines.h"
 
 #define INPUT "x = Placeholder() dtype=float shape:shape="
@@ -186,6 +188,55 @@ TEST(volumes_are_pooled_in_two_passes) {
   }
 }
 
+// The expected values are TensorFlow's, for the first channel of the first pixel and the last.
+TEST(an_infinite_weight_meets_the_padding_unless_transposed) {
+  static const struct {
+    const char *text;
+    double first, last;
+  } cases[] = {
+      {"w = Const() float[3,3,16,16] inf 1; y = Conv2D(x, w) strides=[1,1,1,1]", NAN, INFINITY},
+      {"w = Const() float[3,3,16,1] inf 1; y = DepthwiseConv2dNative(x, w) strides=[1,1,1,1]", NAN,
+       INFINITY},
+      {"w = Const() float[3,3,16,16] inf 1; sizes = Const() int32[4] 1 4 4 16;"
+       "y = Conv2DBackpropInput(sizes, w, x) strides=[1,1,1,1]",
+       INFINITY, 64}};
+  GF_SCRATCH(arena, test_context());
+  uint64_t seed = 1;
+  const gf_tensor ones = test_random_tensor(&arena, &seed, GF_FLOAT, GF_SHAPE(1, 4, 4, 16), 1, 1);
+  for (size_t i = 0; i < GF_COUNT_OF(cases); i++) {
+    GF_AUTO_MODULE(module);
+    module = test_module(INPUT "[1,4,4,16]; %s padding='SAME'", cases[i].text);
+    const gf_tensor y = run_fast(&arena, module, &ones);
+    const gf_tensor ends = TEST_TENSOR(&arena, GF_FLOAT, GF_SHAPE(2), gf_tensor_real(&y, 0),
+                                       gf_tensor_real(&y, 15 * 16));
+    const gf_tensor expected =
+        TEST_TENSOR(&arena, GF_FLOAT, GF_SHAPE(2), cases[i].first, cases[i].last);
+    assert_tensors_close(&ends, &expected, 0);
+  }
+}
+
+// The planner has the pool and the layer change places, in either direction.
+TEST(an_average_and_a_layer_do_not_overflow_in_the_other_order) {
+  static const char *const texts[] = {
+      "w = Const() float[1,1,8,8] 0.001; c = Conv2D(x, w) strides=[1,1,1,1] padding='SAME';"
+      "y = AvgPool(c) ksize=[1,2,2,1] strides=[1,2,2,1] padding='SAME'",
+      "w = Const() float[1,1,8,2] 0.2; p = AvgPool(x) ksize=[1,3,3,1] strides=[1,1,1,1] "
+      "padding='SAME';"
+      "y = Conv2D(p, w) strides=[1,1,1,1] padding='SAME'"};
+  GF_SCRATCH(arena, test_context());
+  for (size_t i = 0; i < GF_COUNT_OF(texts); i++) {
+    uint64_t seed = 1;
+    gf_tensor x = test_random_tensor(&arena, &seed, GF_FLOAT, GF_SHAPE(1, 6, 6, 8), 0, 1);
+    for (int64_t k = 0; k < (i ? 8 : 16); k++) {
+      gf_tensor_set_real(&x, 14 * 8 + k, -3.4e38);
+    }
+    GF_AUTO_MODULE(module);
+    module = test_module(INPUT "[1,6,6,8]; %s; size = Abs(y)", texts[i]);
+    assert_memory_equal(planned_stages(module, "x", "y"), i ? "conv" : "pool", 4);
+    check_each_element(module, "x", &x, "y", "size", 1e-5, -1);
+  }
+}
+
 // The weights are a variable of the loop, as TensorFlow 2 lowers it. It runs twice.
 static gf_module *loop_with_weights(const char *next_weights) {
   return test_module(
@@ -207,7 +258,9 @@ TEST(weights_that_a_loop_passes_on_unchanged_are_packed) {
   check("dense", 2, loop_with_weights("Neg"));
 }
 
-RUN_TESTS(cmocka_unit_test(weights_that_a_loop_passes_on_unchanged_are_packed),
+RUN_TESTS(cmocka_unit_test(an_infinite_weight_meets_the_padding_unless_transposed),
+          cmocka_unit_test(an_average_and_a_layer_do_not_overflow_in_the_other_order),
+          cmocka_unit_test(weights_that_a_loop_passes_on_unchanged_are_packed),
           cmocka_unit_test(transposed_volumes_run_as_phases),
           cmocka_unit_test(volumes_are_pooled_in_two_passes),
           cmocka_unit_test(blocks_around_a_sequence_are_a_dilation),

@@ -73,24 +73,27 @@ static layer square_layer(void) {
   return (layer){.input = GF_SHAPE(1, 24, 24, 32), .filter = "3,3,32,32", .text = PLAIN "'SAME'"};
 }
 
-// The sum is stored over the residual.
+// The sum is stored over the residual. The wider filter is too large to keep a packed copy of.
 TEST(spoiled_outputs_get_the_whole_epilogue) {
-  static const char *const activations[] = {"Relu(n9)", "Elu(n9)"};
-  const layer square = square_layer();
-  for (size_t i = 0; i < GF_COUNT_OF(activations); i++) {
+  const layer layers[] = {
+      square_layer(),
+      {.input = GF_SHAPE(1, 42, 42, 56), .filter = "3,3,56,56", .text = PLAIN "'SAME'"}};
+  for (size_t i = 0; i < GF_COUNT_OF(layers); i++) {
     GF_AUTO_MODULE(module);
-    module = layer_module(&square, "[] 0.05");
+    module = layer_module(&layers[i], "[] 0.05");
     const char *texts[] = {"MaxPool(n0) ksize=[1,2,2,1] strides=[1,1,1,1] padding='SAME'",
-                           "Const() float[32] random",
-                           "AddV2(n5, n7)",
-                           "AddV2(n6, n8)",
-                           activations[i],
-                           "AvgPool(n10) ksize=[1,1,2,1] strides=[1,1,1,1] padding='SAME'"};
+                           i ? "Const() float[56] random" : "Const() float[32] random",
+                           "Mul(n5, n7)",
+                           "AddV2(n8, n7)",
+                           "AddV2(n6, n9)",
+                           i ? "Relu(n10)" : "Elu(n10)",
+                           "AvgPool(n11) ksize=[1,1,2,1] strides=[1,1,1,1] padding='SAME'"};
     for (size_t k = 0; k < GF_COUNT_OF(texts); k++) {
       add_with_magnitude(module, 6 + (int)k, texts[k]);
     }
-    assert_non_null(strstr(planned_stages(module, "n0", "n11"), "+bias+residual+activation"));
-    check_oddities(module, square.input, "11", i);
+    const char *stages = planned_stages(module, "n0", "n12");
+    assert_non_null(strstr(stages, "+bias+residual+activation"));
+    check_oddities(module, layers[i].input, "12", i);
   }
 }
 
