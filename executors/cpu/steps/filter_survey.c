@@ -29,10 +29,20 @@ static const unaligned_float *row_of(const surveyor *s, int64_t tap, int64_t cha
          (tap * s->depth + channel) * s->packing->row_stride;
 }
 
-static void add_magnitudes(float *sums, const unaligned_float *row, int64_t columns) {
+// Adds `count` rows, `stride` apart. Taking three at once saves loading and storing the sums.
+static void add_magnitudes(float *sums, const unaligned_float *row, int64_t count, int64_t stride,
+                           int64_t columns) {
+  for (; count >= 3; count -= 3, row += count ? 3 * stride : 0) {
 #pragma omp simd
-  for (int64_t k = 0; k < columns; k++) {
-    sums[k] += fabsf(row[k]);
+    for (int64_t k = 0; k < columns; k++) {
+      sums[k] += fabsf(row[k]) + fabsf(row[stride + k]) + fabsf(row[2 * stride + k]);
+    }
+  }
+  for (int64_t r = 0; r < count; r++) {
+#pragma omp simd
+    for (int64_t k = 0; k < columns; k++) {
+      sums[k] += fabsf(row[r * stride + k]);
+    }
   }
 }
 
@@ -58,11 +68,9 @@ static bool is_exact(const surveyor *s, int64_t column) {
 static bool sum_columns(const surveyor *s) {
   for (int64_t tap = 0; tap < s->taps; tap++) {
     float *sums = s->tap_sums + tap * s->columns;
-    for (int64_t channel = 0; channel < s->depth; channel++) {
-      add_magnitudes(sums, row_of(s, tap, channel), s->columns);
-    }
-    add_magnitudes(s->factors, sums, s->columns);
+    add_magnitudes(sums, row_of(s, tap, 0), s->depth, s->packing->row_stride, s->columns);
   }
+  add_magnitudes(s->factors, s->tap_sums, s->taps, s->columns, s->columns);
   for (int64_t k = 0; k < s->columns; k++) {
     const float scale = s->packing->scale ? fabsf(s->packing->scale[k]) : 1;
     if (!(s->factors[k] * scale <= largest_sum) || (s->factors[k] > 0 && is_exact(s, k))) {
@@ -98,9 +106,8 @@ static float weigh_channel(const surveyor *s, int64_t channel, int64_t alive) {
   float *blind = s->blind;
   const float *factors = s->factors;
   memset(shares, 0, (size_t)s->columns * sizeof(float));
-  for (int64_t tap = 0; tap < s->taps; tap++) {
-    add_magnitudes(shares, row_of(s, tap, channel), s->columns);
-  }
+  add_magnitudes(shares, row_of(s, 0, channel), s->taps, s->depth * s->packing->row_stride,
+                 s->columns);
   float total = 0;
 #pragma omp simd reduction(+ : total)
   for (int64_t k = 0; k < s->columns; k++) {

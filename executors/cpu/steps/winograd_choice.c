@@ -243,10 +243,11 @@ static gf_status request_weights(const gf_step *step, const gf_preparation *prep
   const gf_packing survey =
       gf_survey_packing(&packing, taps, plain->row_phases * plain->column_phases);
   const bool lasting = plain->source.lasting;
-  GF_TRY(gf_weights_request(preparation->weights, &survey, lasting, &plain->survey));
   if (!w->stores_points || !lasting || packing.bytes <= SMALL_FILTER_BYTES) {
     GF_TRY(gf_weights_request(preparation->weights, &packing, lasting, &plain->packed));
   }
+  // A streaming plan starts the later request first, and the survey is one long task.
+  GF_TRY(gf_weights_request(preparation->weights, &survey, lasting, &plain->survey));
   if (!w->stores_points) {
     return GF_OK;
   }
