@@ -26,7 +26,7 @@ def dynamic_slice(draw: Draw, op: str) -> Arguments:
     return {"input": x, "update": draw.tensor(x.dtype, sizes, -100, 100), "indices": starts}
 
 
-@generator("XlaDot XlaDotV2", stand_in=compiled)
+@generator("XlaDot XlaDotV2", checks_inputs=False, stand_in=compiled)
 def general_dot(draw: Draw, op: str) -> Arguments:
     dtype = draw.choice(TYPES)
     batch, contracted = "ab"[: draw.integer(0, 2)], "cd"[: draw.integer(0, 2)]
