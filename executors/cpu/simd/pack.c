@@ -49,6 +49,19 @@ void GF_MICROKERNEL(transpose)(const void *in, size_t in_stride, float *out, siz
   }
 }
 
+// The usual case, in a loop that is tight enough to keep up with the caches.
+GF_INLINE void copy_rows(float *to, const char *from, size_t from_bytes, size_t rows,
+                         size_t columns) {
+  for (size_t c = 0; c < columns; c += 2 * GF_LANES) {
+#pragma GCC unroll 4
+    for (size_t r = 0; r < rows; r++) {
+      const char *pair = from + r * from_bytes + c * sizeof(float);
+      gf_store(to + r * columns + c, gf_load(pair));
+      gf_store(to + r * columns + c + GF_LANES, gf_load(pair + sizeof(gf_vec)));
+    }
+  }
+}
+
 static void pack_panel(const gf_pack_job *job, size_t column, size_t row, size_t rows) {
   const size_t columns = gf_least(job->panel_columns, job->columns - column);
   const size_t width = gf_whole_vectors(columns);
@@ -65,12 +78,11 @@ static void pack_panel(const gf_pack_job *job, size_t column, size_t row, size_t
     from_bytes = width * sizeof(float);
   }
   const float *scale = job->scale ? job->scale + column : NULL;
-  // The hardware is slow to pick up so many runs, so this fetches the next band's.
-  const size_t ahead = job->column_stride == 1 ? rows * from_bytes : 0;
+  if (!scale && columns % (2 * GF_LANES) == 0) {
+    copy_rows(to, from, from_bytes, rows, columns);
+    return;
+  }
   for (size_t r = 0; r < rows; r++, from += from_bytes, to += width) {
-    for (size_t c = 0; c < columns; c += GF_LINE_FLOATS) {
-      __builtin_prefetch(from + c * sizeof(float) + ahead, 0, 2);
-    }
     for (size_t c = 0; c < columns; c += GF_LANES) {
       gf_vec value = gf_load_upto(from + c * sizeof(float), columns - c);
       gf_store(to + c, scale ? value * gf_load(scale + c) : value);
