@@ -132,6 +132,14 @@ typedef struct GF_NAMED_FIELDS gf_thin_job {
   gf_epilogue epilogue;
 } gf_thin_job;
 
+// C = A B, for a plain B of at most one vector of columns.
+typedef struct GF_NAMED_FIELDS gf_small_job {
+  size_t rows, columns, depth;
+  const float *a, *b;
+  float *c;
+  size_t a_stride, b_stride, c_stride;  // between rows
+} gf_small_job;
+
 // ---- Windows that slide over each channel alone ----
 
 typedef enum gf_window_op {
@@ -253,6 +261,7 @@ typedef struct GF_NAMED_FIELDS gf_microkernels {
   // Rounds rows of floats, for that product. `out` and its stride are of bf16.
   void (*narrow_to_bf16)(const gf_rows_job *job);
   void (*thin_product)(const gf_thin_job *job);
+  void (*small_product)(const gf_small_job *job);
   void (*window)(const gf_window_job *job);
   void (*winograd_input)(const gf_winograd_job *job);
   void (*winograd_output)(const gf_winograd_job *job);

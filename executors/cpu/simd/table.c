@@ -18,6 +18,7 @@ const gf_microkernels GF_INTEGER_MICROKERNEL(microkernels) = {
     .narrow_to_bf16 = GF_MICROKERNEL(narrow_to_bf16),
 #endif
     .thin_product = GF_MICROKERNEL(thin_product),
+    .small_product = GF_MICROKERNEL(small_product),
     .window = GF_MICROKERNEL(window),
     .winograd_input = GF_MICROKERNEL(winograd_input),
     .winograd_output = GF_MICROKERNEL(winograd_output),

@@ -1,5 +1,5 @@
-// One row times a matrix that is read once, where it lies: packing it would cost more than the
-// sums.
+// Products whose B is read where it lies, since packing it would cost more than the sums: those of
+// one row, and tiny ones.
 #include "executors/cpu/simd/variant.h"
 
 enum { TOGETHER = 4 };
@@ -69,4 +69,31 @@ void GF_MICROKERNEL(thin_product)(const gf_thin_job *job) {
     by_rows ? add_rows(job, i, 1) : dot_columns(job, i, 1);
   }
   apply_epilogue(job);
+}
+
+GF_INLINE void multiply_small_rows(const gf_small_job *job, size_t first, int count) {
+  gf_vec sums[TOGETHER] = {0};
+  const float *a = job->a + first * job->a_stride;
+  for (size_t k = 0; k < job->depth; k++) {
+    const gf_vec terms = gf_load_part(job->b + k * job->b_stride, job->columns);
+    GF_UNROLL
+    for (int i = 0; i < count; i++) {
+      sums[i] = gf_fma(gf_splat(a[i * job->a_stride + k]), terms, sums[i]);
+    }
+  }
+  GF_UNROLL
+  for (int i = 0; i < count; i++) {
+    gf_store_upto(job->c + (first + i) * job->c_stride, sums[i], job->columns);
+  }
+}
+
+void GF_MICROKERNEL(small_product)(const gf_small_job *job) {
+  const gf_small_job own = *job;
+  size_t row = 0;
+  for (; row + TOGETHER <= own.rows; row += TOGETHER) {
+    multiply_small_rows(&own, row, TOGETHER);
+  }
+  for (; row < own.rows; row++) {
+    multiply_small_rows(&own, row, 1);
+  }
 }

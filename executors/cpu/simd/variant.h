@@ -35,6 +35,7 @@ void GF_MICROKERNEL(gemm_bf16)(const gf_gemm_job *job);
 void GF_MICROKERNEL(narrow_to_bf16)(const gf_rows_job *job);
 #endif
 void GF_MICROKERNEL(thin_product)(const gf_thin_job *job);
+void GF_MICROKERNEL(small_product)(const gf_small_job *job);
 void GF_MICROKERNEL(window)(const gf_window_job *job);
 void GF_MICROKERNEL(winograd_input)(const gf_winograd_job *job);
 void GF_MICROKERNEL(winograd_output)(const gf_winograd_job *job);

@@ -78,6 +78,31 @@ static void multiply_thin(const block *at) {
   }
 }
 
+static size_t stride_of_a(const block *at) {
+  const gf_product *product = at->step->state;
+  return at->step->inputs[0].access == GF_ACCESS_SAME ? at->tile->inputs[0].stride
+                                                      : (size_t)product->rows.a;
+}
+
+static size_t stride_of_c(const block *at) {
+  const gf_product *product = at->step->state;
+  return at->step->outputs[0].access == GF_ACCESS_SAME ? at->tile->output.stride
+                                                       : (size_t)product->rows.c;
+}
+
+static void multiply_small(const block *at) {
+  const gf_product *product = at->step->state;
+  at->tile->simd->small_product(&(gf_small_job){.rows = (size_t)(at->end_pixel - at->pixel),
+                                                .columns = (size_t)product->columns.size,
+                                                .depth = (size_t)product->terms.size,
+                                                .a = row_of_a(at, at->pixel),
+                                                .b = at->tile->inputs[1].data + at->offsets.b,
+                                                .c = row_of_c(at, at->pixel),
+                                                .a_stride = stride_of_a(at),
+                                                .b_stride = (size_t)product->terms.b,
+                                                .c_stride = stride_of_c(at)});
+}
+
 // Floats between the rows of a transposed block of A: an odd number of cache lines.
 static int64_t transposed_stride(const gf_product *product) {
   return gf_round_up(product->block_depth, GF_MAX_LANES) | GF_MAX_LANES;
@@ -90,16 +115,14 @@ static void multiply_terms(const block *at, int64_t term) {
   const gf_product *product = step->state;
   const gf_pack_job b = part_of_b(at, term);
   tile->simd->pack(&b);
-  const bool plain_a = step->inputs[0].access == GF_ACCESS_SAME;
-  const bool plain_c = step->outputs[0].access == GF_ACCESS_SAME;
   gf_gemm_job job = {.columns = b.columns,
                      .segments = 1,
                      .depth = b.depth,
-                     .a_stride = plain_a ? tile->inputs[0].stride : (size_t)product->rows.a,
+                     .a_stride = stride_of_a(at),
                      .a_is_far = !tile->inputs[0].is_buffer && !transposes_a(product),
                      .b = b.to,
                      .panel_columns = b.panel_columns,
-                     .c_stride = plain_c ? tile->output.stride : (size_t)product->rows.c};
+                     .c_stride = stride_of_c(at)};
   for (int64_t pixel = at->pixel; pixel < at->end_pixel; pixel += (int64_t)job.rows) {
     const int64_t left = at->end_pixel - pixel;
     job.rows = left <= BLOCK_ROWS ? left : gf_ceil_div(left, gf_ceil_div(left, BLOCK_ROWS));
@@ -127,6 +150,10 @@ static void compute_product(const gf_step *step, const gf_tile *tile) {
     const int64_t batch = at.pixel / product->rows.size;
     at.offsets = batch_offsets(product, batch);
     at.end_pixel = GF_MIN(rect->end_pixel, (batch + 1) * product->rows.size);
+    if (product->is_small) {
+      multiply_small(&at);
+      continue;
+    }
     for (at.column = rect->channel; at.column < rect->end_channel; at.column += at.columns) {
       at.columns = GF_MIN(product->block_columns, rect->end_channel - at.column);
       if (is_thin(product)) {
@@ -143,6 +170,9 @@ static void compute_product(const gf_step *step, const gf_tile *tile) {
 static double product_cycles(const gf_step *step, const gf_machine *machine, int64_t pixels,
                              int64_t channels) {
   const gf_product *product = step->state;
+  if (product->is_small) {  // Fifty cycles a call, and one a term.
+    return (double)pixels * (50 / (double)product->rows.size + (double)product->terms.size);
+  }
   if (is_thin(product)) {
     const double lanes = (double)machine->simd->lanes, depth = (double)product->terms.size;
     return (double)pixels *
@@ -177,11 +207,22 @@ static void choose_blocks(gf_product *product, const gf_machine *machine) {
   product->block_columns = GF_MIN(panels, gf_ceil_div(product->columns.size, panel)) * panel;
 }
 
+static bool is_small(const gf_step *step, const gf_microkernels *simd) {
+  enum { MOST_TERMS = 256 };  // Of all the rows of one product.
+  const gf_product *product = step->state;
+  const gf_step_epilogue *epilogue = &step->epilogue;
+  return product->columns.size <= (int64_t)simd->lanes && product->columns.b == 1 &&
+         product->rows.size * product->terms.size <= MOST_TERMS && !transposes_a(product) &&
+         !epilogue->scale && !epilogue->bias && !epilogue->has_residual &&
+         epilogue->activation.op == GF_MAP_COPY;
+}
+
 static gf_status prepare_product(gf_step *step, const gf_preparation *preparation) {
   gf_product *product = step->state;
   const int64_t depth = product->terms.size;
   product->panel_columns = gf_gemm_panel_columns(preparation->machine->simd, product->columns.size);
   step->channel_granule = product->panel_columns;
+  product->is_small = is_small(step, preparation->machine->simd);
   int64_t floats = THIN_COLUMNS;
   if (is_thin(product)) {
     product->block_depth = depth;

@@ -16,7 +16,9 @@ typedef struct GF_NAMED_FIELDS gf_product {
   gf_product_axis rows, columns, terms;
   gf_loop batches[GF_MAX_RANK];  // With the strides of A, B and C.
   int batch_rank;
-  int64_t panel_columns, block_columns, block_depth;  // Set when it is prepared.
+  // Set when it is prepared.
+  int64_t panel_columns, block_columns, block_depth;
+  bool is_small;  // Each product is too small to be worth packing or blocking.
 } gf_product;
 
 // Its state is a gf_product.

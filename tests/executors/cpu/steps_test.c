@@ -180,6 +180,8 @@ TEST(products_take_any_arrangement) {
       {"2,1,9,13", "3,13,21", "BatchMatMulV2(a, b)"},
       {"2,9,13", "2,21,13", "BatchMatMul(a, b) adj_y=true"},
       {"9,13", "13,1", "MatMul(a, b)"},
+      {"40,5,3", "40,3,4", "BatchMatMulV2(a, b)"},
+      {"6,7,3,5", "6,5,3,3", "Einsum(a, b) equation='aibk,akbj->aibj'"},
       {"5,700", "700,300", "MatMul(a, b)"},
       {"700,133", "700,21", "MatMul(a, b) transpose_a=true"},
       {"2,13,2", "2,21,13", "BatchMatMul(a, b) adj_x=true adj_y=true"},
