@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(graphfuse VERSION 0.1.0 LANGUAGES C
+project(graphfuse VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Fuses, transforms and runs TensorFlow GraphDefs")
 
 option(GRAPHFUSE_TESTS "Build the tests" OFF)

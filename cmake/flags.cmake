@@ -8,6 +8,10 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
 
+# Only the binding to RE2 is C++, so programs are still linked by the C compiler.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF)
+
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 add_compile_definitions(_GNU_SOURCE)

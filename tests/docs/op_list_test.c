@@ -24,8 +24,14 @@ static const char introduction[] =
     "Image files may be JPEG, PNG, GIF or BMP. Grappler's fused ops are taken apart again, so\n"
     "they are as fast as the plain ones. `BatchFunction` is a plain call.\n\n"
     "So that no op outlasts its deadline, a list of sizes or axes has at most 2^20 numbers, a\n"
-    "numeral or a separator 64 KiB, and a string for `StringToHashBucketFast` 512 MiB. A result\n"
+    "numeral or a separator 64 KiB, and a string that FarmHash hashes 512 MiB. A result\n"
     "of `QuantizedResizeBilinear` has at most 2^17 rows, columns or channels.\n\n"
+    "Regular expressions are RE2's. A pattern has at most 64 KiB and 512 classes such as `\\pL`.\n"
+    "A search cannot be interrupted, so it is refused if its worst case would pass the deadline.\n"
+    "That takes some megabytes in one string, and never happens to a pattern that only lists\n"
+    "characters. The server keeps up to 32 MiB of compiled patterns. Normalizing refuses a\n"
+    "letter with about a thousand combining marks. The tokenizers give what tensorflow-text 2.18\n"
+    "gives, oddities included: `RegexSplitWithOffsets` stops at a NUL, for example.\n\n"
     "| Family | Ops |\n|---|---|\n";
 
 static bool is_refused(const gf_op *op) {

@@ -1,9 +1,34 @@
 // Ops on strings.
+#include "core/base/polling.h"
 #include "core/ops/math/reduction.h"
 #include "core/ops/op_table.h"
 #include "core/ops/text/text.h"
 
 enum { WIDEST_FIELD = 4096 };
+
+gf_status gf_infer_ragged_outputs(gf_inference *inference) {
+  for (int i = 0; i < inference->output_count; i++) {
+    inference->outputs[i].shape = GF_SHAPE(GF_UNKNOWN);
+  }
+  return gf_node_attr(inference->node, "Tsplits")
+             ? gf_infer_type_attr(inference, "Tsplits", GF_INDEX_TYPES)
+             : GF_OK;
+}
+
+void gf_infer_splits_for_input(gf_inference *inference, int output) {
+  const int64_t rows = gf_shape_elements(&inference->inputs[0].shape);
+  inference->outputs[output].shape =
+      GF_SHAPE(rows == GF_UNKNOWN ? GF_UNKNOWN : gf_saturating_add(rows, 1));
+}
+
+gf_status gf_infer_string_for_row(gf_inference *inference) {
+  gf_shape splits;
+  GF_TRY(gf_infer_rank(inference, 1, 1, &splits));
+  GF_REQUIRE(splits.dims[0] != 0, "the row splits are empty");
+  inference->outputs[0].shape =
+      GF_SHAPE(splits.dims[0] == GF_UNKNOWN ? GF_UNKNOWN : splits.dims[0] - 1);
+  return gf_infer_rank(inference, 0, 1, NULL);
+}
 
 static gf_status infer_as_string(gf_inference *inference) {
   GF_PARAMS(gf_text_params, params, inference);
@@ -89,11 +114,6 @@ static gf_status infer_reduce_join(gf_inference *inference) {
   return GF_OK;
 }
 
-static gf_status infer_hash(gf_inference *inference) {
-  GF_REQUIRE(gf_attr_int(inference->node, "num_buckets") > 0, "num_buckets must be positive");
-  return gf_infer_unchanged(inference);
-}
-
 static gf_status infer_split(gf_inference *inference) {
   GF_TRY(gf_infer_rank(inference, 0, 1, NULL));
   inference->outputs[0].shape = GF_SHAPE(GF_UNKNOWN, 2);
@@ -107,6 +127,80 @@ static gf_status infer_decode_raw(gf_inference *inference) {
   gf_shape *shape = &inference->outputs[0].shape;
   *shape = inference->inputs[0].shape;
   return shape->rank == GF_UNKNOWN ? GF_OK : gf_shape_append(shape, GF_UNKNOWN);
+}
+
+static gf_status infer_decode_padded(gf_inference *inference) {
+  GF_TRY(gf_infer_rank(inference, 1, 0, NULL));
+  GF_TRY(gf_infer_type_attr(inference, "out_type", GF_REAL_TYPES));
+  GF_TRY(infer_decode_raw(inference));
+  gf_fact *output = inference->outputs;
+  const int64_t size = (int64_t)gf_dtype_size(output->dtype);
+  int64_t length;
+  bool known;
+  GF_TRY(gf_infer_int(inference, 1, &length, &known));
+  if (known && output->shape.rank != GF_UNKNOWN) {
+    GF_REQUIRE(length > 0 && length % size == 0,
+               "fixed_length must be a positive multiple of the size of %s",
+               gf_dtype_name(output->dtype));
+    output->shape.dims[output->shape.rank - 1] = length / size;
+  }
+  return GF_OK;
+}
+
+static gf_status infer_segment_join(gf_inference *inference) {
+  const gf_shape *strings = &inference->inputs[0].shape, *ids = &inference->inputs[1].shape;
+  GF_TRY(gf_infer_type_attr(inference, "Tindices", GF_INDEX_TYPES));
+  GF_TRY(gf_infer_type_attr(inference, "Tnumsegments", GF_INDEX_TYPES));
+  int64_t count;
+  bool known;
+  GF_TRY(gf_infer_int(inference, 2, &count, &known));
+  GF_REQUIRE(!known || count >= 0, "num_segments is negative");
+  if (strings->rank == GF_UNKNOWN || ids->rank == GF_UNKNOWN) {
+    return GF_OK;
+  }
+  GF_REQUIRE(ids->rank <= strings->rank, "segment_ids has more axes than the strings");
+  gf_shape shape = GF_SHAPE(known ? count : GF_UNKNOWN);
+  for (int axis = 0; axis < strings->rank; axis++) {
+    int64_t size = strings->dims[axis];
+    GF_TRY(axis < ids->rank
+               ? gf_infer_same_dim(&size, ids->dims[axis], "the sizes of strings and segment_ids")
+               : gf_shape_append(&shape, size));
+  }
+  inference->outputs[0].shape = shape;
+  return GF_OK;
+}
+
+static gf_status infer_ngrams(gf_inference *inference) {
+  const gf_attr widths = gf_attr_list(inference->node, "ngram_widths", GF_ATTR_INT);
+  GF_POLLED_FOR(inference->context, i, 0, widths.count) {
+    GF_REQUIRE(widths.integers[i] > 0 && widths.integers[i] <= INT32_MAX,
+               "ngram_widths must be positive 32-bit numbers");
+  }
+  GF_REQUIRE(gf_attr_int(inference->node, "pad_width") <= INT32_MAX, "pad_width is too large");
+  GF_TRY(gf_infer_ragged_outputs(inference));
+  GF_TRY(gf_infer_rank(inference, 0, 1, NULL));
+  return gf_infer_rank(inference, 1, 1, &inference->outputs[1].shape);
+}
+
+// Without row splits, the rows lie along the last axis.
+static gf_status infer_ngrams_join(gf_inference *inference) {
+  const int64_t width = gf_attr_int(inference->node, "width");
+  GF_REQUIRE(width > 0 && width <= INT32_MAX, "width must be a positive 32-bit number");
+  GF_REQUIRE(gf_attr_int(inference->node, "axis") == -1, "axis must be -1");
+  GF_TRY(gf_infer_ragged_outputs(inference));
+  for (int i = 1; i < inference->input_count; i++) {
+    GF_TRY(gf_infer_rank(inference, i, 1, &inference->outputs[i].shape));
+  }
+  if (inference->input_count > 1) {
+    return gf_infer_rank(inference, 0, 1, NULL);
+  }
+  GF_TRY(gf_infer_rank_between(inference, 0, 1, GF_MAX_RANK));
+  gf_shape *shape = &inference->outputs[0].shape;
+  *shape = inference->inputs[0].shape;
+  if (gf_shape_dim(shape, -1) != GF_UNKNOWN) {
+    shape->dims[shape->rank - 1] = GF_MAX(shape->dims[shape->rank - 1] - width + 1, 0);
+  }
+  return GF_OK;
 }
 
 #define SPARSE "indices:int64 values:string shape:int64"
@@ -128,12 +222,26 @@ static gf_op ops[] = {
     {"StringUpper", "input:string", "output:string", "encoding=''", infer_case_change,
      .variant = GF_UPPER_CASE},
     {"StringStrip", "input:string", "output:string", "", gf_infer_unchanged},
-    {"StringToHashBucketFast", "input:string", "output:int64", "num_buckets:int", infer_hash},
     {"StringSplit", "input:string delimiter:string", SPARSE, "skip_empty=true", infer_split,
      .flags = GF_OP_DATA_DEPENDENT},
     {"StringSplitV2", "input:string sep:string", SPARSE, "maxsplit=-1", infer_split,
      .flags = GF_OP_DATA_DEPENDENT},
     {"DecodeRaw", "bytes:string", "output:out_type", "little_endian=true", infer_decode_raw,
+     .flags = GF_OP_DATA_DEPENDENT},
+    {"DecodePaddedRaw", "input_bytes:string fixed_length:int32", "output:out_type",
+     "little_endian=true", infer_decode_padded, .value_inputs = 1 << 1},
+    {"StringFormat", "inputs:*T", "output:string", "template='%s' placeholder='%s' summarize=3",
+     gf_infer_scalars},
+    {"UnsortedSegmentJoin", "inputs:string segment_ids:Tindices num_segments:Tnumsegments",
+     "output:string", "separator='' Tnumsegments=int32", infer_segment_join,
+     .value_inputs = 1 << 2},
+    {"StringNGrams", "data:string data_splits:Tsplits", "ngrams:string ngrams_splits:Tsplits",
+     "separator:string ngram_widths:ints left_pad:string right_pad:string pad_width:int "
+     "preserve_short_sequences:bool Tsplits=int64",
+     infer_ngrams, .flags = GF_OP_DATA_DEPENDENT},
+    {"TFText>NgramsStringJoin", "input_values:string input_row_splits:RAGGED_RANK*Tsplits",
+     "output_values:string output_row_splits:RAGGED_RANK*Tsplits",
+     "width:int axis:int string_separator:string RAGGED_RANK=0 Tsplits=int64", infer_ngrams_join,
      .flags = GF_OP_DATA_DEPENDENT},
 };
 

@@ -6,7 +6,8 @@
         return {"input": x, "axis": np.int32(0), "keep_dims": draw.flip()}
 
 The result holds the keywords of `tf.raw_ops.<op>`: arrays (or lists of them) for the inputs, and
-plain values for the attributes. Cases that TensorFlow refuses are welcome.
+plain values for the attributes. An input that other ops must make, such as a table, is a
+`functools.partial` that adds them. Cases that TensorFlow refuses are welcome.
 """
 
 from collections.abc import Callable, Sequence

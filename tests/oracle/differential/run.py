@@ -14,6 +14,7 @@ import multiprocessing
 import sys
 import zlib
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ def damage(draw: Draw, tensor: Array) -> Array:
 
 def build_op(op: str, arguments: Arguments) -> Any:
     """Adds the op to the default graph. tf.raw_ops lacks those whose names start with "_"."""
+    arguments = {key: v() if isinstance(v, partial) else v for key, v in arguments.items()}
     if hasattr(tf.raw_ops, op):
         return getattr(tf.raw_ops, op)(**arguments, name="op")
     definition = op_def_registry.get(op)

@@ -9,9 +9,8 @@
 
 enum {
   CONVERTING = 32,  // What a call of printf or strtod is worth, between polls.
-  // One call of a library cannot be cut short, so these bound what it is given.
+  // One call of a library cannot be cut short, so this bounds what it is given.
   LONGEST_NUMERAL = 1 << 16,
-  LONGEST_HASHED = 1 << 29,
 };
 
 // Inference built the format from checked attributes. Null on refusal.
@@ -95,23 +94,6 @@ static gf_status run_to_number(const gf_kernel_call *call) {
   return GF_OK;
 }
 
-// FarmHash has only a C++ header; this is its util::Fingerprint64.
-uint64_t farmhash_fingerprint(const void *data,
-                              size_t size) __asm__("_ZN4util13Fingerprint64EPKcm");
-
-static gf_status run_hash(const gf_kernel_call *call) {
-  const uint64_t buckets = (uint64_t)gf_attr_int(call->node, "num_buckets");
-  const gf_bytes *strings = call->inputs->data;
-  for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
-    GF_REQUIRE(strings[i].size <= LONGEST_HASHED, "a string has more than %d bytes",
-               LONGEST_HASHED);
-    GF_TRY(gf_poll_after(call->context, (int64_t)strings[i].size / GF_BYTES_A_STEP + 1));
-    ((uint64_t *)call->outputs->data)[i] =
-        farmhash_fingerprint(strings[i].data, strings[i].size) % buckets;
-  }
-  return GF_OK;
-}
-
 static gf_status run_decode_raw(const gf_kernel_call *call) {
   const gf_bytes *strings = call->inputs->data;
   const gf_dtype dtype = call->outputs->dtype;
@@ -138,11 +120,25 @@ static gf_status run_decode_raw(const gf_kernel_call *call) {
   return GF_OK;
 }
 
+static gf_status run_decode_padded(const gf_kernel_call *call) {
+  const gf_bytes *strings = call->inputs->data;
+  const int64_t size = gf_tensor_int(&call->inputs[1], 0);
+  const size_t flip =
+      gf_attr_bool(call->node, "little_endian") ? 0 : gf_dtype_size(call->outputs->dtype) - 1;
+  GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(call->inputs)) {
+    uint8_t *out = (uint8_t *)call->outputs->data + i * size;
+    GF_POLLED_FOR(call->context, at, 0, size) {
+      out[at ^ flip] = (size_t)at < strings[i].size ? strings[i].data[at] : 0;
+    }
+  }
+  return GF_OK;
+}
+
 static const gf_kernel kernels[] = {
     {"AsString", run_as_string},
     {"StringToNumber", run_to_number},
-    {"StringToHashBucketFast", run_hash},
     {"DecodeRaw", run_decode_raw},
+    {"DecodePaddedRaw", run_decode_padded},
 };
 
 GF_KERNEL_FAMILY(numeral, kernels);

@@ -1,6 +1,7 @@
 // What kernels on strings share. New strings live in the call's scratch arena.
 #pragma once
 
+#include "core/ops/text/text.h"
 #include "executors/cpu/generic/kernel.h"
 
 // Joins the strings of the call's inputs, which broadcast to its output.
@@ -12,5 +13,15 @@ gf_status gf_compare_inputs(const gf_kernel_call *call, bool equal);
 
 bool gf_is_space(uint8_t byte);
 
+gf_status gf_is_ascii(const gf_context *context, gf_bytes text, bool *is_ascii);
+
+// Leaves all bytes but ASCII letters as they are.
+gf_status gf_change_ascii_case(const gf_kernel_call *call, gf_letter_case wanted, gf_bytes text,
+                               gf_bytes *changed);
+
 // Takes off the ASCII white space at either end.
 gf_status gf_strip(const gf_context *context, gf_bytes *text);
+
+static inline gf_bytes gf_slice(gf_bytes text, size_t begin, size_t end) {
+  return begin < end ? (gf_bytes){text.data + begin, end - begin} : (gf_bytes){0};
+}

@@ -5,15 +5,12 @@
 #include <stdlib.h>
 #include <unicase.h>
 
-#include "core/ops/text/text.h"
 #include "executors/cpu/generic/move.h"
+#include "executors/cpu/generic/operands.h"
+#include "executors/cpu/generic/text/writer.h"
 
 static gf_bytes *strings_of(const gf_tensor *tensor) {
   return tensor->data;
-}
-
-static gf_bytes slice(gf_bytes text, size_t begin, size_t end) {
-  return begin < end ? (gf_bytes){text.data + begin, end - begin} : (gf_bytes){0};
 }
 
 bool gf_is_space(uint8_t byte) {
@@ -28,7 +25,7 @@ gf_status gf_strip(const gf_context *context, gf_bytes *text) {
   for (; begin < end && gf_is_space(text->data[end - 1]); end--) {
     GF_TRY(gf_poll_after(context, 1));
   }
-  *text = slice(*text, begin, end);
+  *text = gf_slice(*text, begin, end);
   return GF_OK;
 }
 
@@ -107,6 +104,34 @@ static gf_status run_reduce_join(const gf_kernel_call *call) {
   return join(call, parts.data, count, 1, count, gf_node_attr(call->node, "separator")->string);
 }
 
+static gf_status run_segment_join(const gf_kernel_call *call) {
+  const gf_bytes separator = gf_node_attr(call->node, "separator")->string;
+  const int64_t rows = gf_tensor_elements(&call->inputs[1]),
+                segments = call->outputs->shape.dims[0];
+  const int64_t width = gf_tensor_elements(call->outputs) / segments;
+  const int64_t *ids;
+  int64_t *first_rows, *next_rows;  // Linked lists of each segment's rows, counted from one.
+  GF_TRY(gf_operand_indices(call, 1, &ids));
+  GF_NEW_POLLED(call->context, first_rows, call->scratch, segments);
+  GF_NEW_UNSET(next_rows, call->scratch, rows);
+  GF_POLLED_FOR(call->context, i, 0, rows) {
+    const int64_t row = rows - 1 - i;
+    GF_REQUIRE(ids[row] >= 0 && ids[row] < segments,
+               "segment %" PRId64 " is not in [0, %" PRId64 ")", ids[row], segments);
+    next_rows[row] = first_rows[ids[row]];
+    first_rows[ids[row]] = row + 1;
+  }
+  gf_writer writer = gf_writer_for(call);
+  GF_POLLED_FOR(call->context, i, 0, segments * width) {
+    for (int64_t row = first_rows[i / width]; row > 0; row = next_rows[row - 1]) {
+      GF_TRY(row == first_rows[i / width] ? GF_OK : gf_write(&writer, separator));
+      GF_TRY(gf_write(&writer, strings_of(call->inputs)[(row - 1) * width + i % width]));
+    }
+    strings_of(call->outputs)[i] = gf_writer_finish(&writer);
+  }
+  return GF_OK;
+}
+
 static bool continues_character(uint8_t byte) {
   return (byte & 0xc0) == 0x80;
 }
@@ -168,7 +193,7 @@ static gf_status run_substr(const gf_kernel_call *call) {
                    params->utf8, &begin));
     size_t end = begin;
     GF_TRY(advance(call->context, *text, (uint64_t)lengths[i], params->utf8, &end));
-    *text = slice(*text, begin, end);
+    *text = gf_slice(*text, begin, end);
   }
   return GF_OK;
 }
@@ -210,8 +235,18 @@ static gf_status change_unicode_case(const gf_kernel_call *call, gf_bytes text, 
   return GF_OK;
 }
 
-static gf_status change_ascii_case(const gf_kernel_call *call, gf_bytes text, gf_bytes *changed) {
-  const uint8_t first_letter = call->variant == GF_UPPER_CASE ? 'a' : 'A';
+gf_status gf_is_ascii(const gf_context *context, gf_bytes text, bool *is_ascii) {
+  uint8_t bits = 0;
+  GF_POLLED_FOR(context, i, 0, (int64_t)text.size) {
+    bits |= text.data[i];
+  }
+  *is_ascii = bits <= INT8_MAX;
+  return GF_OK;
+}
+
+gf_status gf_change_ascii_case(const gf_kernel_call *call, gf_letter_case wanted, gf_bytes text,
+                               gf_bytes *changed) {
+  const uint8_t first_letter = wanted == GF_UPPER_CASE ? 'a' : 'A';
   uint8_t *bytes;
   GF_NEW_UNSET(bytes, call->scratch, text.size);
   GF_POLLED_FOR(call->context, i, 0, (int64_t)text.size) {
@@ -225,8 +260,12 @@ static gf_status change_ascii_case(const gf_kernel_call *call, gf_bytes text, gf
 static gf_status run_change_case(const gf_kernel_call *call) {
   const gf_text_params *params = call->params;
   GF_POLLED_FOR(call->context, i, 0, gf_tensor_elements(call->inputs)) {
-    GF_TRY((params->utf8 ? change_unicode_case : change_ascii_case)(
-        call, strings_of(call->inputs)[i], &strings_of(call->outputs)[i]));
+    const gf_bytes text = strings_of(call->inputs)[i];
+    gf_bytes *changed = &strings_of(call->outputs)[i];
+    bool is_ascii = true;
+    GF_TRY(params->utf8 ? gf_is_ascii(call->context, text, &is_ascii) : GF_OK);
+    GF_TRY(is_ascii ? gf_change_ascii_case(call, (gf_letter_case)call->variant, text, changed)
+                    : change_unicode_case(call, text, changed));
   }
   return GF_OK;
 }
@@ -280,7 +319,7 @@ static gf_status split(const gf_kernel_call *call, const splitter *rule, gf_byte
     GF_TRY(rule->each_byte ? GF_OK : find_cut(call->context, rule, text, at, &end));
     if (end > at || !rule->skips_empty) {
       end = cuts++ == rule->most_cuts ? text.size : end;
-      GF_PUSH_POLLED(call->context, call->scratch, *found, slice(text, at, end));
+      GF_PUSH_POLLED(call->context, call->scratch, *found, gf_slice(text, at, end));
     }
   }
   // Unlike Python, TensorFlow gives the rest after the last cut even when it is all white space.
@@ -348,7 +387,7 @@ static const gf_kernel kernels[] = {
     {"StringLength", run_length},     {"Substr", run_substr, GF_TYPE(INT64)},
     {"StringLower", run_change_case}, {"StringUpper", run_change_case},
     {"StringStrip", run_strip},       {"StringSplit", run_split},
-    {"StringSplitV2", run_split_v2},
+    {"StringSplitV2", run_split_v2},  {"UnsortedSegmentJoin", run_segment_join},
 };
 
 GF_KERNEL_FAMILY(text, kernels);

@@ -1,50 +1,6 @@
 // Ops that read or make strings. The results are TensorFlow's.
-#include "core/graph/signature.h"
-#include "executors/cpu/generic/dispatch.h"
-#include "tests/support/graph_builder.h"
+#include "tests/executors/cpu/generic/string_checks.h"
 #include "tests/support/tiny_images.h"
-
-#define BYTES(literal) ((gf_bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
-#define STRING_OF(bytes) ((gf_tensor){.dtype = GF_STRING, .data = (gf_bytes[]){bytes}})
-#define SCALAR(literal) STRING_OF(BYTES(literal))
-#define STRINGS(...)                                                        \
-  ((gf_tensor){.dtype = GF_STRING,                                          \
-               .shape = GF_SHAPE(GF_COUNT_OF(((gf_bytes[]){__VA_ARGS__}))), \
-               .data = (gf_bytes[]){__VA_ARGS__}})
-#define PAIR(first, second) STRINGS(BYTES(first), BYTES(second))
-#define INPUTS(...) (gf_tensor[]){__VA_ARGS__}, (int)GF_COUNT_OF(((gf_tensor[]){__VA_ARGS__}))
-#define NUMBERS(dtype, shape, ...) TEST_TENSOR(&arena, GF_##dtype, shape, __VA_ARGS__)
-
-// The node's inputs are called a, b, c...
-static gf_status try_node(gf_arena *arena, const char *line, const gf_tensor *inputs, int count,
-                          gf_tensor **outputs) {
-  const char *feeds = "";
-  for (int i = 0; i < count; i++) {
-    feeds = gf_arena_printf(arena, "%s%c = Placeholder() dtype=%s\n", feeds, 'a' + i,
-                            gf_dtype_name(inputs[i].dtype));
-  }
-  GF_AUTO_MODULE(module);
-  module = test_module("%sy = %s", feeds, line);
-  const gf_node *node = module->graph->nodes[count];
-  *outputs = gf_tensors_in_arena(arena, gf_node_output_count(node));
-  return gf_cpu_evaluator.evaluate(test_context(), node, inputs, *outputs);
-}
-
-static void check(const char *line, const gf_tensor *inputs, int count, int port,
-                  gf_tensor expected) {
-  GF_SCRATCH(arena, test_context());
-  gf_tensor *outputs;
-  assert_ok(try_node(&arena, line, inputs, count, &outputs));
-  if (!gf_tensor_equal(&outputs[port], &expected)) {
-    fail_msg("%s gave another result", line);
-  }
-}
-
-static void check_refused(const char *line, const gf_tensor *inputs, int count, const char *text) {
-  GF_SCRATCH(arena, test_context());
-  gf_tensor *outputs;
-  assert_fails(try_node(&arena, line, inputs, count, &outputs), GF_INVALID_ARGUMENT, text);
-}
 
 TEST(strings_are_joined_and_cut) {
   GF_SCRATCH(arena, test_context());
