@@ -17,32 +17,35 @@ typedef struct GF_NAMED_FIELDS found {
   double scale;
 } found;
 
+// No run could end on more, and below it no product of sizes overflows.
+static const int64_t most_scores = (int64_t)1 << 44;
+
 // ---- Layouts ----
 
 // A tensor's elements in order, as they lie in the dense tensor `edge`.
 typedef struct GF_NAMED_FIELDS strided {
   gf_edge edge;
   const gf_shape *shape;
-  gf_loops loops;
+  gf_nest loops;
 } strided;
 
 // Adds an inner loop, or widens the last one. False if there are too many.
-static bool add_loop(gf_loops *loops, int64_t size, int64_t stride) {
+static bool add_loop(gf_nest *loops, int64_t size, int64_t stride) {
   if (size == 1) {
     return true;
   }
-  if (loops->count > 0 && loops->items[loops->count - 1].stride == size * stride) {
+  if (loops->count > 0 && loops->items[loops->count - 1].strides[0] == size * stride) {
     size *= loops->items[--loops->count].size;
   }
-  if (loops->count == GF_MAX_LOOPS) {
+  if (loops->count == GF_DEEPEST_NEST) {
     return false;
   }
-  loops->items[loops->count++] = (gf_loop){.size = size, .stride = stride};
+  loops->items[loops->count++] = (gf_loop){.size = size, .strides = {stride}};
   return true;
 }
 
 // Adds the loops of one axis. False if a reshape has cut across them.
-static bool add_axis(gf_loops *loops, const strided *tensor, int axis) {
+static bool add_axis(gf_nest *loops, const strided *tensor, int axis) {
   const int64_t low = gf_shape_product(tensor->shape, axis + 1, tensor->shape->rank);
   const int64_t high = low * tensor->shape->dims[axis];
   int64_t outer = gf_shape_elements(tensor->shape);
@@ -52,7 +55,7 @@ static bool add_axis(gf_loops *loops, const strided *tensor, int axis) {
     const int64_t from = GF_MAX(low, inner);
     const int64_t to = GF_MIN(high, outer);
     if (from < to && (from % inner || to % from || outer % to ||
-                      !add_loop(loops, to / from, from / inner * loop->stride))) {
+                      !add_loop(loops, to / from, from / inner * loop->strides[0]))) {
       return false;
     }
     outer = inner;
@@ -76,7 +79,7 @@ typedef struct GF_NAMED_FIELDS roles {
   int row, column;
 } roles;
 
-static bool add_label(gf_loops *loops, const strided *tensor, const gf_einsum_term *term,
+static bool add_label(gf_nest *loops, const strided *tensor, const gf_einsum_term *term,
                       const roles *wanted, int label) {
   const int axis = axis_of(term, label);
   return axis < 0 || tensor->shape->dims[axis] == 1
@@ -101,21 +104,21 @@ static bool find_layout(const strided *tensor, const gf_einsum_term *term, roles
       return false;
     }
   }
-  gf_loops rows = {};
-  gf_loops columns = {};
+  gf_nest rows = {};
+  gf_nest columns = {};
   if (!add_label(&rows, tensor, term, &wanted, wanted.row) ||
       !add_label(&columns, tensor, term, &wanted, wanted.column)) {
     return false;
   }
-  layout->row_stride = rows.count ? rows.items[0].stride : 0;
-  layout->column_stride = columns.count ? columns.items[0].stride : 1;
+  layout->row_stride = rows.count ? rows.items[0].strides[0] : 0;
+  layout->column_stride = columns.count ? columns.items[0].strides[0] : 1;
   return rows.count <= 1 && columns.count <= 1;
 }
 
 // Whether a layout is that of a whole matrix with `rows` for each sequence and heads side by side.
 static bool is_matrix(const found *f, const gf_head_layout *layout, int64_t rows, int64_t columns) {
   const int64_t heads = f->attention.heads;
-  gf_loops wanted = {};
+  gf_nest wanted = {};
   add_loop(&wanted, f->matrices / heads, rows * heads * columns);
   add_loop(&wanted, heads, columns);
   return layout->column_stride == 1 && (rows == 1 || layout->row_stride == heads * columns) &&
@@ -338,8 +341,9 @@ static bool match_attention(const gf_lowering *lowering, const gf_node *product,
   const gf_shape *shape = gf_lower_shape(lowering, product->inputs[side]);
   gf_einsum_params labels;
   roles wanted = {.labels = &labels, .scores = &labels.inputs[side]};
+  const int64_t scores = gf_shape_elements(shape);
   if (!sole_producer(lowering, product->inputs[side], "Softmax|Mul") || shape->rank < 2 ||
-      gf_shape_elements(shape) == 0 || !gf_label_product(lowering, product, &labels) ||
+      scores == 0 || scores > most_scores || !gf_label_product(lowering, product, &labels) ||
       !find_inner_label(&labels, wanted.scores, &wanted.column) ||
       labels.output.rank != shape->rank) {
     return false;

@@ -47,7 +47,8 @@ static bool goes_row_by_row(const gf_step *step, const kept_rows *kept) {
   for (int i = 0; i < step->input_count; i++) {
     const gf_operand *input = &step->inputs[i];
     const bool one_row = gf_step_map(step) && input->pixels == 1;
-    all &= one_row || (input->access == GF_ACCESS_SAME && gf_operand_is_whole(input));
+    all &= one_row || (input->access == GF_ACCESS_SAME && gf_operand_is_whole(input) &&
+                       input->pixels == step->outputs[0].pixels && input->value->dtype == GF_FLOAT);
   }
   return all;
 }

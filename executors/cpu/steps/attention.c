@@ -24,15 +24,6 @@ typedef struct GF_NAMED_FIELDS block {
   float *scores;
 } block;
 
-static int64_t loop_offset(const gf_loops *loops, int64_t index) {
-  int64_t offset = 0;
-  for (int i = loops->count - 1; i >= 0; i--) {
-    offset += index % loops->items[i].size * loops->items[i].stride;
-    index /= loops->items[i].size;
-  }
-  return offset;
-}
-
 // All of K or V; of another input, the rows from the block's first query on.
 static head_matrix locate(const block *at, int input) {
   const gf_attention *attention = at->step->state;
@@ -48,8 +39,10 @@ static head_matrix locate(const block *at, int input) {
                          .column_stride = 1};
   }
   const gf_head_layout *layout = &attention->layouts[input];
-  const int64_t offset = layout->offset + row * layout->row_stride +
-                         loop_offset(&layout->heads, at->sequence * attention->heads + at->head);
+  gf_loop_position head;
+  gf_loops_seek(layout->heads.items, layout->heads.count,
+                at->sequence * attention->heads + at->head, &head);
+  const int64_t offset = layout->offset + head.offsets[0] + row * layout->row_stride;
   return (head_matrix){.data = matrix->bytes + (size_t)offset * operand->value->element_bytes,
                        .row_stride = (size_t)layout->row_stride,
                        .column_stride = (size_t)layout->column_stride};
@@ -261,11 +254,11 @@ static gf_status prepare_attention(gf_step *step, const gf_preparation *preparat
 
 // The outermost loop must be over the sequences: through all of the input, or repeating a constant.
 static bool layout_divides(const gf_step *step, int index, int64_t count) {
-  const gf_loops *heads = &((const gf_attention *)step->state)->layouts[index].heads;
+  const gf_nest *heads = &((const gf_attention *)step->state)->layouts[index].heads;
   const gf_operand *input = &step->inputs[index];
   const int64_t span = input->value->storage == GF_IN_CONSTANT ? 0 : input->pixels;
   return heads->count > 0 && heads->items[0].size % count == 0 &&
-         heads->items[0].size * heads->items[0].stride == span;
+         heads->items[0].size * heads->items[0].strides[0] == span;
 }
 
 const gf_step_type gf_attention_step = {.name = "attention",

@@ -6,26 +6,23 @@
 // keys of a sequence, so the layers that compute them can share its stage.
 #pragma once
 
+#include "core/tensor/loops.h"
 #include "executors/cpu/steps/step.h"
 
 // The step's inputs. The masks follow them.
 enum { GF_QUERIES, GF_KEYS, GF_VALUES, GF_FIRST_MASK };
 
-enum { GF_MAX_MASKS = 4, GF_MAX_LOOPS = 6 };
+enum { GF_MAX_MASKS = 4, GF_DEEPEST_NEST = 6 };
 
-typedef struct GF_NAMED_FIELDS gf_loop {
-  int64_t size, stride;
-} gf_loop;
-
-// Where a run of indices lies in a dense tensor, as nested loops, outermost first.
-typedef struct GF_NAMED_FIELDS gf_loops {
+// Where a run of indices lies in a dense tensor, as nested loops over that one tensor.
+typedef struct GF_NAMED_FIELDS gf_nest {
   int count;
-  gf_loop items[GF_MAX_LOOPS];
-} gf_loops;
+  gf_loop items[GF_DEEPEST_NEST];
+} gf_nest;
 
 // One matrix for each head of each sequence, in a dense tensor. A stride of zero repeats.
 typedef struct GF_NAMED_FIELDS gf_head_layout {
-  gf_loops heads;
+  gf_nest heads;
   int64_t offset, row_stride, column_stride;
 } gf_head_layout;
 

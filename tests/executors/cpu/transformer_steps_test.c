@@ -171,6 +171,31 @@ TEST(attention_shares_a_stage_with_the_layers_before_it) {
   assert_non_null(strstr(planned_stages(module, "x m", "z"), "dense, dense, dense, attention"));
 }
 
+TEST(a_batch_goes_in_slices_with_its_masks) {
+  static const char *const masks[] = {INPUT("m", "8,1,1,40"), INPUT("m", "8,2,40,40"),
+                                      INPUT("m", "2,40,40"),
+                                      INPUT("m", "1") "given = Const() float[2,40,40] random;",
+                                      INPUT("m", "1") "given = Const() float[8,1,1,40] random;"};
+  for (size_t i = 0; i < GF_COUNT_OF(masks); i++) {
+    gf_module *module = with_inputs(
+        &(sizes){.batch = 8, .heads = 2, .queries = 40, .keys = 40, .depth = 16, .width = 16});
+    test_add_nodes(module,
+                   "%s" SPLIT_HEADS
+                   "s = BatchMatMulV2(tq, tk) adj_y=true; a = AddV2(s, %s);"
+                   "w = Softmax(a); o = BatchMatMulV2(w, tv); t = Transpose(o, p); y = Tanh(t)",
+                   masks[i], strstr(masks[i], "given") ? "given" : "m");
+    check_attention("q k v m", i, module);
+  }
+}
+
+TEST(constant_keys_and_values_are_dense_layers) {
+  GF_AUTO_MODULE(module);
+  module = test_module(INPUT(
+      "x", "9,8") "k = Const() float[8,20] random; v = Const() float[20,8] random;"
+                  "s = MatMul(x, k); w = Softmax(s); y = MatMul(w, v)");
+  assert_null(strstr(planned_stages(module, "x", "y"), "attention"));
+}
+
 TEST(only_the_rows_that_a_slice_keeps_are_computed) {
   enum { TOKENS = 21 };
   static const int slices[][2] = {{0, 1}, {TOKENS - 1, 1}, {3, 2}, {5, 9}};
@@ -209,5 +234,7 @@ RUN_TESTS(cmocka_unit_test(attention_takes_masks_of_every_kind_and_shape),
           cmocka_unit_test(weights_that_are_also_fetched_are_computed_in_full),
           cmocka_unit_test(odd_values_reach_only_the_outputs_that_read_them),
           cmocka_unit_test(attention_shares_a_stage_with_the_layers_before_it),
+          cmocka_unit_test(a_batch_goes_in_slices_with_its_masks),
+          cmocka_unit_test(constant_keys_and_values_are_dense_layers),
           cmocka_unit_test(only_the_rows_that_a_slice_keeps_are_computed),
           cmocka_unit_test(a_slice_stops_where_another_reader_needs_other_rows))
