@@ -225,14 +225,16 @@ static gf_status lower_pixelwise(integer_lowering *l) {
   if (!has_constants_from(l, 1)) {
     return lower_to_reference(l);
   }
-  const bool gives_codes = tensor_at(l, op->output)->type == GF_Q_U8;
+  const gf_step_type *type = &gf_reference_pixels_step;
+  if (op->kind == GF_Q_SUMS_TO_FLOAT) {
+    type = &gf_integer_dequantize_step;
+  } else if (tensor_at(l, op->output)->type == GF_Q_U8) {
+    type = &gf_integer_map_step;
+  }
   gf_step *step;
-  GF_TRY(add_op_step(l, gives_codes ? &gf_integer_map_step : &gf_reference_pixels_step, 1,
-                     GF_ACCESS_SAME, &step));
-  static const char *const names[GF_Q_KIND_COUNT] = {[GF_Q_QUANTIZE] = "int8 quantize",
-                                                     [GF_Q_TABLE] = "int8 table",
-                                                     [GF_Q_SUMS_TO_FLOAT] = "int8 dequantize",
-                                                     [GF_Q_SOFTMAX] = "softmax"};
+  GF_TRY(add_op_step(l, type, 1, GF_ACCESS_SAME, &step));
+  static const char *const names[GF_Q_KIND_COUNT] = {
+      [GF_Q_QUANTIZE] = "int8 quantize", [GF_Q_TABLE] = "int8 table", [GF_Q_SOFTMAX] = "softmax"};
   step->name = names[op->kind];
   return GF_OK;
 }

@@ -1,4 +1,5 @@
 // Integer programs as steps, against the scalar reference, on every machine of machines.h.
+#include <math.h>
 #include <stdio.h>
 
 #include "executors/cpu/plan/run.h"
@@ -276,6 +277,26 @@ TEST(large_layers_are_cut_into_blocks) {
               false);
 }
 
+TEST(sums_become_floats_as_in_the_reference) {
+  GF_SCRATCH(arena, test_context());
+  network n = {.builder = {.arena = &arena}};
+  const int32_t x = add_input(&n, 2, 9, 11, 24);
+  const int32_t zero = gf_qbuilder_constant(&n.builder, GF_QVECTOR(GF_Q_I32, 1), &(int32_t){7});
+  gf_qop op = {.kind = GF_Q_CONV_SUMS,
+               GF_QINPUTS(x, x, zero, zero),
+               .window = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}}};
+  op.inputs[1] = add_weights(&n, GF_QTENSOR(GF_Q_I8, 75, 1, 1, 24), 127);
+  const int32_t sums = gf_qbuilder_op(&n.builder, op, GF_QTENSOR(GF_Q_I32, 2, 9, 11, 75));
+  float factors[75];  // They fall as far as the denormal numbers.
+  for (int c = 0; c < 75; c++) {
+    factors[c] = ldexpf(1.37F, -2 * c);
+  }
+  const int32_t scales = gf_qbuilder_constant(&n.builder, GF_QVECTOR(GF_Q_F32, 75), factors);
+  op = (gf_qop){.kind = GF_Q_SUMS_TO_FLOAT, GF_QINPUTS(sums, scales, scales)};
+  assert_has(check_network(&n, gf_qbuilder_op(&n.builder, op, GF_QTENSOR(GF_Q_F32, 2, 9, 11, 75))),
+             "int8 dequantize");
+}
+
 TEST(depthwise_filters_are_exact_at_every_width_and_edge) {
   for (int32_t size = 1; size <= 7; size += 2) {
     for (int32_t width = 1; width <= 19; width += 2) {
@@ -366,6 +387,7 @@ RUN_TESTS(cmocka_unit_test(random_programs_equal_the_reference_bit_for_bit),
           cmocka_unit_test(the_largest_sums_do_not_wrap),
           cmocka_unit_test(products_of_bytes_do_not_saturate),
           cmocka_unit_test(large_layers_are_cut_into_blocks),
+          cmocka_unit_test(sums_become_floats_as_in_the_reference),
           cmocka_unit_test(depthwise_filters_are_exact_at_every_width_and_edge),
           cmocka_unit_test(a_block_of_layers_goes_tile_by_tile),
           cmocka_unit_test(a_batch_goes_a_few_samples_at_a_time),

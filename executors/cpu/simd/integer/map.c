@@ -183,6 +183,21 @@ GF_INLINE void map_rows(gf_qkind kind, const gf_code_map_job *shared) {
   }
 }
 
+// GF_Q_SUMS_TO_FLOAT, whose scales are the row `y`.
+static void dequantize(const gf_code_map_job *shared) {
+  const gf_code_map_job job = *shared;
+  for (size_t c = 0; c < job.columns; c += GF_LANES) {
+    const size_t count = job.columns - c;
+    const gf_vec scale = gf_load_upto((const float *)job.y + c, count);
+    const gf_vec bias = gf_load_upto((const float *)job.constant + c, count);
+    for (size_t row = 0; row < job.rows; row++) {
+      const gf_vec sums = gf_load_upto((const int32_t *)(job.x + row * job.x_stride) + c, count);
+      gf_store_upto((float *)(job.out + row * job.out_stride) + c,
+                    __builtin_convertvector((gf_ivec)sums, gf_vec) * scale + bias, count);
+    }
+  }
+}
+
 void GF_INTEGER_MICROKERNEL(map_codes)(const gf_code_map_job *job) {
   switch (job->op->kind) {
     case GF_Q_ADD:
@@ -193,6 +208,9 @@ void GF_INTEGER_MICROKERNEL(map_codes)(const gf_code_map_job *job) {
       break;
     case GF_Q_QUANTIZE:
       map_rows(GF_Q_QUANTIZE, job);
+      break;
+    case GF_Q_SUMS_TO_FLOAT:
+      dequantize(job);
       break;
     default:
       map_rows(GF_Q_TABLE, job);

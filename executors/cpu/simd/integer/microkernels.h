@@ -66,7 +66,7 @@ typedef struct GF_NAMED_FIELDS gf_depthwise_job {
 // An op that takes each element alone. A stride of zero repeats one row.
 typedef struct GF_NAMED_FIELDS gf_code_map_job {
   const gf_qop *op;
-  const void *constant;  // Its table or its scaling.
+  const void *constant;  // Its last input: a table, a scaling, or biases.
   const uint8_t *x, *y;
   uint8_t *out;
   size_t x_stride, y_stride, out_stride;  // In bytes.
@@ -102,6 +102,6 @@ typedef struct GF_NAMED_FIELDS gf_integer_microkernels {
   void (*average_pool)(const gf_code_windows *windows, const gf_qop *op,
                        const gf_qscaling *scalings);
   void (*resize)(const gf_resize_job *job);
-  // GF_Q_ADD, GF_Q_MULTIPLY, GF_Q_QUANTIZE, or GF_Q_TABLE to codes.
+  // GF_Q_ADD, GF_Q_MULTIPLY, GF_Q_QUANTIZE, GF_Q_SUMS_TO_FLOAT, or GF_Q_TABLE to codes.
   void (*map)(const gf_code_map_job *job);
 } gf_integer_microkernels;

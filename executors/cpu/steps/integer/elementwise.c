@@ -73,6 +73,33 @@ const gf_step_type gf_integer_map_step = {
     .compute = compute_map,
 };
 
+static void compute_dequantize(const gf_step *step, const gf_tile *tile) {
+  enum { BLOCK = 64 };  // Pixels whose cache lines stay while each vector of channels is done.
+  const gf_integer_op *source = step->state;
+  const gf_rect *rect = &tile->rect;
+  for (int64_t pixel = rect->pixel; pixel < rect->end_pixel; pixel += BLOCK) {
+    tile->simd->integer.map(&(gf_code_map_job){
+        .op = &source->op,
+        .constant = (const float *)source->constants[2] + rect->channel,
+        .x = gf_matrix_address(&tile->inputs[0], sizeof(int32_t), pixel, rect->channel),
+        .y = (const uint8_t *)((const float *)source->constants[1] + rect->channel),
+        .out = gf_matrix_address(&tile->output, sizeof(float), pixel, rect->channel),
+        .x_stride = tile->inputs[0].stride * sizeof(int32_t),
+        .out_stride = tile->output.stride * sizeof(float),
+        .rows = GF_MIN(BLOCK, rect->end_pixel - pixel),
+        .columns = rect->end_channel - rect->channel});
+  }
+}
+
+const gf_step_type gf_integer_dequantize_step = {
+    .name = "int8 dequantize",
+    .treats_samples_alike = true,
+    .keeps_denormals = true,
+    .prepare = prepare_map,
+    .cycles = map_cycles,
+    .compute = compute_dequantize,
+};
+
 // Copies `pixels` pixels along W. The size of an element is a constant at each call.
 static inline __attribute__((always_inline)) void copy_view(size_t size, const int32_t *strides,
                                                             const uint8_t *from,

@@ -46,9 +46,12 @@ extern const gf_step_type gf_integer_depthwise_step;
 // GF_Q_AVERAGE_POOL; and GF_Q_MAX_POOL, which needs no state.
 extern const gf_step_type gf_integer_average_step, gf_integer_maximum_step;
 
-// The ops of gf_code_map_job. An operand that is smaller than the output has the output's channels,
-// and one pixel or all for each image; its access is anywhere.
+// The ops of gf_code_map_job that give codes. An operand that is smaller than the output has the
+// output's channels, and one pixel or all for each image; its access is anywhere.
 extern const gf_step_type gf_integer_map_step;
+
+// GF_Q_SUMS_TO_FLOAT, with constant scales and biases.
+extern const gf_step_type gf_integer_dequantize_step;
 
 // GF_Q_PAD, whose input's access is a window; GF_Q_RESIZE and GF_Q_VIEW, whose is anywhere.
 extern const gf_step_type gf_integer_pad_step, gf_integer_resize_step, gf_integer_view_step;
