@@ -41,7 +41,8 @@ static trial random_trial(gf_qkind kind, bool has_window) {
                     .low = between(0, 20),
                     .high = between(230, 255)},
              .inputs = between(1, between(0, 1) ? 20 : MOST_CHANNELS)};
-  t.outputs = kind == GF_Q_CONV ? between(1, MOST_CHANNELS) : t.inputs;
+  const int32_t granule = between(0, 1) ? 1 : GF_MAX_LANES;
+  t.outputs = kind == GF_Q_CONV ? granule * between(1, MOST_CHANNELS / granule) : t.inputs;
   t.tensors[0] = (gf_qtensor){.dims = {1, between(5, 6), between(5, 19), t.inputs}};
   t.tensors[2] = (gf_qtensor){.dims = {1, 0, 0, t.outputs}};
   gf_qwindow *window = &t.op.window;

@@ -33,7 +33,7 @@ file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${simd}/*.h)
 file(GLOB float_sources CONFIGURE_DEPENDS ${simd}/*.c)
 file(GLOB integer_sources CONFIGURE_DEPENDS ${simd}/integer/*.c)
 set(arm_command ${ARM_COMPILER} -O2 -Wall -Werror -ffp-contract=off -I${PROJECT_SOURCE_DIR}
-                -D_GNU_SOURCE)
+                -D_GNU_SOURCE -fno-schedule-insns)
 
 # Compiles the sources into the one object NAME.aarch64.o.
 function(compile_for_arm name architecture)

@@ -1,4 +1,4 @@
-// The matrix product of 16-bit integers. Sums travel as the bits of floats.
+// The matrix product of 16-bit integers.
 #include "executors/cpu/simd/integer/dot.h"
 
 GF_INLINE gf_vec add_products(gf_vec pair, gf_vec weights, gf_vec sum) {
@@ -12,12 +12,9 @@ GF_INLINE gf_vec add_products(gf_vec pair, gf_vec weights, gf_vec sum) {
 #endif
 }
 
-#define broadcast_term gf_splat_bits
 #define MULTIPLY_ADD add_products
-#define MULTIPLY_ADD_FROM(a, b, sum) add_products(a, gf_load(b), sum)
-#define ADD_SUMS(a, b) (gf_vec) gf_add_words((gf_ivec)(a), (gf_ivec)(b))
-#include "executors/cpu/simd/gemm_tiles.h"
+#include "executors/cpu/simd/integer/gemm.h"
 
 void GF_INTEGER_MICROKERNEL(gemm_pairs)(const gf_gemm_job *job) {
-  multiply(job);
+  multiply_integers(job);
 }

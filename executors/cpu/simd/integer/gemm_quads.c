@@ -1,13 +1,10 @@
-// The matrix product of codes and signed bytes. Sums travel as the bits of floats.
+// The matrix product of codes and signed bytes.
 #include "executors/cpu/simd/integer/dot.h"
 
 #if GF_QUAD_LIMIT > 0
 
-#define broadcast_term gf_splat_bits
 #define MULTIPLY_ADD(a, b, sum) gf_dot(GF_QUADS, a, b, sum)
-#define MULTIPLY_ADD_FROM(a, b, sum) gf_dot(GF_QUADS, a, gf_load(b), sum)
-#define ADD_SUMS(a, b) (gf_vec) gf_add_words((gf_ivec)(a), (gf_ivec)(b))
-#include "executors/cpu/simd/gemm_tiles.h"
+#include "executors/cpu/simd/integer/gemm.h"
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
 
@@ -109,7 +106,7 @@ void GF_INTEGER_MICROKERNEL(gemm_quads)(const gf_gemm_job *job) {
     return;
   }
 #endif
-  multiply(job);
+  multiply_integers(job);
 }
 
 #endif

@@ -45,6 +45,30 @@ void gf_requantize_tile(const gf_step *step, const gf_tile *tile, int64_t pixel,
   tile->simd->integer.requantize(job);
 }
 
+// Compilers drop the intent to write unless the instruction set that they aim at names it.
+static inline void prefetch_for_writing(const uint8_t *line) {
+#if defined(__x86_64__)
+  __asm__ volatile("prefetchw %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+// Rounding has too little arithmetic to hide the wait for lines of the output and of the residual,
+// which another core may hold. So they are asked for before the product.
+static void prefetch_codes(const gf_step *step, const gf_tile *tile, int64_t pixel, int64_t rows,
+                           int64_t channel, int64_t columns) {
+  const gf_matrix *matrices[] = {&tile->output, &tile->inputs[1]};
+  for (int i = 0; i <= step->epilogue.has_residual; i++) {
+    const uint8_t *row = gf_matrix_codes(matrices[i], pixel, channel);
+    for (int64_t r = 0; !matrices[i]->is_buffer && r < rows; r++, row += matrices[i]->stride) {
+      for (int64_t at = 0; at < columns; at += GF_ALIGNMENT) {
+        i == 0 ? prefetch_for_writing(row + at) : __builtin_prefetch(row + at);
+      }
+    }
+  }
+}
+
 static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixel, int64_t rows) {
   const convolution *c = step->state;
   const bool rounds = c->source->op.kind == GF_Q_CONV;
@@ -68,7 +92,11 @@ static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixe
   const gf_rect *rect = &tile->rect;
   for (int64_t channel = rect->channel; channel < rect->end_channel; channel += c->sums_columns) {
     const int64_t next = channel + c->sums_columns;
-    job.columns = (size_t)(GF_MIN(next, rect->end_channel) - channel);
+    const int64_t columns = GF_MIN(next, rect->end_channel) - channel;
+    job.columns = (size_t)(rounds ? gf_round_up(columns, (int64_t)tile->simd->lanes) : columns);
+    if (rounds) {
+      prefetch_codes(step, tile, pixel, rows, channel, columns);
+    }
     job.b = (const float *)c->packed + channel * c->terms;
     job.next_b =
         (const float *)c->packed + (next < rect->end_channel ? next : rect->channel) * c->terms;
@@ -77,7 +105,7 @@ static void compute_block(const gf_step *step, const gf_tile *tile, int64_t pixe
     tile->simd->integer.gemm[c->type](&job);
     job.a_is_far = false;
     if (rounds) {
-      rounding.columns = job.columns;
+      rounding.columns = columns;
       rounding.scalings = gf_scalings_from(&c->scalings, channel);
       rounding.scalings.bias = NULL;
       gf_requantize_tile(step, tile, pixel, channel, &rounding);
