@@ -6,7 +6,7 @@ foreach(source ${hexagon_tests})
 endforeach()
 
 set(emulator_sources executors/hexagon/host/emulator.c executors/hexagon/host/files.c
-                     core/base/context.c core/base/memory.c core/base/status.c)
+                     core/base/context.c core/base/memory.c core/base/pages.c core/base/status.c)
 list(TRANSFORM emulator_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(emulated_cdsprpc SHARED ${CMAKE_CURRENT_LIST_DIR}/emulated_cdsprpc.c ${emulator_sources})
 target_compile_definitions(emulated_cdsprpc PRIVATE GF_HEXAGON_INSTALLED_AT="")
