@@ -102,7 +102,7 @@ gf_status gf_freeze_unwritten_variables(const gf_context *context, gf_graph *gra
     fed[interface->inputs.items[i].edge.node] = true;
   }
   GF_FOR_EACH_NODE(node, graph) {
-    if (gf_resource_op_of(node) == GF_VARIABLE_HANDLE &&
+    if (gf_resource_op_of(node) == GF_VARIABLE_HANDLE && !gf_attr_bool(node, GF_GENERATOR_ATTR) &&
         !(uses.by_maker[node->id].access & (GF_WRITES | GF_ESCAPES)) &&
         !(keeps_state &&
           (gf_attr_bool(node, GF_SHARED_ATTR) || gf_attr_bool(node, GF_WRITTEN_ATTR)))) {

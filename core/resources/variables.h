@@ -16,8 +16,9 @@ gf_status gf_mark_observed(const gf_context *context, const gf_graph *graph,
 gf_status gf_add_variable_initializer(gf_graph *graph, const gf_node *variable,
                                       const gf_constant *value, gf_node_id *initializer);
 
-// Freezes each variable that has a constant for its saved value, and that nothing which the
-// interface needs writes. With `keeps_state`, those that other runs may have written stay.
+// Freezes each variable, generators aside, that has a constant for its saved value, and that
+// nothing which the interface needs writes. With `keeps_state`, those that other runs may have
+// written stay.
 gf_status gf_freeze_unwritten_variables(const gf_context *context, gf_graph *graph,
                                         const gf_interface *interface, bool keeps_state,
                                         bool *changed);

@@ -151,10 +151,13 @@ static gf_status run_initializer(const gf_context *context, gf_arena *arena, gf_
   return gf_node_make_identity(graph, node, NULL, 0);
 }
 
-static bool initializes(const gf_node *node, const gf_node *maker) {
-  const bool fills_static_table =
-      gf_resource_op_of(maker) == GF_STATIC_TABLE && gf_resource_op_of(node) == GF_TABLE_IMPORT;
-  return gf_node_is_initializer(node) || fills_static_table;
+// A static table that one node fills holds nothing else whenever it can be read.
+static bool has_sole_filler(const gf_resource_uses *uses, const gf_node *maker) {
+  int writers = 0;
+  GF_FOR_EACH_USER(user, uses, maker->id) {
+    writers += (user->access & (GF_WRITES | GF_INITIALIZES)) != 0;
+  }
+  return gf_resource_op_of(maker) == GF_STATIC_TABLE && writers == 1;
 }
 
 // Once one initializer has to wait for the run, so do those after it.
@@ -162,12 +165,14 @@ static gf_status fill_cell(const gf_context *context, gf_cells *cells, gf_graph 
                            const gf_resource_uses *uses, const gf_node *maker) {
   int32_t index;
   bool is_ahead = true;
+  const bool is_filled_once = has_sole_filler(uses, maker);
   GF_TRY(gf_blame(gf_find_cell(context, cells, "", graph, maker, &index), maker));
   gf_cell *cell = cells->all.items[index];
   GF_FOR_EACH_USER(user, uses, maker->id) {
     gf_node *node = graph->nodes[user->node];
     bool writes = user->access & (GF_WRITES | GF_INITIALIZES);
-    if (initializes(node, maker)) {
+    if (gf_node_is_initializer(node) ||
+        (is_filled_once && gf_resource_op_of(node) == GF_TABLE_IMPORT)) {
       is_ahead = is_ahead && gf_node_writes_resource(node) && gf_node_output_count(node) == 0 &&
                  has_constant_inputs(graph, node, 1);
       GF_TRY(gf_blame(

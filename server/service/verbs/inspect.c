@@ -1,3 +1,4 @@
+#include "core/base/accounting.h"
 #include "core/inspect/summary.h"
 #include "core/runtime/session.h"
 #include "server/service/inputs.h"
@@ -31,7 +32,13 @@ static gf_status find_obstacle(gf_call *call, gf_module *module, const gf_interf
       &call->context, module, &run, &(gf_session_options){.executors = &call->service->executors});
   *obstacle = status ? gf_arena_text(&call->arena, gf_bytes_of(gf_status_message(status))) : NULL;
   const bool can_run = !status;
-  GF_TRY(gf_status_forgive(status));
+  // A graph that is past a limit is still described, but a lack of memory may pass.
+  if (gf_status_code(status) == GF_RESOURCE_EXHAUSTED &&
+      gf_status_shortage(status).full != call->service->budget) {
+    gf_status_free(status);
+  } else {
+    GF_TRY(gf_status_forgive(status));
+  }
   GF_TRY_ALLOC(can_run || *obstacle);
   return GF_OK;
 }

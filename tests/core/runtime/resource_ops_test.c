@@ -37,6 +37,23 @@ TEST(a_frozen_graphs_table_is_filled_without_being_asked) {
   }
 }
 
+TEST(a_table_holds_what_the_taken_branch_fills_it_with) {
+  GF_SCRATCH(arena, test_context());
+  GF_AUTO_MODULE(module);
+  module = test_module(ENTRIES TABLE(
+      "HashTableV2") "p = Placeholder() dtype=bool; s = Switch(table, p); others = Const() "
+                     "float[3] 1 2 3;"
+                     "a = InitializeTableV2(s, keys, others); b = InitializeTableV2(s:1, keys, "
+                     "values);"
+                     "no = Identity(none, ^a); yes = Identity(none, ^b); done = Merge(no, yes);"
+                     "y = LookupTableFindV2(table, keys, done)");
+  for (int choice = 0; choice < 2; choice++) {
+    gf_tensor p = TEST_TENSOR(&arena, GF_BOOL, GF_SCALAR_SHAPE, choice);
+    assert_int_equal(gf_tensor_int(test_run(&arena, module, NULL, "p", &p, "y"), 0),
+                     choice ? 50 : 1);
+  }
+}
+
 TEST(tables_say_what_is_wrong) {
   GF_AUTO_MODULE(module);
   module = test_module(ENTRIES TABLE(
@@ -148,6 +165,7 @@ TEST(runs_that_overlap_never_get_the_same_generator_state) {
 }
 
 RUN_TESTS(cmocka_unit_test(a_frozen_graphs_table_is_filled_without_being_asked),
+          cmocka_unit_test(a_table_holds_what_the_taken_branch_fills_it_with),
           cmocka_unit_test(tables_say_what_is_wrong),
           cmocka_unit_test(a_dense_table_imports_buckets_and_refuses_its_marks),
           cmocka_unit_test(each_kind_of_write_changes_a_variable),
