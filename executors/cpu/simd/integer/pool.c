@@ -125,8 +125,7 @@ GF_INLINE gf_hvec interpolate(gf_hvec first, gf_hvec second, int32_t weight) {
   return first + gf_multiply_q15(second - first, gf_splat_halves(weight));
 }
 
-void GF_INTEGER_MICROKERNEL(resize)(const gf_resize_job *shared) {
-  const gf_resize_job job = *shared;
+GF_INLINE void resize_row(const gf_resize_job job) {
   const gf_hvec to_codes = gf_splat_halves(1 << (15 - GF_Q_CODE_SHIFT));
   for (size_t pixel = 0; pixel < job.pixels; pixel++) {
     const gf_qsample sample = job.samples[pixel];
@@ -157,4 +156,8 @@ void GF_INTEGER_MICROKERNEL(resize)(const gf_resize_job *shared) {
       gf_store_bytes(job.out + pixel * job.out_stride + c, codes, count);
     }
   }
+}
+
+void GF_INTEGER_MICROKERNEL(resize)(const gf_resize_job *job) {
+  resize_row(*job);
 }
