@@ -99,7 +99,7 @@ def decode(draw: Draw, op: str) -> Arguments:
 
 def code_points(draw: Draw, count: int) -> Array:
     usual = [ord(character) for piece in PIECES for character in piece]
-    odd = [-1, 0xD800, 0xFFFF, 0xFDD0, 0x10FFFD, 0x110000]
+    odd = [-1, 0xD800, 0xDC00, 0xFFFF, 0xFDD0, 0x10FFFD, 0x110000]
     return np.array(
         [draw.choice(odd if draw.flip(0.03) else usual) for _ in range(count)], np.int32
     )

@@ -104,6 +104,7 @@ static gf_status run_reduce_join(const gf_kernel_call *call) {
   return join(call, parts.data, count, 1, count, gf_node_attr(call->node, "separator")->string);
 }
 
+// As in TensorFlow, empty strings at the start of a segment get no separator.
 static gf_status run_segment_join(const gf_kernel_call *call) {
   const gf_bytes separator = gf_node_attr(call->node, "separator")->string;
   const int64_t rows = gf_tensor_elements(&call->inputs[1]),
@@ -124,7 +125,7 @@ static gf_status run_segment_join(const gf_kernel_call *call) {
   gf_writer writer = gf_writer_for(call);
   GF_POLLED_FOR(call->context, i, 0, segments * width) {
     for (int64_t row = first_rows[i / width]; row > 0; row = next_rows[row - 1]) {
-      GF_TRY(row == first_rows[i / width] ? GF_OK : gf_write(&writer, separator));
+      GF_TRY(writer.size > 0 ? gf_write(&writer, separator) : GF_OK);
       GF_TRY(gf_write(&writer, strings_of(call->inputs)[(row - 1) * width + i % width]));
     }
     strings_of(call->outputs)[i] = gf_writer_finish(&writer);

@@ -1,4 +1,5 @@
 // Between encoded strings and code points.
+#include <unicode/uchar.h>
 #include <unicode/ucnv.h>
 #include <unicode/uscript.h>
 
@@ -123,19 +124,32 @@ static gf_status encode(gf_writer *writer, int32_t character) {
   return GF_OK;
 }
 
+// When it ignores errors, TensorFlow drops only numbers that are no code points at all. So two
+// surrogates may then make a character.
+static gf_status encode_row(gf_writer *writer, const int32_t *characters, int64_t count) {
+  const gf_unicode_params *params = writer->call->params;
+  const bool ignores = params->errors == GF_IGNORE_ERRORS;
+  for (int64_t i = 0; i < count; i++) {
+    int32_t character = characters[i];
+    if (ignores && U16_IS_LEAD(character) && i + 1 < count && U16_IS_TRAIL(characters[i + 1])) {
+      character = U16_GET_SUPPLEMENTARY(character, characters[++i]);
+    }
+    const bool is_valid =
+        ignores ? (uint32_t)character <= UCHAR_MAX_VALUE : U_IS_UNICODE_CHAR(character);
+    GF_REQUIRE(is_valid || params->errors != GF_STRICT, "%d is not a Unicode character", character);
+    GF_TRY(encode(writer, is_valid ? character : replacement_of(params)));
+    GF_TRY(gf_poll_after(writer->call->context, LOOKING_UP));
+  }
+  return GF_OK;
+}
+
 static gf_status run_encode(const gf_kernel_call *call) {
-  const gf_unicode_params *params = call->params;
   const int32_t *characters = call->inputs->data;
   const int64_t *splits;
   GF_TRY(gf_input_row_splits(call, 1, gf_tensor_elements(call->inputs), &splits));
   gf_writer writer = gf_writer_for(call);
   GF_POLLED_FOR(call->context, row, 0, gf_tensor_elements(call->outputs)) {
-    GF_POLLED_FOR_ROWS(call->context, i, splits[row], splits[row + 1], LOOKING_UP) {
-      const bool is_valid = U_IS_UNICODE_CHAR(characters[i]);
-      GF_REQUIRE(is_valid || params->errors != GF_STRICT, "%d is not a Unicode character",
-                 characters[i]);
-      GF_TRY(encode(&writer, is_valid ? characters[i] : replacement_of(params)));
-    }
+    GF_TRY(encode_row(&writer, characters + splits[row], splits[row + 1] - splits[row]));
     ((gf_bytes *)call->outputs->data)[row] = gf_writer_finish(&writer);
   }
   return GF_OK;

@@ -100,6 +100,10 @@ TEST(strings_are_decoded) {
 }
 
 TEST(strings_are_encoded) {
+  assert_op(
+      "UnicodeEncode(int32[4] -1 65535 55357 56832; int64[2] 0 4) output_encoding='UTF-8' "
+      "errors='ignore'",
+      "string[1] \xef\xbf\xbf😀");
   assert_op("UnicodeEncode(int32[3] 233 55296 97; int32[3] 0 1 3) output_encoding='UTF-8'",
             "string[2] é \xef\xbf\xbd"
             "a");
@@ -144,6 +148,11 @@ TEST(neighbours_and_segments_are_joined) {
       "string[1] bc; int64[2] 0 2; int64[3] 0 0 1");
   assert_op("UnsortedSegmentJoin(string[3,2] a b c d e f; int32[3] 1 0 1; int32 2) separator='-'",
             "string[2,2] c d a-e b-f");
+  GF_SCRATCH(arena, test_context());
+  check("UnsortedSegmentJoin(a, b, c) separator='-'",
+        INPUTS(STRINGS(BYTES(""), BYTES("a"), BYTES("")), NUMBERS(INT32, GF_SHAPE(3), 0, 0, 0),
+               NUMBERS(INT32, GF_SCALAR_SHAPE, 1)),
+        0, STRINGS(BYTES("a-")));
   assert_op_refused("UnsortedSegmentJoin(string[1] a; int32[1] 2; int32 2)", "segment 2");
 }
 
