@@ -28,7 +28,7 @@ static const char introduction[] =
     "of `QuantizedResizeBilinear` has at most 2^17 rows, columns or channels.\n\n"
     "Regular expressions are RE2's. A pattern has at most 64 KiB and 512 classes such as `\\pL`.\n"
     "A search cannot be interrupted, so it is refused if its worst case would pass the deadline.\n"
-    "That takes some megabytes in one string, and never happens to a pattern that only lists\n"
+    "That takes some megabytes in one string, and never happens to a pattern of single\n"
     "characters. The server keeps up to 32 MiB of compiled patterns. Normalizing refuses a\n"
     "letter with about a thousand combining marks. The tokenizers give what tensorflow-text 2.18\n"
     "gives, oddities included: `RegexSplitWithOffsets` stops at a NUL, for example.\n\n"

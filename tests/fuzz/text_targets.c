@@ -30,7 +30,7 @@ static gf_bytes take_line(gf_bytes *input) {
 }
 
 // The input is a line of pattern, a line of rewrite, and the text. An empty group before the
-// pattern changes no answer, but keeps it from the table for single characters.
+// pattern changes no answer, but keeps it from the table for listed characters.
 static void use_pattern(gf_bytes input) {
   GF_SCRATCH(arena, test_context());
   const gf_bytes pattern = take_line(&input), rewrite = take_line(&input);
@@ -49,8 +49,9 @@ static void use_pattern(gf_bytes input) {
 }
 
 static void add_pattern_seeds(fuzz_seeds *seeds) {
-  fuzz_add_texts(seeds, TEST_LIST("[!-/\\]]|\\p{Mn}|\\s\n<\\0>\na, e\xcc\x81]\xff日",
-                                  "(\\s+|[^a-z])\n\\1\\\\\nab  c!", "(?i)^(a)|b*?$\n\\1\nAbb"));
+  fuzz_add_texts(
+      seeds, TEST_LIST("[!-/\\]]|\\p{Mn}|\\s\n<\\0>\na, e\xcc\x81]\xff日", "\\s+|[^a-z]\n-\nab  c!",
+                       "(\\s+|[^a-z])\n\\1\\\\\nab  c!", "(?i)^(a)|b*?$\n\\1\nAbb"));
 }
 
 // The input is a line of text, and the model.

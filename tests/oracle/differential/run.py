@@ -58,8 +58,10 @@ def build_op(op: str, arguments: Arguments) -> Any:
     if hasattr(tf.raw_ops, op):
         return getattr(tf.raw_ops, op)(**arguments, name="op")
     definition = op_def_registry.get(op)
-    counts = {argument.number_attr for argument in definition.input_arg}
-    optional = {attr.name for attr in definition.attr if attr.HasField("default_value")} - counts
+    inferred = {
+        name for each in definition.input_arg for name in (each.number_attr, each.type_attr)
+    }
+    optional = {attr.name for attr in definition.attr if attr.HasField("default_value")} - inferred
     return op_def_library.apply_op(op, name="op", **(dict.fromkeys(optional) | arguments))
 
 

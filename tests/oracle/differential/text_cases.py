@@ -49,7 +49,8 @@ def pattern(draw: Draw, repeats: list[str], depth: int = 2) -> str:
         return atom + draw.choice(repeats)
 
     if draw.flip(0.3):
-        return "|".join(draw.choice(CHARACTERS) for _ in range(draw.integer(1, 3)))
+        terms = [draw.choice(CHARACTERS) for _ in range(draw.integer(1, 3))]
+        return "|".join(each + "+" * draw.flip(0.3) for each in terms)
     branches = [
         draw.choice(["", "", "", "", "^", r"\b", "(?i)"])
         + "".join(term() for _ in range(draw.integer(1, 2)))

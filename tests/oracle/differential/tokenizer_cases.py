@@ -66,7 +66,7 @@ def words(draw: Draw, most: int, letters: list[str] = LETTERS) -> Array:
 
 def filled_table(keys: list[str], name: str) -> Any:
     table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64, shared_name=name)
-    ids = tf.constant(range(-1, len(keys) - 1), tf.int64)
+    ids = np.arange(-1, len(keys) - 1)
     filling = tf.raw_ops.InitializeTableV2(table_handle=table, keys=keys, values=ids)
     with tf.control_dependencies([filling]):
         return tf.identity(table)
@@ -89,7 +89,7 @@ def wordpiece(draw: Draw, op: str) -> Arguments:
 
 
 def wordpiece_model(draw: Draw, splits_words: bool) -> tuple[Array, int]:
-    indicator = draw.choice(["##", "##", "", "@"])
+    indicator = draw.choice(["##", "", "##" if splits_words else "@"])
     pieces, most_bytes = vocabulary(draw, indicator), draw.choice([100, 6])
     model = wordpieces.build_fast_wordpiece_model(
         pieces, most_bytes, indicator, "[UNK]", not splits_words, True
@@ -143,7 +143,8 @@ def ngrams_join(draw: Draw, op: str) -> Arguments:
     splits: list[Array] = []
     for _ in range(draw.integer(0, 2)):
         splits.append(row_splits(draw, splits[-1][-1] if splits else draw.size()))
-    shape = (splits[-1][-1],) if splits else tuple(max(size, 1) for size in small_shape(draw, 1))
+    # TensorFlow's kernel reads out of bounds on a dense tensor whose rows are too short.
+    shape = (splits[-1][-1],) if splits else tuple(size + 3 for size in small_shape(draw, 1))
     return {
         "input_values": texts(draw, shape, 2),
         "input_row_splits": splits,

@@ -82,8 +82,8 @@ static gf_status run_normalize(const gf_kernel_call *call) {
                      (gf_bytes *)call->outputs->data + row));
     splits[row + 1] = (int64_t)self.offsets.count;
   }
-  GF_TRY(gf_output_integers(call, 1, self.offsets.items, (int64_t)self.offsets.count));
-  return gf_output_integers(call, 2, splits, rows + 1);
+  GF_TRY(gf_output_ints(call, 1, self.offsets.items, (int64_t)self.offsets.count));
+  return gf_output_splits(call, 2, splits, rows);
 }
 
 static const gf_kernel kernels[] = {{"FastBertNormalize", run_normalize}};

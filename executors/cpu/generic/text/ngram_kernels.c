@@ -97,7 +97,8 @@ static gf_status run_ngrams(const gf_kernel_call *call) {
   int64_t *ngram_splits;
   GF_TRY(split_count > 0 || count > 0 ? gf_input_row_splits(call, 1, count, &splits) : GF_OK);
   GF_TRY(make_ngrams(call, &rule, splits, GF_MAX(split_count - 1, 0), &ngram_splits));
-  return gf_output_integers(call, 1, ngram_splits, split_count);
+  return split_count > 0 ? gf_output_splits(call, 1, ngram_splits, split_count - 1)
+                         : gf_kernel_allocate(call, 1, &GF_SHAPE(0));
 }
 
 static gf_status join_along_last_axis(const gf_kernel_call *call, const ngram_rule *rule) {
@@ -132,7 +133,7 @@ static gf_status run_ngrams_join(const gf_kernel_call *call) {
   int64_t *ngram_splits;
   GF_TRY(gf_input_row_splits(call, last, gf_tensor_elements(call->inputs), &splits));
   GF_TRY(make_ngrams(call, &rule, splits, rows, &ngram_splits));
-  return gf_output_integers(call, last, ngram_splits, rows + 1);
+  return gf_output_splits(call, last, ngram_splits, rows);
 }
 
 static const gf_kernel kernels[] = {

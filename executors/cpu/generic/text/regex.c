@@ -31,9 +31,9 @@ struct GF_NAMED_FIELDS gf_regex {
   gf_re2 *re2;
   size_t memory;
   int64_t program_size;
-  // Most patterns in models only name some characters. They are searched with a table of the bytes
-  // at which a match may start, which is exact for ASCII.
-  bool is_one_character, may_start[UINT8_MAX + 1];
+  // Most patterns in models only list characters, some of which may repeat, as "\s+|[!-/]" does.
+  // A table says at which bytes their matches may start, and is exact for ASCII.
+  bool lists_characters, repeats, may_start[UINT8_MAX + 1];
   size_t pattern_size;
   uint8_t pattern[];
 };
@@ -119,9 +119,13 @@ static size_t end_of_character_term(gf_bytes pattern, size_t at) {
   return !isalnum(term[1]) || is_any_of(term[1], "dDsSwWfnrtv") ? at + 2 : 0;
 }
 
-static bool is_one_character(gf_bytes pattern) {
+static bool lists_characters(gf_bytes pattern, bool *repeats) {
   for (size_t at = 0; at < pattern.size; at++) {
     at = end_of_character_term(pattern, at);
+    if (at > 0 && at < pattern.size && pattern.data[at] == '+') {
+      *repeats = true;
+      at++;
+    }
     if (at == 0 || at >= pattern.size || pattern.data[at] != '|') {
       return at > 0 && at == pattern.size;
     }
@@ -174,8 +178,8 @@ static gf_status compile(const gf_context *context, gf_regex *regex) {
   GF_REQUIRE(!gf_re2_error(regex->re2), "'%.*s' is not a regular expression: %.200s",
              (int)GF_MIN(pattern.size, 200), (const char *)pattern.data, gf_re2_error(regex->re2));
   regex->program_size = gf_re2_program_size(regex->re2);
-  regex->is_one_character = is_one_character(pattern);
-  return regex->is_one_character ? tabulate_bytes(regex) : GF_OK;
+  regex->lists_characters = lists_characters(pattern, &regex->repeats);
+  return regex->lists_characters ? tabulate_bytes(regex) : GF_OK;
 }
 
 gf_status gf_regex_open(const gf_kernel_call *call, gf_bytes pattern, const gf_regex **regex) {
@@ -226,37 +230,51 @@ static size_t end_of_foreign_run(gf_bytes text, size_t start) {
   return end;
 }
 
-static gf_status find_character(const gf_context *context, const gf_regex *regex, gf_bytes text,
-                                size_t at, gf_regex_group *group, bool *found) {
+static gf_status search(const gf_context *context, const gf_regex *regex, gf_bytes text,
+                        size_t start, gf_regex_group *groups, int count, bool *found) {
+  GF_TRY(admit_search(context, regex, text.size - start));
+  return match(regex, text, start, false, groups, count, found);
+}
+
+static gf_status find_listed(const gf_context *context, const gf_regex *regex, gf_bytes text,
+                             size_t at, gf_regex_group *group, bool *found) {
   for (*found = false; !*found && at < text.size;) {
     const size_t first = at, stop = GF_MIN(at + GF_POLL_SPAN, text.size);
     while (at < stop && !regex->may_start[text.data[at]]) {
       at++;
     }
-    if (at < stop && isascii(text.data[at])) {
+    GF_TRY(gf_poll_after(context, (int64_t)(at - first) + 1));
+    if (at == stop) {
+      continue;
+    }
+    const bool may_go_on =
+        regex->repeats && at + 1 < text.size && regex->may_start[text.data[at + 1]];
+    if (isascii(text.data[at]) && !may_go_on) {
       *group = (gf_regex_group){at, at + 1};
       *found = true;
-    } else if (at < stop) {
+    } else if (regex->repeats) {
+      return search(context, regex, text, at, group, 1, found);
+    } else {
       const size_t end = end_of_foreign_run(text, at);
-      GF_TRY(match(regex, gf_slice(text, 0, end), at, false, group, 1, found));
+      GF_TRY(search(context, regex, gf_slice(text, 0, end), at, group, 1, found));
       at = end;
     }
-    GF_TRY(gf_poll_after(context, (int64_t)(at - first) + 1));
   }
   return GF_OK;
 }
 
 gf_status gf_regex_find(const gf_context *context, const gf_regex *regex, gf_bytes text,
                         size_t start, gf_regex_group *groups, int count, bool *found) {
-  if (regex->is_one_character) {
-    return find_character(context, regex, text, start, groups, found);
-  }
-  GF_TRY(admit_search(context, regex, text.size - start));
-  return match(regex, text, start, false, groups, count, found);
+  return regex->lists_characters ? find_listed(context, regex, text, start, groups, found)
+                                 : search(context, regex, text, start, groups, count, found);
 }
 
 gf_status gf_regex_matches_whole(const gf_context *context, const gf_regex *regex, gf_bytes text,
                                  bool *matches) {
+  if (regex->lists_characters && text.size == 1 && isascii(text.data[0])) {
+    *matches = regex->may_start[text.data[0]];
+    return GF_OK;
+  }
   GF_TRY(admit_search(context, regex, text.size));
   return match(regex, text, 0, true, NULL, 0, matches);
 }

@@ -125,15 +125,16 @@ typedef struct GF_NAMED_FIELDS splitter {
   int group;                         // The one that is the delimiter.
 } splitter;
 
-// The delimiter is the first group. tensorflow-text puts that around the whole pattern, and RE2 is
-// several times as fast without it.
-static gf_status open_delimiter(const gf_kernel_call *call, gf_bytes pattern, splitter *rule) {
+// tensorflow-text puts a group around each pattern, and searches are several times as fast without
+// it. Gives the number of the group that matches what the first one did.
+static gf_status open_unwrapped(const gf_kernel_call *call, gf_bytes pattern,
+                                const gf_regex **regex, int *first_group) {
+  *regex = NULL;
   if (pattern.size > 2 && pattern.data[0] == '(' && pattern.data[pattern.size - 1] == ')') {
-    GF_TRY(gf_status_forgive(
-        gf_regex_open(call, gf_slice(pattern, 1, pattern.size - 1), &rule->delimiter)));
+    GF_TRY(gf_status_forgive(gf_regex_open(call, gf_slice(pattern, 1, pattern.size - 1), regex)));
   }
-  rule->group = rule->delimiter ? 0 : 1;
-  return rule->delimiter ? GF_OK : gf_regex_open(call, pattern, &rule->delimiter);
+  *first_group = *regex ? 0 : 1;
+  return *regex ? GF_OK : gf_regex_open(call, pattern, regex);
 }
 
 // tensorflow-text reads a string only as far as its first NUL.
@@ -177,8 +178,9 @@ static gf_status run_split(const gf_kernel_call *call) {
   const gf_bytes kept = *(const gf_bytes *)call->inputs[2].data;
   splitter rule = {};
   gf_tokens tokens;
-  GF_TRY(open_delimiter(call, *(const gf_bytes *)call->inputs[1].data, &rule));
-  GF_TRY(kept.size > 0 ? gf_regex_open(call, kept, &rule.kept) : GF_OK);
+  GF_TRY(
+      open_unwrapped(call, *(const gf_bytes *)call->inputs[1].data, &rule.delimiter, &rule.group));
+  GF_TRY(kept.size > 0 ? open_unwrapped(call, kept, &rule.kept, &(int){0}) : GF_OK);
   GF_TRY(gf_tokenize_input(call, split, &rule, &tokens));
   return gf_output_tokens(&tokens, fields);
 }

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "executors/cpu/generic/operands.h"
-
 gf_status gf_tokenize_input(const gf_kernel_call *call, gf_tokenizer *tokenizer, void *state,
                             gf_tokens *tokens) {
   *tokens = (gf_tokens){.call = call, .rows = gf_tensor_elements(call->inputs)};
@@ -26,15 +24,6 @@ static inline gf_status store_integer(const gf_tensor *output, int64_t index, in
   return GF_OK;
 }
 
-gf_status gf_output_integers(const gf_kernel_call *call, int output, const int64_t *numbers,
-                             int64_t count) {
-  GF_TRY(gf_kernel_allocate(call, output, &GF_SHAPE(count)));
-  GF_POLLED_FOR(call->context, i, 0, count) {
-    GF_TRY(store_integer(&call->outputs[output], i, numbers[i]));
-  }
-  return GF_OK;
-}
-
 static gf_status output_row_lengths(const gf_tokens *tokens, int port) {
   const gf_kernel_call *call = tokens->call;
   GF_TRY(gf_kernel_allocate(call, port, &GF_SHAPE(tokens->rows)));
@@ -47,7 +36,7 @@ static gf_status output_row_lengths(const gf_tokens *tokens, int port) {
 static gf_status output_field(const gf_tokens *tokens, int port, gf_token_field field) {
   const gf_kernel_call *call = tokens->call;
   if (field == GF_TOKEN_ROW_SPLITS) {
-    return gf_output_integers(call, port, tokens->splits, tokens->rows + 1);
+    return gf_output_splits(call, port, tokens->splits, tokens->rows);
   }
   if (field == GF_TOKEN_ROW_LENGTHS) {
     return output_row_lengths(tokens, port);
@@ -76,12 +65,10 @@ gf_status gf_output_tokens(const gf_tokens *tokens, const gf_token_field *fields
 
 gf_status gf_input_row_splits(const gf_kernel_call *call, int input, int64_t value_count,
                               const int64_t **splits) {
-  GF_TRY(gf_operand_indices(call, input, splits));
-  const int64_t *items = *splits, rows = gf_tensor_elements(&call->inputs[input]) - 1;
-  GF_REQUIRE(rows >= 0 && items[0] == 0 && items[rows] == value_count,
-             "the row splits must go from 0 to the number of values, %" PRId64, value_count);
-  GF_POLLED_FOR(call->context, row, 0, rows) {
-    GF_REQUIRE(items[row] <= items[row + 1], "the row splits are not sorted");
-  }
+  gf_splits read;
+  GF_TRY(gf_read_splits(call, &call->inputs[input], value_count, &read));
+  GF_REQUIRE(read.at[read.rows] == value_count,
+             "row splits must end at the number of values, %" PRId64, value_count);
+  *splits = read.at;
   return GF_OK;
 }

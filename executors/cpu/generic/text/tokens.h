@@ -1,7 +1,7 @@
 // Rows of tokens, as tokenizers collect them and give them out.
 #pragma once
 
-#include "executors/cpu/generic/kernel.h"
+#include "executors/cpu/generic/sparse/sparse.h"
 
 typedef struct GF_NAMED_FIELDS gf_token {
   gf_bytes text;
@@ -46,10 +46,6 @@ typedef enum gf_token_field {
 
 // Allocates and fills all of the call's outputs; `fields` says what each holds.
 gf_status gf_output_tokens(const gf_tokens *tokens, const gf_token_field *fields);
-
-// Allocates an int32 or int64 output as a vector of these numbers.
-gf_status gf_output_integers(const gf_kernel_call *call, int output, const int64_t *numbers,
-                             int64_t count);
 
 // Reads an input of row splits, which must rise from zero to `value_count`.
 gf_status gf_input_row_splits(const gf_kernel_call *call, int input, int64_t value_count,

@@ -85,7 +85,7 @@ static gf_status run_trim(const gf_kernel_call *call) {
                             (const char *)part->values->data + part->splits[row] * size,
                             length_of(part->kept_splits, row) * size));
     }
-    GF_TRY(gf_output_integers(call, self.count + i, part->kept_splits, self.rows + 1));
+    GF_TRY(gf_output_splits(call, self.count + i, part->kept_splits, self.rows));
   }
   return GF_OK;
 }

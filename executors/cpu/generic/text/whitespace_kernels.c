@@ -86,11 +86,11 @@ static gf_status run_code_points(const gf_kernel_call *call) {
     row_splits[row + 1] = found.count;
   }
   found.splits[found.count] = found.value_count;
-  GF_TRY(gf_output_integers(call, 0, found.values, found.value_count));
-  GF_TRY(gf_output_integers(call, 1, found.splits, found.count + 1));
-  GF_TRY(gf_output_integers(call, 2, found.starts, found.count));
-  GF_TRY(gf_output_integers(call, 3, found.ends, found.count));
-  return gf_output_integers(call, 4, row_splits, rows + 1);
+  GF_TRY(gf_output_ints(call, 0, found.values, found.value_count));
+  GF_TRY(gf_output_splits(call, 1, found.splits, found.count));
+  GF_TRY(gf_output_ints(call, 2, found.starts, found.count));
+  GF_TRY(gf_output_ints(call, 3, found.ends, found.count));
+  return gf_output_splits(call, 4, row_splits, rows);
 }
 
 static const gf_kernel kernels[] = {

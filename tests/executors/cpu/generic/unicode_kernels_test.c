@@ -35,10 +35,11 @@ TEST(patterns_match_and_replace) {
 }
 
 // A group around a pattern changes no match, but has RE2 do all of the searching.
-TEST(the_table_for_single_characters_agrees_with_re2) {
+TEST(the_table_for_listed_characters_agrees_with_re2) {
   static const char *const patterns[] = {
-      "[]a]", "[^a]",  "\\p{Mn}|\\.", "\\PL|b", "[\\]\\\\]", "\\s",   "a|",      "\\|", "[a]]",
-      "\\W",  "[é日]", "[[:alpha:]]", "a|ab",   "\\b",       "\\x61", "[a]|[b]", "[^]]"};
+      "[]a]",  "[^a]",    "\\p{Mn}|\\.", "\\PL|b", "[\\]\\\\]",   "\\s",   "a|",
+      "\\|",   "[a]]",    "\\W",         "[é日]",  "[[:alpha:]]", "a|ab",  "\\b",
+      "\\x61", "[a]|[b]", "[^]]",        "\\s+|a", "a|[a\\]]+",   "\\pL+", "a+?"};
   GF_SCRATCH(arena, test_context());
   const gf_tensor texts[] = {SCALAR("a]ab\\ |.e\xcc\x81\xff\xe2\x82é\n"),
                              repeated(&arena, "日é\xcc\x81😀", 99)};
@@ -189,7 +190,7 @@ TEST(tensors_are_formatted_and_padded) {
 }
 
 RUN_TESTS(cmocka_unit_test(patterns_match_and_replace),
-          cmocka_unit_test(the_table_for_single_characters_agrees_with_re2),
+          cmocka_unit_test(the_table_for_listed_characters_agrees_with_re2),
           cmocka_unit_test(patterns_stay_right_when_there_are_too_many_to_keep),
           cmocka_unit_test(patterns_keep_to_the_deadline_and_the_budget),
           cmocka_unit_test(strings_are_decoded), cmocka_unit_test(strings_are_encoded),
