@@ -42,7 +42,8 @@ def whitespace(draw: Draw, op: str) -> Arguments:
 
 @generator("WhitespaceTokenizeWithOffsets UnicodeScriptTokenizeWithOffsets", checks_inputs=False)
 def runs_of_code_points(draw: Draw, op: str) -> Arguments:
-    splits = row_splits(draw, draw.size(), draw.index_type(), 20)
+    splits = row_splits(draw, draw.integer(1, 5), draw.index_type(), 20)
+    splits[-1] += 1  # TensorFlow crashes without any characters.
     options = {"keep_whitespace": draw.flip()} if "Script" in op else {}
     return {"input_values": code_points(draw, splits[-1]), "input_splits": splits} | options
 
@@ -138,12 +139,13 @@ def trim(draw: Draw, op: str) -> Arguments:
     }
 
 
-@generator("TFText>NgramsStringJoin", checks_inputs=False)
+@generator("TFText>NgramsStringJoin", checks_inputs=False, needs_shapes=True)
 def ngrams_join(draw: Draw, op: str) -> Arguments:
     splits: list[Array] = []
     for _ in range(draw.integer(0, 2)):
-        splits.append(row_splits(draw, splits[-1][-1] if splits else draw.size()))
-    # TensorFlow's kernel reads out of bounds on a dense tensor whose rows are too short.
+        splits.append(row_splits(draw, splits[-1][-1] if splits else draw.integer(1, 4)))
+        splits[-1][-1] += 1
+    # TensorFlow crashes without any strings, and on a dense tensor whose rows are too short.
     shape = (splits[-1][-1],) if splits else tuple(size + 3 for size in small_shape(draw, 1))
     return {
         "input_values": texts(draw, shape, 2),

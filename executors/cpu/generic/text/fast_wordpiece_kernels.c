@@ -186,8 +186,10 @@ static gf_status skip_word(const gf_context *context, gf_bytes text, size_t *at)
 // Finds the words too. The trie holds none that runs over a boundary, so the walk stops at each.
 static gf_status tokenize_text(void *state, gf_bytes text, gf_tokens *tokens) {
   tokenizer *self = state;
+  size_t settled = tokens->list.count;  // Tokens that no unknown word takes back.
   for (size_t at = 0; at < text.size;) {
     word current = begin_word(self, text, at, tokens);
+    current.first_token = settled;
     int32_t previous = 0, character = 0;
     size_t next = at;
     for (bool advanced = true; advanced && at < text.size; at = advanced ? next : at) {
@@ -201,10 +203,14 @@ static gf_status tokenize_text(void *state, gf_bytes text, gf_tokens *tokens) {
     if (at == text.size || at_space || (at_boundary && at > current.start)) {
       GF_TRY(end_word(self, &current, at));
       at = at_space ? next : at;
+      // With an empty suffix indicator a word may end at the root, and tensorflow-text then forgets
+      // to settle its pieces.
+      settled = current.node.index == GF_TRIE_ROOT ? settled : tokens->list.count;
     } else {
       at = next;
       GF_TRY(at_boundary ? GF_OK : skip_word(tokens->call->context, text, &at));
       GF_TRY(give_up(self, &current, at));
+      settled = tokens->list.count;
     }
     GF_TRY(gf_poll_after(tokens->call->context, STEPPING));
   }

@@ -94,7 +94,7 @@ static gf_status write_tensor(gf_writer *writer, const gf_tensor *tensor, int64_
   if (gf_dtype_in(tensor->dtype, GF_COMPLEX_TYPES)) {
     return write_unprintable(writer, tensor, shown);
   }
-  if (tensor->dtype == GF_BOOL && count == 0) {
+  if (tensor->dtype == GF_BOOL && shown == 0) {
     return GF_OK;
   }
   if (tensor->shape.rank == 0 && shown == 0) {
