@@ -88,7 +88,7 @@ const char *gf_advice_on_op(const char *op) {
        "Yggdrasil model, which ydf.from_tensorflow_decision_forests loads and serves"},
       {"InitializeTableFromTextFile",
        "A table may be filled from a file only if that is an asset of a SavedModel; export the "
- "model with the file as a tf.saved_model.Asset, or with the vocabulary as a list"},
+       "model with the file as a tf.saved_model.Asset, or with the vocabulary as a list"},
   };
   for (size_t i = 0; i < GF_COUNT_OF(families); i++) {
     if (strncmp(op, families[i].prefix, strlen(families[i].prefix)) == 0) {
