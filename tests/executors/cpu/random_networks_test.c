@@ -391,7 +391,7 @@ static void check_network(uint64_t seed, bool verbose) {
 
 // Magnitudes grow faster than values from layer to layer, so these networks are shallow.
 static void check_odd_network(uint64_t seed, bool verbose) {
-  static const char *const odd_weights[] = {"inf", "nan", "1e9", "0 0 0 0 0"};
+  static const char *const odd_weights[] = {"inf", "nan", "1e9", "0"};
   GF_SCRATCH(arena, test_context());
   GF_AUTO_MODULE(module);
   module = test_module("unused = NoOp()");
