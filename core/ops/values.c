@@ -108,7 +108,7 @@ static bool is_worth_evaluating(const gf_inference *inference, bool wanted, int6
   gf_dtypes followed = GF_INDEX_TYPES | GF_TYPE(BOOL) | (plans ? GF_TYPE(FLOAT) : 0);
   for (int i = 0; i < inference->output_count; i++) {
     const gf_fact *output = &inference->outputs[i];
-    if (output->value ||
+    if (output->value || output->dtype == GF_VARIANT ||
         (!data_dependent && !fits(&output->shape, wanted ? most_elements : GF_SMALL_VALUE)) ||
         (!wanted && (data_dependent || !gf_dtype_in(output->dtype, followed)))) {
       return false;

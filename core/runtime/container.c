@@ -1,6 +1,7 @@
 #include "core/runtime/container.h"
 
 #include "core/ops/array/array_infer.h"
+#include "core/ops/variant.h"
 #include "core/tensor/polled.h"
 
 static void destroy(gf_object *object) {
@@ -111,7 +112,7 @@ static gf_status admit_nested(const gf_context *context, gf_container *container
 
 gf_status gf_container_set(const gf_context *context, gf_container *container, int64_t index,
                            const gf_runtime_value *item) {
-  GF_REQUIRE(!container->dtype || item->tensor.dtype == container->dtype,
+  GF_REQUIRE(!container->dtype || gf_is_held_as(container->dtype, item->tensor.dtype),
              "the list holds %s, not %s", gf_dtype_name(container->dtype),
              gf_dtype_name(item->tensor.dtype));
   gf_shape shape = container->element_shape;
@@ -215,7 +216,10 @@ gf_status gf_container_get(const gf_context *context, const gf_container *contai
 static gf_status append_item(const gf_context *context, const gf_container *container,
                              int64_t index, const gf_shape *shape, char **next) {
   const gf_runtime_value *item = gf_container_item(container, index);
-  size_t bytes = gf_shape_elements(shape) * gf_dtype_size(container->dtype);
+  size_t bytes = gf_shape_elements(shape) * gf_dtype_size(gf_held_as(container->dtype));
+  if (item && item->object) {
+    return gf_unimplemented("lists cannot be stacked into a tensor");
+  }
   if (item) {
     GF_REQUIRE(gf_shape_equal(&item->tensor.shape, shape), ELEMENT_SHAPES " differ: %s and %s",
                GF_SHAPE_TEXT(shape), GF_SHAPE_TEXT(&item->tensor.shape));
@@ -251,7 +255,7 @@ gf_status gf_container_stack(const gf_context *context, const gf_container *cont
   GF_TRY(settle_shape(context, container, 0, &shape));
   gf_shape whole = shape;
   GF_TRY(gf_shape_insert(&whole, 0, count));
-  GF_TRY(gf_tensor_create_polled(context, container->dtype, &whole, stacked));
+  GF_TRY(gf_tensor_create_polled(context, gf_held_as(container->dtype), &whole, stacked));
   char *next = stacked->data;
   for (int64_t i = 0; i < count; i++) {
     int64_t index = indices ? gf_tensor_int(indices, i) : i;
@@ -296,7 +300,7 @@ gf_status gf_container_concat(const gf_context *context, const gf_container *con
   GF_TRY(list_lengths(context, container, &shape, unset_lengths, lengths->data, &total));
   GF_TRY(settle_shape(context, container, 1, &shape));
   shape.dims[0] = total;
-  GF_TRY(gf_tensor_create_polled(context, container->dtype, &shape, joined));
+  GF_TRY(gf_tensor_create_polled(context, gf_held_as(container->dtype), &shape, joined));
   char *next = joined->data;
   for (int64_t i = 0; i < container->count; i++) {
     shape.dims[0] = ((const int64_t *)lengths->data)[i];

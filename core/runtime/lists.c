@@ -3,6 +3,7 @@
 #include "core/graph/signature.h"
 #include "core/ops/array/array_infer.h"
 #include "core/ops/control/list.h"
+#include "core/ops/variant.h"
 #include "core/runtime/container.h"
 
 typedef struct GF_NAMED_FIELDS list_call {
@@ -311,8 +312,9 @@ static const struct {
 
 static gf_status check_type(const char *side, int port, const gf_runtime_value *value,
                             gf_dtype declared) {
-  GF_REQUIRE(!declared || value->tensor.dtype == declared, "%s %d is %s, but must be %s", side,
-             port, gf_dtype_name(value->tensor.dtype), gf_dtype_name(declared));
+  GF_REQUIRE(!declared || gf_is_held_as(declared, value->tensor.dtype),
+             "%s %d is %s, but must be %s", side, port, gf_dtype_name(value->tensor.dtype),
+             gf_dtype_name(declared));
   return GF_OK;
 }
 

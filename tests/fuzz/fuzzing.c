@@ -3,14 +3,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/graph/signature.h"
+#include "core/ops/evaluator.h"
 #include "executors/cpu/generic/dispatch.h"
+#include "tests/support/graph_builder.h"
 #include "tests/support/programs.h"
 
 enum { MEMORY = 48 << 20, NANOSECONDS = 300000000 };
 
 const fuzz_target *fuzz_target_at(size_t index) {
   const fuzz_target *const tables[] = {fuzz_tensor_targets, fuzz_graph_targets,
-                                       fuzz_request_targets, fuzz_text_targets};
+                                       fuzz_request_targets, fuzz_text_targets,
+                                       fuzz_record_targets};
   for (size_t i = 0; i < GF_COUNT_OF(tables); i++) {
     for (const fuzz_target *target = tables[i]; target->name; target++) {
       if (index-- == 0) {
@@ -19,6 +23,16 @@ const fuzz_target *fuzz_target_at(size_t index) {
     }
   }
   return NULL;
+}
+
+const gf_tensor *fuzz_run_node(gf_arena *arena, const char *line, const gf_tensor *inputs) {
+  const gf_context context = fuzz_context();
+  GF_AUTO_MODULE(module);
+  module = test_module("x = Placeholder() dtype=string; y = %s", line);
+  const gf_node *node = module->graph->nodes[1];
+  gf_tensor *outputs = gf_tensors_in_arena(arena, (size_t)gf_node_output_count(node));
+  return fuzz_succeeded(context.evaluator->evaluate(&context, node, inputs, outputs)) ? outputs
+                                                                                      : NULL;
 }
 
 void fuzz_fail(const char *format, ...) {

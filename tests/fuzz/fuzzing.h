@@ -15,7 +15,7 @@ typedef struct GF_NAMED_FIELDS fuzz_target {
 
 // Each ends with an empty row.
 extern const fuzz_target fuzz_tensor_targets[], fuzz_graph_targets[], fuzz_request_targets[],
-    fuzz_text_targets[];
+    fuzz_text_targets[], fuzz_record_targets[];
 
 // Null past the last.
 const fuzz_target *fuzz_target_at(size_t index);
@@ -38,6 +38,9 @@ bool fuzz_succeeded(gf_status status);
 
 // The same where only a limit may cause a failure.
 bool fuzz_must_succeed(gf_status status, const char *what);
+
+// Runs a node such as "Op(x, x) attribute=value". Gives its outputs, or null if it is refused.
+const gf_tensor *fuzz_run_node(gf_arena *arena, const char *line, const gf_tensor *inputs);
 
 // Makes a call, which the caller frees. `graph` becomes its part of that name, unless it is empty.
 gf_status fuzz_call(const gf_verb *verb, gf_bytes spec, gf_bytes graph, gf_call *call);

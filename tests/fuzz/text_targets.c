@@ -1,6 +1,4 @@
 // Regular expressions, tokenizers' models and the decoding of text.
-#include "core/graph/signature.h"
-#include "core/ops/evaluator.h"
 #include "tests/fuzz/fuzzing.h"
 #include "tests/support/graph_builder.h"
 #include "tests/support/programs.h"
@@ -9,17 +7,6 @@
 #define STRING(bytes) ((gf_tensor){.dtype = GF_STRING, .data = (gf_bytes[]){bytes}})
 #define VECTOR(type, count, items) \
   ((gf_tensor){.dtype = GF_##type, .shape = GF_SHAPE((int64_t)(count)), .data = (void *)(items)})
-
-// Runs a node such as "Op(x, x) attribute=value". Gives its outputs, or null if it is refused.
-static const gf_tensor *run(gf_arena *arena, const char *line, const gf_tensor *inputs) {
-  const gf_context context = fuzz_context();
-  GF_AUTO_MODULE(module);
-  module = test_module("x = Placeholder() dtype=string; y = %s", line);
-  const gf_node *node = module->graph->nodes[1];
-  gf_tensor *outputs = gf_tensors_in_arena(arena, (size_t)gf_node_output_count(node));
-  return fuzz_succeeded(context.evaluator->evaluate(&context, node, inputs, outputs)) ? outputs
-                                                                                      : NULL;
-}
 
 // Takes the first line off the input.
 static gf_bytes take_line(gf_bytes *input) {
@@ -38,11 +25,11 @@ static void use_pattern(gf_bytes input) {
   gf_copy(longer, "(?:)", 4);
   gf_copy(longer + 4, pattern.data, pattern.size);
   gf_tensor inputs[] = {VECTOR(STRING, 1, &input), STRING(pattern), STRING(rewrite)};
-  run(&arena, "RegexFullMatch(x, x)", inputs);
-  run(&arena, "RegexSplitWithOffsets(x, x, x)", inputs);
-  const gf_tensor *got = run(&arena, "RegexReplace(x, x, x)", inputs);
+  fuzz_run_node(&arena, "RegexFullMatch(x, x)", inputs);
+  fuzz_run_node(&arena, "RegexSplitWithOffsets(x, x, x)", inputs);
+  const gf_tensor *got = fuzz_run_node(&arena, "RegexReplace(x, x, x)", inputs);
   inputs[1] = STRING(((gf_bytes){longer, pattern.size + 4}));
-  const gf_tensor *expected = run(&arena, "RegexReplace(x, x, x)", inputs);
+  const gf_tensor *expected = fuzz_run_node(&arena, "RegexReplace(x, x, x)", inputs);
   if (got && expected && !gf_tensor_equal(got, expected)) {
     fuzz_fail("an empty group changed what a pattern replaces");
   }
@@ -63,13 +50,14 @@ static void use_model(gf_bytes input) {
   }
   const gf_tensor model = VECTOR(UINT8, input.size, input.data);
   const gf_tensor inputs[] = {VECTOR(STRING, 1, &text), model};
-  run(&arena, "FastBertNormalize(x, x) get_offsets=true", inputs);
-  run(&arena, "FastWordpieceTokenizeWithOffsets(x, x)", inputs);
-  run(&arena, "TFText>WhitespaceTokenizeWithOffsetsV2(x, x)",
-      (gf_tensor[]){inputs[0], STRING(input)});
+  fuzz_run_node(&arena, "FastBertNormalize(x, x) get_offsets=true", inputs);
+  fuzz_run_node(&arena, "FastWordpieceTokenizeWithOffsets(x, x)", inputs);
+  fuzz_run_node(&arena, "TFText>WhitespaceTokenizeWithOffsetsV2(x, x)",
+                (gf_tensor[]){inputs[0], STRING(input)});
   const int32_t ids[] = {3, 1, text.size ? text.data[0] % 8 : 0};
   const int64_t splits[] = {0, GF_COUNT_OF(ids)};
-  run(&arena, "TFText>FastWordpieceDetokenize(x, x, x)",
+  fuzz_run_node(
+      &arena, "TFText>FastWordpieceDetokenize(x, x, x)",
       (gf_tensor[]){VECTOR(INT32, GF_COUNT_OF(ids), ids), VECTOR(INT64, 2, splits), model});
 }
 
@@ -98,7 +86,7 @@ static void read_text(gf_bytes input) {
       "StringFormat(x)"};
   GF_SCRATCH(arena, test_context());
   for (size_t i = 0; i < GF_COUNT_OF(lines); i++) {
-    run(&arena, lines[i], &STRING(input));
+    fuzz_run_node(&arena, lines[i], &STRING(input));
   }
 }
 

@@ -91,7 +91,23 @@ def save_wrapped_variables(folder):
     tf.saved_model.save(holder, folder + "/keras3", serve)
 
 
+def save_composites(folder):
+    """TensorFlow 1's builder is the one that writes a sparse input as such."""
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.sparse_placeholder(tf.float32, [None, None])
+        rows = tf.map_fn(tf.cumsum, tf.RaggedTensor.from_sparse(x))
+        describe = v1.saved_model.build_tensor_info
+        serving = v1.saved_model.build_signature_def(
+            {"x": describe(x)}, {"sums": describe(rows), "twice": describe(x * 2)}
+        )
+        builder = v1.saved_model.Builder(folder + "/composite")
+        builder.add_meta_graph_and_variables(session, ["serve"], {"serving_default": serving})
+        builder.save()
+
+
 def fixtures(folder):
+    save_composites(folder)
     save_stateful(folder)
     save_wrapped_variables(folder)
     model = Fixture()

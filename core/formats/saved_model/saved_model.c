@@ -9,7 +9,7 @@
 #include "core/formats/saved_model/loading.h"
 #include "core/formats/saved_model/object_graph.h"
 #include "core/formats/saved_model/serving_nodes.h"
-#include "core/formats/saved_model/shape_proto.h"
+#include "core/formats/saved_model/signature_tensors.h"
 #include "core/formats/text.h"
 #include "core/formats/wire.h"
 #include "core/graph/inline.h"
@@ -91,20 +91,7 @@ static gf_status add_aliases(gf_module *module, signature_tensor **tensors, size
     qsort(tensors, count, sizeof *tensors, by_key);
   }
   for (size_t i = 0; i < count; i++) {
-    const Tf__TensorInfo *info = tensors[i]->value;
-    if (!info || !*info->name) {
-      return gf_unimplemented(
-          "'%s' in the signature is a sparse or ragged tensor; export its parts as dense ones",
-          tensors[i]->key);
-    }
-    // Reference types are numbered from 100 up.
-    gf_alias alias = {.key = tensors[i]->key,
-                      .is_output = is_output,
-                      .dtype = (gf_dtype)(info->dtype % 100),
-                      .shape = GF_UNKNOWN_SHAPE};
-    GF_TRY(gf_graph_resolve(module->graph, "signature tensor", info->name, &alias.edge));
-    GF_TRY(info->tensor_shape ? gf_shape_from_proto(info->tensor_shape, &alias.shape) : GF_OK);
-    GF_PUSH(&module->arena, module->aliases, alias);
+    GF_TRY(gf_add_signature_tensor(module, tensors[i]->key, tensors[i]->value, is_output));
   }
   return GF_OK;
 }

@@ -94,6 +94,30 @@ static gf_status infer_to_tensor(gf_inference *inference) {
   return GF_OK;
 }
 
+static gf_status infer_to_variant(gf_inference *inference) {
+  const int levels = inference->input_count - 1;
+  GF_TRY(infer_ragged_input(inference, levels));
+  if (!gf_attr_bool(inference->node, "batched_input")) {
+    return gf_infer_scalars(inference);
+  }
+  GF_TRY(gf_infer_rank_between(inference, 0, 1, GF_MAX_RANK));
+  const int64_t length = gf_shape_dim(&inference->inputs[0].shape, 0);
+  inference->outputs[0].shape = GF_SHAPE(length == GF_UNKNOWN ? length : length - (levels > 0));
+  return GF_OK;
+}
+
+static gf_status infer_from_variant(gf_inference *inference) {
+  const int levels = inference->output_count - 1, rank = inference->inputs[0].shape.rank;
+  const int64_t inner = gf_attr_int(inference->node, "input_ragged_rank");
+  GF_REQUIRE(levels < GF_MAX_RANK, "a ragged tensor has more than %d axes", GF_MAX_RANK);
+  GF_REQUIRE(rank == GF_UNKNOWN || inner == levels - rank ||
+                 (inner == -1 && (levels >= rank || levels == 0)) ||
+                 (inner == 0 && levels == 0 && rank == 1),
+             "output_ragged_rank %d does not suit input_ragged_rank %" PRId64 " and %d outer axes",
+             levels, inner, rank);
+  return infer_ragged_output(inference, GF_UNKNOWN_SHAPE);
+}
+
 #define RAGGED "rt_nested_splits:RAGGED_RANK*Tsplits "
 
 static gf_op ops[] = {
@@ -111,6 +135,11 @@ static gf_op ops[] = {
      "shape:Tshape values:T default_value:T row_partition_tensors:num_row_partition_tensors*Tindex",
      "result:T", "row_partition_types:strings", infer_to_tensor, GF_OP_DATA_DEPENDENT,
      .value_inputs = 1},
+    {"RaggedTensorToVariant", RAGGED "rt_dense_values:Tvalues", "encoded_ragged:variant",
+     "RAGGED_RANK=0 Tsplits=int64 batched_input:bool", infer_to_variant, GF_OP_DATA_DEPENDENT},
+    {"RaggedTensorFromVariant", "encoded_ragged:variant",
+     "output_nested_splits:output_ragged_rank*Tsplits output_dense_values:Tvalues",
+     "Tsplits=int64 input_ragged_rank:int", infer_from_variant, GF_OP_DATA_DEPENDENT},
 };
 
 GF_OP_FAMILY(ragged, ops);

@@ -4,6 +4,7 @@
 
 #include "core/graph/signature.h"
 #include "core/ops/infer.h"
+#include "core/ops/variant.h"
 #include "executors/cpu/generic/widening.h"
 
 #define FAMILY(name) extern const gf_kernel_family gf_##name##_kernels;
@@ -111,6 +112,14 @@ static bool supports(const gf_node *node) {
   return kernel && (!stored || gf_compute_type(kernel, stored));
 }
 
+// Only ops that cannot misread a variant's strings take them for one.
+static bool holds_variants(const gf_node *node, int slot, const gf_tensor *input) {
+  return input->dtype == GF_STRING &&
+         (gf_node_has(node, GF_OP_MOVES_DATA | GF_OP_ALIAS | GF_OP_SHAPE_ONLY) ||
+          gf_node_is(node, "RaggedTensorFromVariant") || gf_node_is(node, "DeserializeSparse")) &&
+         gf_node_input_type(node, slot) == GF_VARIANT;
+}
+
 static gf_status produce_outputs(const gf_inference *inference, const gf_tensor *inputs,
                                  gf_tensor *outputs) {
   const gf_node *node = inference->node;
@@ -142,12 +151,22 @@ static gf_status evaluate_node(const gf_context *context, const gf_node *node,
   }
   GF_SCRATCH(scratch, context);
   gf_fact *facts;
+  bool moves_variants = false;
   GF_NEW(facts, &scratch, node->input_count);
   for (int i = 0; i < node->input_count; i++) {
     facts[i] = gf_fact_of(&inputs[i]);
+    if (holds_variants(node, i, &inputs[i])) {
+      facts[i].dtype = GF_VARIANT;
+      moves_variants = gf_node_has(node, GF_OP_MOVES_DATA | GF_OP_ALIAS);
+    }
   }
   gf_inference inference = {.context = context, .arena = &scratch, .node = node, .inputs = facts};
   GF_TRY(gf_infer_node(&inference));
+  for (int i = 0; moves_variants && i < inference.output_count; i++) {
+    const bool keeps_own = gf_node_has(node, GF_OP_ALIAS) && inputs[i].dtype != GF_STRING;
+    gf_dtype *dtype = &inference.outputs[i].dtype;
+    *dtype = keeps_own ? *dtype : gf_held_as(*dtype);
+  }
   GF_TRY(produce_outputs(&inference, inputs, outputs));
   if (gf_node_has(node, GF_OP_ALIAS)) {
     return GF_OK;

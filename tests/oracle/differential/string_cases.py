@@ -1,7 +1,5 @@
 """Ops on strings."""
 
-from typing import Any
-
 import numpy as np
 import tensorflow as tf
 from drawing import Arguments, Array, Draw, Shape, generator
@@ -94,42 +92,3 @@ def decode_raw(draw: Draw, op: str) -> Arguments:
 def hash_bucket(draw: Draw, op: str) -> Arguments:
     x = texts(draw, small_shape(draw, 1)) * draw.integer(1, 20)
     return {"input": x, "num_buckets": draw.integer(1, 2**40)}
-
-
-def example(draw: Draw, types: dict[str, Any]) -> bytes:
-    """Features named "fixed" have two values, and the others an even number."""
-    message = tf.train.Example()
-    for key, dtype in types.items():
-        if draw.flip(0.85):
-            values = draw.tensor(dtype, (2 if key == "fixed" else 2 * draw.integer(0, 3),))
-            kind = {"O": "bytes_list", "f": "float_list", "i": "int64_list"}[values.dtype.kind]
-            getattr(message.features.feature[key], kind).value.extend(values.tolist())
-    return bytes(message.SerializeToString())[: -1 if draw.flip(0.02) else None]
-
-
-@generator("ParseExample ParseExampleV2", checks_inputs=False)
-def parse_example(draw: Draw, op: str) -> Arguments:
-    keys = ["sparse", "fixed", "padded", "ragged"]
-    types = {key: draw.choice([np.float32, np.int64, object]) for key in keys}
-    shape = draw.shape(op == "ParseExample", 1, large=0)
-    serialized = [example(draw, types) for _ in range(int(np.prod(shape)))]
-    fallback = draw.tensor(types["fixed"], draw.choice([(2,), (2,), (0,)]))
-    names = np.array([key.encode() for key in keys], object)
-    arguments = {
-        "serialized": np.array(serialized, object).reshape(shape),
-        "names": names[:0],
-        "dense_defaults": [fallback, draw.tensor(types["padded"], ())],
-        "sparse_types": [tf.as_dtype(np.dtype(types["sparse"]))],
-        "dense_shapes": [[2], draw.choice([[None], [None, 2]])],
-    }
-    if op == "ParseExample":
-        sparse, *dense = (names[i, ...] for i in range(3))
-        return arguments | {"sparse_keys": [sparse], "dense_keys": dense}
-    return arguments | {
-        "sparse_keys": names[:1],
-        "dense_keys": names[1:3],
-        "ragged_keys": names[3:],
-        "num_sparse": 1,
-        "ragged_value_types": [tf.as_dtype(np.dtype(types["ragged"]))],
-        "ragged_split_types": [tf.as_dtype(draw.index_type())],
-    }

@@ -79,17 +79,22 @@ static const char *parse_number(const char *text, gf_tensor *output, int64_t ind
   return fits && gf_tensor_int(output, index) == value ? end : NULL;
 }
 
+gf_status gf_read_numeral(const gf_kernel_call *call, gf_bytes numeral, gf_tensor *output,
+                          int64_t index) {
+  GF_TRY(gf_strip(call->context, &numeral));
+  GF_REQUIRE(numeral.size <= LONGEST_NUMERAL, "a number has more than %d characters",
+             LONGEST_NUMERAL);
+  GF_TRY(gf_poll_after(call->context, CONVERTING + (int64_t)numeral.size));
+  const char *text = gf_arena_text(call->scratch, numeral);
+  GF_TRY_ALLOC(text);
+  GF_REQUIRE(numeral.size > 0 && parse_number(text, output, index) == text + numeral.size,
+             "'%.100s' is not a number of type %s", text, gf_dtype_name(output->dtype));
+  return GF_OK;
+}
+
 static gf_status run_to_number(const gf_kernel_call *call) {
   for (int64_t i = 0, count = gf_tensor_elements(call->inputs); i < count; i++) {
-    gf_bytes numeral = ((const gf_bytes *)call->inputs->data)[i];
-    GF_TRY(gf_strip(call->context, &numeral));
-    GF_REQUIRE(numeral.size <= LONGEST_NUMERAL, "a number has more than %d characters",
-               LONGEST_NUMERAL);
-    GF_TRY(gf_poll_after(call->context, CONVERTING + (int64_t)numeral.size));
-    const char *text = gf_arena_text(call->scratch, numeral);
-    GF_TRY_ALLOC(text);
-    GF_REQUIRE(numeral.size > 0 && parse_number(text, call->outputs, i) == text + numeral.size,
-               "'%.100s' is not a number of type %s", text, gf_dtype_name(call->outputs->dtype));
+    GF_TRY(gf_read_numeral(call, ((const gf_bytes *)call->inputs->data)[i], call->outputs, i));
   }
   return GF_OK;
 }

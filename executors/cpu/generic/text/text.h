@@ -11,6 +11,10 @@ gf_status gf_join_inputs(const gf_kernel_call *call, gf_bytes separator);
 // they are `equal`, or else where they differ.
 gf_status gf_compare_inputs(const gf_kernel_call *call, bool equal);
 
+// Stores the number that a string spells, with white space around it, as an element of `output`.
+gf_status gf_read_numeral(const gf_kernel_call *call, gf_bytes numeral, gf_tensor *output,
+                          int64_t index);
+
 bool gf_is_space(uint8_t byte);
 
 gf_status gf_is_ascii(const gf_context *context, gf_bytes text, bool *is_ascii);

@@ -1,0 +1,13 @@
+// One tensor as a serialized TensorProto, for the ops that keep tensors in strings.
+#pragma once
+
+#include "core/tensor/polled.h"
+
+// The tensor lies in the arena or in the message.
+gf_status gf_tensor_from_message(const gf_context *context, gf_arena *arena, gf_bytes message,
+                                 gf_tensor *tensor);
+
+// Writes the bytes that TensorFlow does. Strings are listed as string_val if `lists_strings`; all
+// else is tensor_content.
+gf_status gf_tensor_to_message(const gf_context *context, gf_arena *arena, const gf_tensor *tensor,
+                               bool lists_strings, gf_bytes *message);
