@@ -53,9 +53,14 @@ gf_code_windows gf_next_windows(const gf_step *step, const gf_tile *tile, int64_
   return windows;
 }
 
-// The whole row of the tile that starts at this pixel.
+static int64_t next_row(const gf_step *step, int64_t pixel) {
+  return pixel - pixel % step->x.output + step->x.output;
+}
+
+// The tile's pixels from this one to the end of its row.
 static gf_code_windows row_at(const gf_step *step, const gf_tile *tile, int64_t pixel) {
-  gf_code_windows windows = windows_at(step, tile, pixel, step->x.output, tile->rect.channel);
+  const int64_t count = GF_MIN(next_row(step, pixel), tile->rect.end_pixel) - pixel;
+  gf_code_windows windows = windows_at(step, tile, pixel, count, tile->rect.channel);
   windows.channels = tile->rect.end_channel - tile->rect.channel;
   windows.out = gf_matrix_codes(&tile->output, pixel, tile->rect.channel);
   windows.out_stride = (ptrdiff_t)tile->output.stride;
@@ -70,7 +75,8 @@ static void compute_depthwise(const gf_step *step, const gf_tile *tile) {
                                 .weights = (const int32_t *)d->packed + tile->rect.channel,
                                 .weight_stride = d->weight_stride,
                                 .groups = tile->scratch};
-  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel; pixel += step->x.output) {
+  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel;
+       pixel = next_row(step, pixel)) {
     gf_code_windows windows = row_at(step, tile, pixel);
     windows.zero = (uint8_t)d->source->filter.input_zero;
     tile->simd->integer.depthwise(&windows, &job);
@@ -79,14 +85,16 @@ static void compute_depthwise(const gf_step *step, const gf_tile *tile) {
 
 static void compute_average(const gf_step *step, const gf_tile *tile) {
   const gf_integer_op *source = step->state;
-  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel; pixel += step->x.output) {
+  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel;
+       pixel = next_row(step, pixel)) {
     const gf_code_windows windows = row_at(step, tile, pixel);
     tile->simd->integer.average_pool(&windows, &source->op, source->constants[1]);
   }
 }
 
 static void compute_maximum(const gf_step *step, const gf_tile *tile) {
-  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel; pixel += step->x.output) {
+  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel;
+       pixel = next_row(step, pixel)) {
     const gf_code_windows windows = row_at(step, tile, pixel);
     tile->simd->integer.max_pool(&windows);
   }
@@ -94,7 +102,8 @@ static void compute_maximum(const gf_step *step, const gf_tile *tile) {
 
 static void compute_pad(const gf_step *step, const gf_tile *tile) {
   const gf_integer_op *source = step->state;
-  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel; pixel += step->x.output) {
+  for (int64_t pixel = tile->rect.pixel; pixel < tile->rect.end_pixel;
+       pixel = next_row(step, pixel)) {
     const gf_code_windows w = row_at(step, tile, pixel);
     for (ptrdiff_t i = 0, x = w.left; i < w.pixels; i++, x++) {
       uint8_t *to = w.out + i * w.out_stride;
@@ -161,6 +170,17 @@ static gf_status prepare_rows(gf_step *step, const gf_preparation *preparation) 
   return GF_OK;
 }
 
+// A deadline is noticed between tiles, so a row of very large windows may be cut anywhere.
+static gf_status prepare_windows(gf_step *step, const gf_preparation *preparation) {
+  const double longest_row = 1e4 * preparation->machine->smallest_tile;  // Some milliseconds.
+  GF_TRY(prepare_rows(step, preparation));
+  if (step->type->cycles(step, preparation->machine, step->x.output, step->channel_granule) >
+      longest_row) {
+    step->pixel_granule = 1;
+  }
+  return GF_OK;
+}
+
 static gf_status prepare_depthwise(gf_step *step, const gf_preparation *preparation) {
   const gf_microkernels *simd = preparation->machine->simd;
   const gf_integer_op *source = step->state;
@@ -172,8 +192,8 @@ static gf_status prepare_depthwise(gf_step *step, const gf_preparation *preparat
   *d = (depthwise){.source = source, .type = type, .weight_stride = packing.panel_columns};
   GF_TRY(gf_spread_scalings(preparation->arena, filter, source->constants[2],
                             type == GF_QUADS ? simd->integer.quad_zero : 0, &d->scalings));
-  GF_TRY(prepare_rows(step, preparation));
   step->state = d;
+  GF_TRY(prepare_windows(step, preparation));
   step->channel_granule = GF_MAX_LANES;
   step->scratch_bytes =
       (size_t)gf_ceil_div(step->y.size, gf_term_values(type)) * sizeof(gf_row_group);
@@ -193,7 +213,7 @@ const gf_step_type gf_integer_depthwise_step = {
 const gf_step_type gf_integer_average_step = {
     .name = "int8 pool",
     .treats_samples_alike = true,
-    .prepare = prepare_rows,
+    .prepare = prepare_windows,
     .cycles = pool_cycles,
     .compute = compute_average,
 };
@@ -201,7 +221,7 @@ const gf_step_type gf_integer_average_step = {
 const gf_step_type gf_integer_maximum_step = {
     .name = "int8 pool",
     .treats_samples_alike = true,
-    .prepare = prepare_rows,
+    .prepare = prepare_windows,
     .cycles = pool_cycles,
     .compute = compute_maximum,
 };
