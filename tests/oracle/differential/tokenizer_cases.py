@@ -142,13 +142,12 @@ def trim(draw: Draw, op: str) -> Arguments:
 @generator("TFText>NgramsStringJoin", checks_inputs=False, needs_shapes=True)
 def ngrams_join(draw: Draw, op: str) -> Arguments:
     splits: list[Array] = []
-    for _ in range(draw.integer(0, 2)):
+    # TensorFlow crashes without any strings, and without row splits.
+    for _ in range(draw.integer(1, 2)):
         splits.append(row_splits(draw, splits[-1][-1] if splits else draw.integer(1, 4)))
         splits[-1][-1] += 1
-    # TensorFlow crashes without any strings, and on a dense tensor whose rows are too short.
-    shape = (splits[-1][-1],) if splits else tuple(size + 3 for size in small_shape(draw, 1))
     return {
-        "input_values": texts(draw, shape, 2),
+        "input_values": texts(draw, (splits[-1][-1],), 2),
         "input_row_splits": splits,
         "width": draw.integer(1, 3),
         "axis": -1,

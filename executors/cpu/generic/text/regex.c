@@ -11,18 +11,19 @@ enum {
   // Compiling cannot be cut short, so these bound it.
   LONGEST_PATTERN = 1 << 16,
   MOST_UNICODE_CLASSES = 512,
+  MOST_COPIES = 1 << 17,  // That counts such as {9} ask for, all together.
   // What RE2 may hold for a pattern, most of it for states that it builds as it searches.
   LEAST_MEMORY = 256 << 10,
   MEMORY_A_BYTE = 512,
   MEMORY_A_UNICODE_CLASS = 1 << 20,
   MOST_MEMORY = 8 << 20,  // TensorFlow's, so the same patterns are too large.
-  // Parsing holds more for a while: a node for each byte, and a tree of ranges for each class.
-  PARSING_A_BYTE = 256,
+  // Parsing holds more for a while: nodes for each byte or copy, and a tree for each class.
+  PARSING_A_NODE = 256,
   PARSING_A_UNICODE_CLASS = 64 << 10,
   CACHE_MEMORY = 32 << 20,
-  // At its slowest, RE2 visits each instruction for each byte, in about this time.
-  NANOSECONDS_A_STEP = 10,
-  BRIEF_SEARCH = 1 << 21,  // Steps that may always start, since they end within 20 ms.
+  // At its slowest, RE2 visits each instruction for each byte. That takes 15 ns on a Zen 3.
+  NANOSECONDS_A_STEP = 25,
+  BRIEF_SEARCH = 1 << 20,  // Steps that may always start, since they end within about 20 ms.
 };
 
 struct GF_NAMED_FIELDS gf_regex {
@@ -156,17 +157,36 @@ static gf_status tabulate_bytes(gf_regex *regex) {
   return GF_OK;
 }
 
+// The larger number in a count such as {2,5}, whose digits start at `at`.
+static size_t copies_for(gf_bytes pattern, size_t at) {
+  enum { LARGEST_COUNT = 1000 };  // That RE2 takes.
+  size_t largest = 0;
+  for (size_t number = 0; at < pattern.size && is_any_of(pattern.data[at], "0123456789,"); at++) {
+    number =
+        pattern.data[at] == ',' ? 0 : GF_MIN(10 * number + pattern.data[at] - '0', LARGEST_COUNT);
+    largest = GF_MAX(largest, number);
+  }
+  return largest;
+}
+
 static gf_status compile(const gf_context *context, gf_regex *regex) {
   const gf_bytes pattern = {regex->pattern, regex->pattern_size};
-  size_t classes = 0;
+  size_t classes = 0, copies = 0;
   for (size_t at = 1; at < pattern.size; at++) {
-    classes += pattern.data[at - 1] == '\\' && is_any_of(pattern.data[at], "pP");
+    const uint8_t *here = pattern.data + at;
+    const bool is_code_point =
+        at > 1 && here[-2] == '\\' && here[-1] == 'x' && (at < 3 || here[-3] != '\\');
+    classes += here[-1] == '\\' && is_any_of(*here, "pP");
+    copies += *here == '{' && !is_code_point ? copies_for(pattern, at + 1) : 0;
   }
+  GF_REQUIRE(copies <= MOST_COPIES, "the pattern's counts of repeats add up to more than %d",
+             MOST_COPIES);
   GF_REQUIRE(classes <= MOST_UNICODE_CLASSES, "the pattern has more than %d Unicode classes",
              MOST_UNICODE_CLASSES);
   const size_t estimate =
       LEAST_MEMORY + pattern.size * MEMORY_A_BYTE + classes * MEMORY_A_UNICODE_CLASS;
-  const size_t parsing = pattern.size * PARSING_A_BYTE + classes * PARSING_A_UNICODE_CLASS;
+  const size_t parsing =
+      (pattern.size + copies) * PARSING_A_NODE + classes * PARSING_A_UNICODE_CLASS;
   do {
     GF_SCRATCH(compiling, context);
     regex->memory = regex->re2 ? MOST_MEMORY : GF_MIN(estimate, MOST_MEMORY);
@@ -219,12 +239,11 @@ static gf_status admit_search(const gf_context *context, const gf_regex *regex, 
   return GF_OK;
 }
 
-// Where to stop a search among bytes that are not ASCII: soon, and not within a character.
-static size_t end_of_foreign_run(gf_bytes text, size_t start) {
-  enum { LONGEST_RUN = 128 };
-  size_t end = start;
-  while (end < text.size && !isascii(text.data[end]) &&
-         end - start < (size_t)LONGEST_RUN + (U8_IS_TRAIL(text.data[end]) ? U8_MAX_LENGTH : 0)) {
+// Where to stop a search for listed characters: soon, and not within one.
+static size_t end_of_window(gf_bytes text, size_t start) {
+  enum { WINDOW = 128 };
+  size_t end = GF_MIN(start + WINDOW, text.size);
+  for (int i = 1; i < U8_MAX_LENGTH && end < text.size && U8_IS_TRAIL(text.data[end]); i++) {
     end++;
   }
   return end;
@@ -252,13 +271,14 @@ static gf_status find_listed(const gf_context *context, const gf_regex *regex, g
     if (isascii(text.data[at]) && !may_go_on) {
       *group = (gf_regex_group){at, at + 1};
       *found = true;
-    } else if (regex->repeats) {
-      return search(context, regex, text, at, group, 1, found);
-    } else {
-      const size_t end = end_of_foreign_run(text, at);
-      GF_TRY(search(context, regex, gf_slice(text, 0, end), at, group, 1, found));
-      at = end;
+      break;
     }
+    const size_t end = end_of_window(text, at);
+    GF_TRY(search(context, regex, gf_slice(text, 0, end), at, group, 1, found));
+    if (*found && regex->repeats && group->end == end) {
+      return search(context, regex, text, group->start, group, 1, found);
+    }
+    at = end;
   }
   return GF_OK;
 }

@@ -37,9 +37,9 @@ TEST(patterns_match_and_replace) {
 // A group around a pattern changes no match, but has RE2 do all of the searching.
 TEST(the_table_for_listed_characters_agrees_with_re2) {
   static const char *const patterns[] = {
-      "[]a]",  "[^a]",    "\\p{Mn}|\\.", "\\PL|b", "[\\]\\\\]",   "\\s",   "a|",
-      "\\|",   "[a]]",    "\\W",         "[é日]",  "[[:alpha:]]", "a|ab",  "\\b",
-      "\\x61", "[a]|[b]", "[^]]",        "\\s+|a", "a|[a\\]]+",   "\\pL+", "a+?"};
+      "[]a]", "[^a]",   "\\p{Mn}|\\.", "\\PL|b",      "[\\]\\\\]", "\\s",   "a|",    "\\|",
+      "[a]]", "\\W",    "[é日]",       "[[:alpha:]]", "a|ab",      "\\b",   "\\x61", "[a]|[b]",
+      "[^]]", "\\s+|a", "a|[a\\]]+",   "\\pL+",       "a+?",       "\\S+|b"};
   GF_SCRATCH(arena, test_context());
   const gf_tensor texts[] = {SCALAR("a]ab\\ |.e\xcc\x81\xff\xe2\x82é\n"),
                              repeated(&arena, "日é\xcc\x81😀", 99)};
@@ -81,6 +81,11 @@ TEST(patterns_keep_to_the_deadline_and_the_budget) {
                 "more than 65536 bytes");
   check_refused("RegexFullMatch(a, b)", INPUTS(SCALAR(""), repeated(&arena, "\\pL", 600)),
                 "Unicode classes");
+  check_refused("RegexFullMatch(a, b)", INPUTS(SCALAR(""), repeated(&arena, "a{0,999}", 200)),
+                "counts of repeats");
+  check("RegexFullMatch(a, b)",
+        INPUTS(repeated(&arena, "\u3000", 200), repeated(&arena, "\\x{3000}", 200)), 0,
+        NUMBERS(BOOL, GF_SCALAR_SHAPE, 1));
 }
 
 TEST(strings_are_decoded) {
