@@ -4,6 +4,8 @@
 #include "core/graph/signature.h"
 #include "core/ops/evaluator.h"
 #include "core/passes/constant_folding.h"
+#include "core/runtime/embedding_bags.h"
+#include "core/runtime/irregular.h"
 #include "core/runtime/routine.h"
 
 // Enough for eight-bit weights to become floats; a larger result is computed in each run instead.
@@ -131,14 +133,15 @@ static bool has_plain_tensors(const gf_facts *facts, const gf_node *node) {
 // can run in place.
 static gf_status select_plannable(const gf_context *context, gf_arena *arena, const gf_graph *graph,
                                   const gf_facts *facts, bool **selected) {
-  bool *settled;
+  bool *settled, *irregular;
+  GF_TRY(gf_find_irregular_nodes(context, arena, graph, facts, &irregular));
   GF_NEW(*selected, arena, graph->node_count);
   GF_NEW(settled, arena, graph->node_count);
   for (gf_node_id i = 0; i < facts->order.count; i++) {
     const gf_node *node = graph->nodes[facts->order.ids[i]];
     bool plannable = !gf_node_has(node, GF_OP_RUNTIME | GF_OP_STATEFUL | GF_OP_DATA_DEPENDENT) &&
                      context->evaluator->supports(node) && has_plain_tensors(facts, node) &&
-                     !gf_node_updates_input(node);
+                     !gf_node_updates_input(node) && !irregular[node->id];
     bool inputs_settled = true;
     for (int slot = 0; slot < node->input_count; slot++) {
       inputs_settled &= settled[node->inputs[slot].node];
@@ -166,6 +169,7 @@ static gf_status cut_integer_clusters(const gf_context *context, gf_executor *in
 
 gf_status gf_cut_subgraphs(gf_compiler *compiler, gf_graph *graph, const gf_interface *interface) {
   const gf_context *context = compiler->context;
+  GF_TRY(gf_fuse_embedding_bags(context, graph, interface));
   GF_TRY(cut_integer_clusters(context, compiler->host->integer_executor, graph, interface));
   GF_SCRATCH(scratch, context);
   gf_facts facts;

@@ -17,8 +17,8 @@ import tensorflow_text  # noqa: F401 (It registers its ops.)
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops  # noqa: F401 (So does this.)
 from tensorflow.python.framework import op_def_registry
 
-# TensorFlow 2 no longer has it.
-RETIRED = {"RemoteFusedGraphExecute"}
+# TensorFlow 2 no longer has the first, and the second is our own.
+NOT_IN_TENSORFLOW = {"RemoteFusedGraphExecute", "_EmbeddingBag"}
 TYPE_NAMES = {"float32": "float", "float64": "double", "float16": "half"}
 LIST_FIELDS = {"int": "i", "float": "f", "string": "s", "bool": "b", "func": "func"}
 
@@ -91,7 +91,7 @@ def faults(row):
 
 def main(url):
     with urllib.request.urlopen(url + "/v1/ops") as reply:
-        rows = [row for row in json.load(reply)["ops"] if row["name"] not in RETIRED]
+        rows = [row for row in json.load(reply)["ops"] if row["name"] not in NOT_IN_TENSORFLOW]
     found = [f"{row['name']}: {fault}" for row in rows for fault in faults(row)]
     print("\n".join(found) or f"all {len(rows)} ops agree")
     return bool(found)
