@@ -17,13 +17,19 @@ static bool makes_lists(const gf_node *node, int port) {
                         "SparseCrossHashed|RaggedTensorToSparse|StringSplit|StringSplitV2");
 }
 
+static bool combines_segments(const gf_node *node) {
+  return node->def && strstr(node->def->inputs, "segment_ids:");
+}
+
 // These give a row for each example again, or do enough work to pay for a plan.
 static bool ends_lists(const gf_node *node) {
-  return strstr(node->op, "Segment") || strstr(node->op, "Bincount") ||
-         strstr(node->op, "MatMul") || strstr(node->op, "Conv") ||
+  return combines_segments(node) ||
          gf_op_is_among(node->op,
-                        "SparseToDense|RaggedTensorToTensor|_EmbeddingBag|ScatterNd|"
-                        "SparseReduceSum|SparseReduceMax|Einsum|Fill");
+                        "SparseToDense|RaggedTensorToTensor|_EmbeddingBag|ScatterNd|Fill|"
+                        "Bincount|DenseBincount|SparseBincount|RaggedBincount|SparseReduceSum|"
+                        "SparseReduceMax|SparseTensorDenseAdd|SparseTensorDenseMatMul|MatMul|"
+                        "BatchMatMul|BatchMatMulV2|BatchMatMulV3|Einsum|Conv2D|Conv3D|"
+                        "DepthwiseConv2dNative");
 }
 
 gf_status gf_find_irregular_nodes(const gf_context *context, gf_arena *arena, const gf_graph *graph,
@@ -43,7 +49,7 @@ gf_status gf_find_irregular_nodes(const gf_context *context, gf_arena *arena, co
                      (passes_on[edge.node] || makes_lists(producer, edge.port));
     }
     passes_on[node->id] = reads_lists && !ends_lists(node);
-    (*irregular)[node->id] = passes_on[node->id] || (reads_lists && strstr(node->op, "Segment"));
+    (*irregular)[node->id] = passes_on[node->id] || (reads_lists && combines_segments(node));
   }
   return GF_OK;
 }
