@@ -8,10 +8,6 @@
 // A slot is zero if empty. Its low bits are one more than its record's offset, in units of the
 // records' alignment; the rest are the top of the hash, which spares most comparisons of keys.
 enum { OFFSET_BITS = 40, UNIT = alignof(gf_record), FEWEST_SLOTS = 16 };
-// A layer with so few slots stays in a core's own cache. Prefetching would only cost time, while
-// spare slots cost little and spare it mispredicted branches.
-enum { CACHED_SLOTS = 1 << 14 };
-
 #define OFFSET_MASK ((1ULL << OFFSET_BITS) - 1)
 
 static size_t record_size(size_t key_size, size_t value_size) {
@@ -93,7 +89,7 @@ void gf_table_layer_put(gf_table_layer *layer, gf_bytes key, uint64_t hash, gf_b
 }
 
 void gf_table_layer_prefetch(const gf_table_layer *layer, const uint64_t *hashes, int count) {
-  if (layer->slot_count <= CACHED_SLOTS) {
+  if (layer->used_slots == 0) {
     return;
   }
   const size_t mask = layer->slot_count - 1;
@@ -136,7 +132,7 @@ static gf_status rebuild(const gf_context *context, gf_table_layer *layer, size_
                            .capacity = bytes,
                            .added = layer->added,
                            .hides_below = layer->hides_below};
-  while (other.slot_count / (other.slot_count < CACHED_SLOTS ? 8 : 2) < count) {
+  while (other.slot_count / 2 < count) {
     other.slot_count *= 2;
   }
   GF_TRY_ALLOC(other.slots = gf_alloc(layer->budget, other.slot_count * sizeof(uint64_t)));
