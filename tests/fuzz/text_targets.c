@@ -82,6 +82,7 @@ static void read_text(gf_bytes input) {
       "UnicodeTranscode(x) input_encoding='ISO-2022-JP' output_encoding='UTF-16-BE'",
       "NormalizeUTF8(x) normalization_form='NFKD'",
       "CaseFoldUTF8(x)",
+      "NormalizeUTF8WithOffsetsMap(x) normalization_form='NFKC'",
       "StringLower(x) encoding='utf-8'",
       "StringFormat(x)"};
   GF_SCRATCH(arena, test_context());

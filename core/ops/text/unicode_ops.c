@@ -71,6 +71,15 @@ static gf_status infer_normalize(gf_inference *inference) {
   return gf_infer_unchanged(inference);
 }
 
+static gf_status infer_offsets_map(gf_inference *inference) {
+  GF_TRY(infer_normalize(inference));
+  const gf_unicode_params *params = inference->params;
+  GF_REQUIRE(params->form == GF_NFC || params->form == GF_NFKC,
+             "only NFC and NFKC have maps of offsets");
+  inference->outputs[1].shape = inference->inputs[0].shape;
+  return GF_OK;
+}
+
 #define ERRORS "errors='replace' replacement_char=65533"
 #define DECODING "input_encoding:string replace_control_characters=false " ERRORS
 
@@ -89,6 +98,12 @@ static gf_op rows[] = {
      infer_normalize},
     {"CaseFoldUTF8", "input:string", "output:string", "", infer_normalize,
      .variant = GF_NFKC_FOLDED},
+    {"NormalizeUTF8WithOffsetsMap", "input:string", "output:string offsets_map:variant",
+     "normalization_form:string", infer_offsets_map, .flags = GF_OP_DATA_DEPENDENT},
+    {"FindSourceOffsets",
+     "offsets_map:variant input_offsets_values:int64 input_offsets_splits:Tsplits",
+     "output_offsets_values:int64", "Tsplits=int64", gf_infer_ragged_outputs,
+     .flags = GF_OP_DATA_DEPENDENT},
 };
 
 GF_OP_FAMILY(unicode, rows);

@@ -116,7 +116,8 @@ static bool supports(const gf_node *node) {
 static bool holds_variants(const gf_node *node, int slot, const gf_tensor *input) {
   return input->dtype == GF_STRING &&
          (gf_node_has(node, GF_OP_MOVES_DATA | GF_OP_ALIAS | GF_OP_SHAPE_ONLY) ||
-          gf_node_is(node, "RaggedTensorFromVariant") || gf_node_is(node, "DeserializeSparse")) &&
+          gf_node_is(node, "RaggedTensorFromVariant") || gf_node_is(node, "DeserializeSparse") ||
+          gf_node_is(node, "FindSourceOffsets")) &&
          gf_node_input_type(node, slot) == GF_VARIANT;
 }
 

@@ -11,6 +11,7 @@ from string_cases import small_shape
 from tensorflow_text.core.pybinds import pywrap_fast_bert_normalizer_model_builder as normalizers
 from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_builder as wordpieces
 from tensorflow_text.core.pybinds import pywrap_whitespace_tokenizer_config_builder as spaces
+from tensorflow_text.python.ops.normalize_ops import gen_normalize_ops
 from text_cases import code_points, pattern, row_splits, scalar, texts
 
 LETTERS = [*"aaabbbcé日#!"]
@@ -32,6 +33,35 @@ def regex_split(draw: Draw, op: str) -> Arguments:
 def normalize(draw: Draw, op: str) -> Arguments:
     form = {"normalization_form": draw.choice(["NFC", "NFKC", "NFD", "nfkd"])}
     return {"input": texts(draw, small_shape(draw))} | (form if op == "NormalizeUTF8" else {})
+
+
+@generator("NormalizeUTF8WithOffsetsMap", outputs=1)
+def normalize_with_map(draw: Draw, op: str) -> Arguments:
+    form = draw.choice(["NFC", "NFKC"])
+    return {"input": texts(draw, small_shape(draw)), "normalization_form": form}
+
+
+def offsets_map(strings: list[bytes], form: str) -> Any:
+    return gen_normalize_ops.normalize_utf8_with_offsets_map(tf.constant(strings), form)[1]
+
+
+def find_eagerly(op: str, arguments: Arguments) -> Any:
+    """In a function, TensorFlow folds the map into a constant that it cannot read back."""
+    made = arguments | {"offsets_map": arguments["offsets_map"]()}
+    return gen_normalize_ops.find_source_offsets(**made)
+
+
+@generator("FindSourceOffsets", checks_inputs=False, stand_in=find_eagerly)
+def source_offsets(draw: Draw, op: str) -> Arguments:
+    marks = [*"aeÅ\u0301\u0323\u0344\u1112\u1161\u11ab하\u3133\u314f\uff76\uff9e\u0b47\u0b3e"]
+    strings = [*texts(draw, (3,)), *(word(draw, 12, marks).encode() for _ in range(5))]
+    rows = [np.arange(-1, len(string) + 9) for string in strings]
+    rows.insert(draw.integer(0, len(rows)), rows[0][:0])
+    return {
+        "offsets_map": functools.partial(offsets_map, strings, draw.choice(["NFC", "NFKC"])),
+        "input_offsets_values": np.concatenate(rows),
+        "input_offsets_splits": np.cumsum([0, *map(len, rows)]).astype(draw.index_type()),
+    }
 
 
 @generator("TFText>WhitespaceTokenizeWithOffsetsV2", checks_inputs=False)

@@ -87,6 +87,20 @@ TEST(a_trie_normalizes_characters) {
   check("FastBertNormalize(a, b) get_offsets=true", inputs, 2, 2, INT64S(0, 5, 8));
 }
 
+TEST(offsets_lead_back_through_a_normal_form) {
+  GF_SCRATCH(arena, test_context());
+  GF_AUTO_MODULE(module);
+  module = test_module(
+      "x = Const() string[2] ＫＡé aﬁb; n = NormalizeUTF8WithOffsetsMap(x) "
+      "normalization_form='NFKC'\n"
+      "o = Const() int64[8] 1 2 3 9 0 1 2 4; s = Const() int64[4] 0 4 4 8\n"
+      "y = FindSourceOffsets(n:1, o, s)");
+  const gf_tensor *results = test_run(&arena, module, NULL, "", NULL, "n y");
+  const gf_tensor offsets = INT64S(3, 6, 7, 8, 0, 1, 4, 5);
+  assert_true(gf_tensor_equal(&results[0], &PAIR("KAé", "afib")));
+  assert_true(gf_tensor_equal(&results[1], &offsets));
+}
+
 TEST(a_model_that_is_cut_short_is_refused) {
   GF_SCRATCH(arena, test_context());
   gf_tensor inputs[] = {PAIR("a", "b"), test_wordpiece_model(&arena, true)};
@@ -114,5 +128,6 @@ RUN_TESTS(cmocka_unit_test(patterns_split_strings),
           cmocka_unit_test(a_table_cuts_words_into_pieces),
           cmocka_unit_test(a_trie_cuts_words_into_pieces),
           cmocka_unit_test(a_trie_normalizes_characters),
+          cmocka_unit_test(offsets_lead_back_through_a_normal_form),
           cmocka_unit_test(a_model_that_is_cut_short_is_refused),
           cmocka_unit_test(segments_are_trimmed_in_turn))
