@@ -19,6 +19,8 @@ from tensorflow.python.framework import op_def_registry
 
 # TensorFlow 2 no longer has the first, and the second is our own.
 NOT_IN_TENSORFLOW = {"RemoteFusedGraphExecute", "_EmbeddingBag"}
+# Older files lack the attribute, so the table reads the argument as they meant it.
+OLDER_SPELLINGS = {"args:*TArgs": "args:num_args*T"}
 TYPE_NAMES = {"float32": "float", "float64": "double", "float16": "half"}
 LIST_FIELDS = {"int": "i", "float": "f", "string": "s", "bool": "b", "func": "func"}
 
@@ -84,7 +86,8 @@ def faults(row):
         return
     for side, arguments in (("inputs", definition.input_arg), ("outputs", definition.output_arg)):
         expected = [spell_argument(argument) for argument in arguments]
-        if row[side].split() != expected:
+        older = [OLDER_SPELLINGS.get(argument, argument) for argument in expected]
+        if row[side].split() not in (expected, older):
             yield f"its {side} are '{' '.join(expected)}', not '{row[side]}'"
     yield from attribute_faults(row, definition)
 
