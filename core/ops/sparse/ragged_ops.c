@@ -110,7 +110,7 @@ static gf_status infer_from_variant(gf_inference *inference) {
   const int levels = inference->output_count - 1, rank = inference->inputs[0].shape.rank;
   const int64_t inner = gf_attr_int(inference->node, "input_ragged_rank");
   GF_REQUIRE(levels < GF_MAX_RANK, "a ragged tensor has more than %d axes", GF_MAX_RANK);
-  GF_REQUIRE(rank == GF_UNKNOWN || inner == levels - rank ||
+  GF_REQUIRE(rank == GF_UNKNOWN || (inner >= 0 && inner == levels - rank) ||
                  (inner == -1 && (levels >= rank || levels == 0)) ||
                  (inner == 0 && levels == 0 && rank == 1),
              "output_ragged_rank %d does not suit input_ragged_rank %" PRId64 " and %d outer axes",

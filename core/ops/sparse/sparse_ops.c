@@ -34,7 +34,7 @@ static gf_op ops[] = {
      infer_add, .value_inputs = 1 << 2, .types = GF_NUMBER_TYPES},
     {"SparseTensorDenseMatMul", "a_indices:Tindices a_values:T a_shape:int64 b:T", "product:T",
      "Tindices=int64 adjoint_a=false adjoint_b=false", infer_matmul, .value_inputs = 1 << 2,
-     .types = GF_REAL_TYPES},
+     .types = GF_REAL_TYPES | GF_COMPLEX_TYPES},
 };
 
 GF_OP_FAMILY(sparse, ops);

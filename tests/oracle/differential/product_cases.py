@@ -98,7 +98,7 @@ def gru(draw: Draw, op: str) -> Arguments:
 @generator("SparseTensorDenseAdd SparseTensorDenseMatMul")
 def sparse_with_dense(draw: Draw, op: str) -> Arguments:
     dtype, index_type, adds = draw.dtype("Sqrt"), draw.index_type(), op.endswith("Add")
-    dtype = np.dtype(np.int32) if dtype.kind == "c" else dtype
+    dtype = np.dtype(np.int32) if draw.flip(0.1) else dtype
     shape = draw.shape(1, 4, large=0) if adds else draw.shape(2, 2, large=0)
     indices = np.argwhere(draw.tensor(bool, shape)).astype(index_type)
     sparse = {"a_indices": indices, "a_values": draw.tensor(dtype, indices.shape[:1])}

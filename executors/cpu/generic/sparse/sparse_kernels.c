@@ -36,12 +36,28 @@ static gf_status run_add(const gf_kernel_call *call) {
   return GF_OK;
 }
 
+// An adjoint also conjugates.
+static gf_status conjugate_if(const gf_kernel_call *call, bool adjoint, const gf_tensor **tensor) {
+  const gf_tensor *from = *tensor;
+  if (!adjoint || !gf_dtype_in(from->dtype, GF_COMPLEX_TYPES) || gf_tensor_elements(from) == 0) {
+    return GF_OK;
+  }
+  gf_tensor *conjugate;
+  GF_NEW(conjugate, call->scratch, 1);
+  GF_TRY(gf_tensor_in_arena(call->scratch, from->dtype, &from->shape, conjugate));
+  *tensor = conjugate;
+  return gf_map(call->context, gf_unary_function(GF_UNARY_CONJ, from->dtype), NULL, from, 1,
+                conjugate);
+}
+
 static gf_status run_matmul(const gf_kernel_call *call) {
   const gf_tensor *output = call->outputs, *values = &call->inputs[1], *b = &call->inputs[3];
   const bool adjoint_a = gf_attr_bool(call->node, "adjoint_a");
   const bool adjoint_b = gf_attr_bool(call->node, "adjoint_b");
   const int64_t columns = output->shape.dims[1], *coordinates;
   GF_TRY(read_coordinates(call, &coordinates));
+  GF_TRY(conjugate_if(call, adjoint_a, &values));
+  GF_TRY(conjugate_if(call, adjoint_b, &b));
   GF_TRY(gf_fill_tensor(call->context, output, NULL));
   gf_row_function *add = gf_binary_function(GF_BINARY_ADD, output->dtype);
   gf_row_function *times = gf_binary_function(GF_BINARY_MUL, output->dtype);
@@ -66,7 +82,7 @@ static gf_status run_matmul(const gf_kernel_call *call) {
 
 static const gf_kernel kernels[] = {
     {"SparseTensorDenseAdd", run_add, GF_NATIVE_NUMBERS},
-    {"SparseTensorDenseMatMul", run_matmul, GF_NATIVE_REALS},
+    {"SparseTensorDenseMatMul", run_matmul, GF_NATIVE_NUMBERS},
 };
 
 GF_KERNEL_FAMILY(sparse, kernels);

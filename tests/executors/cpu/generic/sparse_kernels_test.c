@@ -174,7 +174,20 @@ TEST(tensors_pass_through_strings_variants_and_lists) {
                    "output_ragged_rank=2 Tvalues=int32");
 }
 
-RUN_TESTS(cmocka_unit_test(entries_are_rearranged), cmocka_unit_test(entries_are_combined),
+TEST(variants_need_a_ragged_axis_for_each_of_their_own) {
+  GF_SCRATCH(arena, test_context());
+  GF_AUTO_MODULE(module);
+  module = test_module(
+      RAGGED_PARTS
+      "v = RaggedTensorToVariant(b, c) RAGGED_RANK=1 batched_input=true;"
+      "size = Const() int32[2] 1 3; x = Reshape(v, size);"
+      "y = RaggedTensorFromVariant(x) input_ragged_rank=-1 output_ragged_rank=1 Tvalues=int32");
+  assert_fails(test_try_run(&arena, module, NULL, "", NULL, "y", &(gf_tensor *){NULL}),
+               GF_INVALID_ARGUMENT, "2 outer axes");
+}
+
+RUN_TESTS(cmocka_unit_test(variants_need_a_ragged_axis_for_each_of_their_own),
+          cmocka_unit_test(entries_are_rearranged), cmocka_unit_test(entries_are_combined),
           cmocka_unit_test(ragged_tensors_are_made_and_converted),
           cmocka_unit_test(values_are_counted), cmocka_unit_test(columns_are_crossed),
           cmocka_unit_test(sets_and_sequences_are_compared),
