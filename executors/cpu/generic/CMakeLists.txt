@@ -15,3 +15,7 @@ target_compile_options(graphfuse_cpu_generic PRIVATE -fwrapv -ftree-vectorize
                        "$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=cheap;-fcx-fortran-rules>")
 target_link_libraries(graphfuse_cpu_generic PUBLIC graphfuse_core graphfuse_cpu
                       PRIVATE PkgConfig::OP_LIBRARIES graphfuse_re2 farmhash gif)
+
+# Every host must round a weight to the same code, and Arm's compilers would fuse multiply-adds.
+file(GLOB quantized_sources quantized/*.c)
+set_source_files_properties(${quantized_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
