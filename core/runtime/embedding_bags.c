@@ -12,6 +12,7 @@ typedef struct GF_NAMED_FIELDS finding {
   bool is_reshape;
   gf_edge inputs[INPUT_COUNT];
   int combiner;
+  gf_node_id gather;  // Of the table's rows.
 } finding;
 
 static bool lists(gf_view *view, gf_edge edge, int count, const int64_t *expected) {
@@ -119,6 +120,7 @@ static bool find_lookup(gf_view *view, const gf_node *node, finding *found) {
   const gf_node *fill = gf_view_producer(view, gf_matched_edge(&match, 'e'));
   const gf_node *segments = gf_matched_node(&match, 's');
   found->inputs[TABLE] = gf_matched_node(&match, 'g')->inputs[0];
+  found->gather = gf_matched_edge(&match, 'g').node;
   found->combiner = gf_node_is(segments, "SparseSegmentMean")    ? GF_BAG_MEAN
                     : gf_node_is(segments, "SparseSegmentSqrtN") ? GF_BAG_SQRT_N
                                                                  : GF_BAG_SUM;
@@ -140,7 +142,30 @@ static bool keeps_matrix(const gf_view *view, const gf_node *reshape) {
   return from->rank == 2 && to->rank == 2 && to->dims[1] > 0 && to->dims[1] == from->dims[1];
 }
 
-static gf_status replace(gf_editor *editor, const finding *found) {
+// A function waits for its reads of variables, which would keep the gather and all before it.
+static gf_status hand_over_controls(const gf_context *context, gf_editor *editor,
+                                    const gf_node *gather, gf_node *bag) {
+  GF_SCRATCH(scratch, context);
+  GF_LIST(gf_node_id) waiting = {0};
+  GF_FOR_EACH_USE(use, editor, gather->id) {
+    if (use->slot == GF_CONTROL_SLOT) {
+      GF_PUSH(&scratch, waiting, use->consumer);
+    }
+  }
+  for (size_t i = 0; i < waiting.count; i++) {
+    gf_node *node = editor->graph->nodes[waiting.items[i]];
+    gf_node_id *controls;
+    GF_TRY(gf_context_poll(context));
+    GF_NEW(controls, &scratch, node->control_count);
+    for (int j = 0; j < node->control_count; j++) {
+      controls[j] = node->controls[j] == gather->id ? bag->id : node->controls[j];
+    }
+    GF_TRY(gf_editor_set_controls(editor, node, controls, node->control_count));
+  }
+  return gf_editor_add_controls(editor, bag, gather->controls, gather->control_count);
+}
+
+static gf_status replace(const gf_context *context, gf_editor *editor, const finding *found) {
   gf_node *node = editor->graph->nodes[found->node], *bag;
   const gf_dtype type = GF_FLOAT;
   if (node->removed) {
@@ -151,6 +176,7 @@ static gf_status replace(gf_editor *editor, const finding *found) {
   }
   GF_TRY(gf_editor_add(editor, node->name, "_EmbeddingBag", found->inputs, INPUT_COUNT, &bag));
   GF_TRY(gf_node_set_attrs(editor->graph, bag, &GF_INT_ATTR("combiner", found->combiner), 1));
+  GF_TRY(hand_over_controls(context, editor, editor->graph->nodes[found->gather], bag));
   return gf_editor_replace(editor, node, &(gf_edge){bag->id, 0}, &type, 1);
 }
 
@@ -182,7 +208,7 @@ static gf_status replace_all(const gf_context *context, gf_graph *graph,
   // Last first, so that the tensors which a finding names are still there.
   for (size_t i = findings.count; i > 0; i--) {
     GF_TRY(gf_context_poll_every(context, (int64_t)i));
-    GF_TRY(replace(&editor, &findings.items[i - 1]));
+    GF_TRY(replace(context, &editor, &findings.items[i - 1]));
   }
   return GF_OK;
 }

@@ -27,7 +27,7 @@ static gf_module *lookup(const char *combiner, int least_id) {
       "column = Const() int32[2] -1 1; flags = Reshape(full:2, column);"
       "times = Const() int32[2] 1 3; empty = Tile(flags, times); nothing = ZerosLike(sum);"
       "chosen = Select(empty, nothing, sum); wide = Const() int32[2] -1 3; y = Reshape(chosen, "
-      "wide)",
+      "wide, ^vectors)",
       least_id, combiner);
 }
 

@@ -45,7 +45,8 @@ def fill_empty_rows(draw: Draw, op: str) -> Arguments:
     arguments = {"values": values, "default_value": draw.tensor(values.dtype, ())}
     if op == "SparseFillEmptyRows":
         return arguments | {"indices": indices, "dense_shape": shape}
-    return arguments | {"value_rowids": indices[:, 0].copy(), "nrows": shape[0, ...]}
+    # Without rows, TensorFlow gives a matrix where its own shape function promises a vector.
+    return arguments | {"value_rowids": indices[:, 0].copy(), "nrows": ints(max(shape[0], 1))}
 
 
 @generator("SparseReshape", checks_inputs=False)
