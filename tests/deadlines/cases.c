@@ -63,9 +63,9 @@ static gf_bytes read_string(gf_arena *arena, char *word) {
     char *pattern = strsep(&part, "*");
     size_t size = 0;
     for (const char *at = pattern; *at; size++) {
- const bool is_escape = *at == '\\';
- pattern[size] = (char)(is_escape ? strtol((char[]){at[2], at[3], 0}, NULL, 16) : *at);
- at += is_escape ? 4 : 1;
+      const bool is_escape = *at == '\\';
+      pattern[size] = (char)(is_escape ? strtol((char[]){at[2], at[3], 0}, NULL, 16) : *at);
+      at += is_escape ? 4 : 1;
     }
     const size_t total = size * (part ? strtoul(part, NULL, 10) : 1);
     uint8_t *longer = gf_arena_alloc(arena, string.size + total);

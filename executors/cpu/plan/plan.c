@@ -2,7 +2,7 @@
 
 #include "executors/cpu/lower/integer_program.h"
 #include "executors/cpu/plan/passes.h"
-#include "executors/cpu/plan/slices.h"
+#include "executors/cpu/plan/shards.h"
 #include "executors/cpu/steps/bf16.h"
 #include "executors/cpu/steps/convolution.h"
 #include "executors/cpu/steps/integer/steps.h"
@@ -46,7 +46,7 @@ gf_status gf_plan_schedule(const gf_context *context, const gf_preparation *prep
   return gf_plan_memory(context, plan);
 }
 
-// A guess, which each step that is to be sliced must bear out.
+// A guess, which each step that is to be sharded must bear out.
 static int64_t batch_size(const gf_interface *interface) {
   for (size_t i = 0; i < interface->inputs.count; i++) {
     const gf_shape *shape = &interface->inputs.items[i].shape;
@@ -98,7 +98,7 @@ static gf_status build(const gf_context *context, gf_program_parts *program,
 
   GF_TRY(gf_order_chains(&scratch, &steps));
   const int threads = gf_team_size(context);
-  GF_TRY(gf_slice_batch(context, &preparation, threads, batch_size(interface), &steps));
+  GF_TRY(gf_shard_batch(context, &preparation, threads, batch_size(interface), &steps));
   GF_TRY(gf_plan_schedule(context, &preparation, threads, &steps, plan));
   GF_TRY(program->runs_once ? stream_weights(preparation.weights, &plan->stages) : GF_OK);
   return gf_weights_pack(preparation.weights, context, plan->simd);

@@ -192,13 +192,13 @@ static void open_run(run *r, uint8_t *memory) {
   }
 }
 
-gf_status gf_plan_run_slice(const gf_slice_run *slice) {
-  gf_context alone = *slice->context;
+gf_status gf_plan_run_shard(const gf_shard_run *shard) {
+  gf_context alone = *shard->context;
   alone.threads = 1;
-  run r = {.plan = slice->plan, .context = &alone, .nanoseconds = slice->nanoseconds};
-  open_run(&r, slice->workspace);
+  run r = {.plan = shard->plan, .context = &alone, .nanoseconds = shard->nanoseconds};
+  open_run(&r, shard->workspace);
   for (size_t i = 0; i < r.plan->input_count + r.plan->output_count; i++) {
-    r.bases[GF_BASE_INPUTS + i] = (uint8_t *)slice->operands[i] + slice->index * slice->strides[i];
+    r.bases[GF_BASE_INPUTS + i] = (uint8_t *)shard->operands[i] + shard->index * shard->strides[i];
   }
   return run_stages(&r);
 }

@@ -33,18 +33,18 @@ gf_status gf_plan_run(const gf_plan *plan, gf_workspaces *workspaces, const gf_c
 // The size of a run's workspace, its header included.
 size_t gf_plan_workspace_bytes(const gf_plan *plan, int threads);
 
-// A run on this thread alone, on one slice of a batch; see plan/slices.h.
-typedef struct GF_NAMED_FIELDS gf_slice_run {
+// A run on this thread alone, on one shard of a batch; see plan/shards.h.
+typedef struct GF_NAMED_FIELDS gf_shard_run {
   const gf_plan *plan;
   const gf_context *context;
-  void *const *operands;  // Slice 0 of each input, then of each output.
-  const size_t *strides;  // Bytes between the slices of each.
+  void *const *operands;  // Shard 0 of each input, then of each output.
+  const size_t *strides;  // Bytes between the shards of each.
   size_t index;
   uint8_t *workspace;
   _Atomic int64_t *nanoseconds;  // Each stage adds its time here; or null.
-} gf_slice_run;
+} gf_shard_run;
 
-gf_status gf_plan_run_slice(const gf_slice_run *slice);
+gf_status gf_plan_run_shard(const gf_shard_run *shard);
 
 gf_status gf_stage_record(const gf_plan *plan, const gf_stage *stage, int64_t nanoseconds,
                           gf_profile *profile);

@@ -138,10 +138,10 @@ typedef struct GF_NAMED_FIELDS gf_step_type {
   const char *name;
   unsigned folds;
   // A tiled step that computes every sample of a batch in the same way, so that it still works when
-  // its operands are cut down to some of the samples; see plan/slices.h.
+  // its operands are cut down to some of the samples; see plan/shards.h.
   bool treats_samples_alike;
   // Optional. Whether that holds for an input whose access is anywhere, when the samples are cut
-  // into `count` slices. A constant stays whole, and any other input is cut into equal parts.
+  // into `count` shards. A constant stays whole, and any other input is cut into equal parts.
   bool (*input_divides)(const gf_step *step, int index, int64_t count);
   bool keeps_denormals;  // Other tiled steps may treat them as zero.
   bool profiles_itself;  // A whole step that adds entries of its own to the profile.

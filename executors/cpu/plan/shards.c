@@ -1,4 +1,4 @@
-#include "executors/cpu/plan/slices.h"
+#include "executors/cpu/plan/shards.h"
 
 #include <math.h>
 
@@ -10,36 +10,36 @@
 // ---- Running ----
 
 // The step runs `plan` for each of `count` equal parts of its operands.
-typedef struct GF_NAMED_FIELDS sliced_plan {
+typedef struct GF_NAMED_FIELDS sharded_plan {
   gf_plan plan;
   int64_t count;
   size_t *strides;  // Bytes between the parts of each operand.
-} sliced_plan;
+} sharded_plan;
 
-typedef struct GF_NAMED_FIELDS slices_job {
-  const sliced_plan *slices;
+typedef struct GF_NAMED_FIELDS shards_job {
+  const sharded_plan *shards;
   const gf_step_call *call;
   _Atomic int64_t *nanoseconds;
-} slices_job;
+} shards_job;
 
-static void run_slice(void *argument, int64_t index, __attribute__((unused)) int64_t end,
+static void run_shard(void *argument, int64_t index, __attribute__((unused)) int64_t end,
                       int thread) {
-  const slices_job *job = argument;
+  const shards_job *job = argument;
   const gf_step_call *call = job->call;
-  // Tiled steps fail only when the context stops, which run_slices then finds for itself.
-  gf_status_free(gf_plan_run_slice(
-      &(gf_slice_run){.plan = &job->slices->plan,
+  // Tiled steps fail only when the context stops, which run_shards then finds for itself.
+  gf_status_free(gf_plan_run_shard(
+      &(gf_shard_run){.plan = &job->shards->plan,
                       .context = call->context,
                       .operands = call->operands,
-                      .strides = job->slices->strides,
+                      .strides = job->shards->strides,
                       .index = (size_t)index,
                       .workspace = call->scratch + (size_t)thread * call->scratch_stride,
                       .nanoseconds = job->nanoseconds}));
 }
 
 // Shares the time that has passed among the stages, in proportion to the threads' time in each.
-static gf_status record_stages(const slices_job *job, int64_t elapsed) {
-  const gf_plan *plan = &job->slices->plan;
+static gf_status record_stages(const shards_job *job, int64_t elapsed) {
+  const gf_plan *plan = &job->shards->plan;
   double busy = 1;
   for (size_t i = 0; i < plan->stages.count; i++) {
     busy += (double)job->nanoseconds[i];
@@ -52,24 +52,24 @@ static gf_status record_stages(const slices_job *job, int64_t elapsed) {
   return GF_OK;
 }
 
-static gf_status run_slices(const gf_step *step, const gf_step_call *call) {
+static gf_status run_shards(const gf_step *step, const gf_step_call *call) {
   GF_SCRATCH(scratch, call->context);
-  slices_job job = {.slices = step->state, .call = call};
+  shards_job job = {.shards = step->state, .call = call};
   if (call->profile) {
-    GF_NEW(job.nanoseconds, &scratch, job.slices->plan.stages.count);
+    GF_NEW(job.nanoseconds, &scratch, job.shards->plan.stages.count);
   }
   const int64_t start = gf_now();
-  GF_TRY(gf_parallel_for(call->context, job.slices->count, 1, run_slice, &job));
+  GF_TRY(gf_parallel_for(call->context, job.shards->count, 1, run_shard, &job));
   GF_TRY(gf_context_poll(call->context));
   return call->profile ? record_stages(&job, gf_now() - start) : GF_OK;
 }
 
-static const gf_step_type slices_step = {
-    .name = "slices", .profiles_itself = true, .run = run_slices};
+static const gf_step_type shards_step = {
+    .name = "shards", .profiles_itself = true, .run = run_shards};
 
-// ---- Which steps can be sliced ----
+// ---- Which steps can be sharded ----
 
-// Whether the operand has all of its value's rows, so that its slices lie in the value's.
+// Whether the operand has all of its value's rows, so that its shards lie in the value's.
 static bool divides(const gf_operand *operand, int64_t count) {
   const gf_value *value = operand->value;
   return value->storage != GF_IN_CONSTANT && operand->pixels % count == 0 &&
@@ -77,7 +77,7 @@ static bool divides(const gf_operand *operand, int64_t count) {
          (size_t)(operand->pixels * operand->pitch) * value->element_bytes == value->bytes;
 }
 
-static bool can_slice(const gf_step *step, int64_t count) {
+static bool can_shard(const gf_step *step, int64_t count) {
   if (!step->type->treats_samples_alike || step->outputs[0].access != GF_ACCESS_SAME ||
       !divides(&step->outputs[0], count)) {
     return false;
@@ -97,21 +97,21 @@ static bool can_slice(const gf_step *step, int64_t count) {
   return can;
 }
 
-// ---- How many slices each step gets ----
+// ---- How many shards each step gets ----
 
 enum { MOST_OPTIONS = 8 };
 static const double step_overhead = 300;  // Cycles to set up a tile and call a step.
 static const double exposed_traffic = 1;  // Of a result's two transfers, one hides behind sums.
-static const double straggling = 0.1;     // Of a slice: threads do not end together.
+static const double straggling = 0.1;     // Of a shard: threads do not end together.
 
-// Numbers of slices. The first is one, which leaves a step to the whole team.
+// Numbers of shards. The first is one, which leaves a step to the whole team.
 typedef struct GF_NAMED_FIELDS options {
   int64_t counts[MOST_OPTIONS];
   int size, threads;
   const gf_preparation *preparation;
 } options;
 
-// Each option has slices at least twice as large as the one before it.
+// Each option has shards at least twice as large as the one before it.
 static options list_options(const gf_preparation *preparation, int threads, int64_t batch) {
   enum { LARGEST_SLICE = 256 };  // By then weights cost next to nothing for each sample.
   options all = {.counts = {1}, .size = 1, .threads = threads, .preparation = preparation};
@@ -134,7 +134,7 @@ static double batch_traffic(const options *all, double bytes) {
 }
 
 static double step_cycles(const options *all, const gf_step *step, int64_t count) {
-  if (!step->type->compute || (count > 1 && !can_slice(step, count))) {
+  if (!step->type->compute || (count > 1 && !can_shard(step, count))) {
     return count == 1 ? 0 : INFINITY;
   }
   const gf_machine *machine = all->preparation->machine;
@@ -178,7 +178,7 @@ static void list_live_changes(const gf_steps *steps, double *changes) {
   }
 }
 
-// Where the number of slices changes, all that is `live` is stored for the whole batch.
+// Where the number of shards changes, all that is `live` is stored for the whole batch.
 static double change_cycles(const options *all, double live) {
   return 2 * (all->preparation->machine->barrier_cycles + batch_traffic(all, live));
 }
@@ -215,20 +215,20 @@ static gf_status choose_counts(gf_arena *scratch, const options *all, const gf_s
 
 // ---- Making the step ----
 
-// A value of the batch, and the value that is one slice of it.
-typedef struct GF_NAMED_FIELDS sliced_value {
-  gf_value *whole, *slice;
-  int readers, writers;  // Among the steps that are sliced.
-} sliced_value;
+// A value of the batch, and the value that is one shard of it.
+typedef struct GF_NAMED_FIELDS sharded_value {
+  gf_value *whole, *shard;
+  int readers, writers;  // Among the steps that are sharded.
+} sharded_value;
 
-typedef struct GF_NAMED_FIELDS slicing {
+typedef struct GF_NAMED_FIELDS sharding {
   gf_arena *arena, *scratch;
   int64_t count;
-  GF_LIST(sliced_value) values;
+  GF_LIST(sharded_value) values;
   gf_strmap indices;  // Into `values`, by the whole value's address.
-} slicing;
+} sharding;
 
-static gf_status slice_operand(slicing *s, gf_operand *operand, bool writes) {
+static gf_status shard_operand(sharding *s, gf_operand *operand, bool writes) {
   gf_value *whole = operand->value;
   const int64_t count = whole->storage == GF_IN_CONSTANT ? 1 : s->count;
   const uint8_t *key = gf_arena_copy(s->scratch, &whole, sizeof(void *));
@@ -236,35 +236,35 @@ static gf_status slice_operand(slicing *s, gf_operand *operand, bool writes) {
   int64_t *index = gf_strmap_entry(&s->indices, (gf_bytes){key, sizeof(void *)});
   GF_TRY_ALLOC(index);
   if (*index == GF_NOT_MAPPED) {
-    gf_value *slice = gf_arena_copy(s->arena, whole, sizeof *whole);
-    GF_TRY_ALLOC(slice);
-    slice->root = slice;
-    slice->bytes /= (size_t)count;
+    gf_value *shard = gf_arena_copy(s->arena, whole, sizeof *whole);
+    GF_TRY_ALLOC(shard);
+    shard->root = shard;
+    shard->bytes /= (size_t)count;
     *index = (int64_t)s->values.count;
-    GF_PUSH(s->scratch, s->values, (sliced_value){.whole = whole, .slice = slice});
+    GF_PUSH(s->scratch, s->values, (sharded_value){.whole = whole, .shard = shard});
   }
-  sliced_value *value = &s->values.items[*index];
+  sharded_value *value = &s->values.items[*index];
   value->readers += !writes;
   value->writers += writes;
-  operand->value = value->slice;
+  operand->value = value->shard;
   operand->pixels /= count;
   return GF_OK;
 }
 
-// Values that other steps use too become the inputs and outputs of the slices' plan.
-static void connect(const slicing *s, gf_step *step, gf_plan *plan) {
+// Values that other steps use too become the inputs and outputs of the shards' plan.
+static void connect(const sharding *s, gf_step *step, gf_plan *plan) {
   for (size_t i = 0; i < s->values.count; i++) {
-    const sliced_value *value = &s->values.items[i];
+    const sharded_value *value = &s->values.items[i];
     const gf_value *whole = value->whole;
     const bool is_private = whole->storage == GF_IN_ARENA && value->readers == whole->readers &&
                             value->writers == whole->writers;
     if (is_private || whole->storage == GF_IN_CONSTANT) {
       continue;
     }
-    value->slice->storage = value->writers ? GF_IN_OUTPUT : GF_IN_INPUT;
-    value->slice->index = (int)(value->writers ? plan->output_count++ : plan->input_count++);
+    value->shard->storage = value->writers ? GF_IN_OUTPUT : GF_IN_INPUT;
+    value->shard->index = (int)(value->writers ? plan->output_count++ : plan->input_count++);
     gf_operand *operands = value->writers ? step->outputs : step->inputs;
-    operands[value->slice->index] = (gf_operand){.value = value->whole};
+    operands[value->shard->index] = (gf_operand){.value = value->whole};
   }
   step->input_count = (int)plan->input_count;
   step->output_count = (int)plan->output_count;
@@ -274,41 +274,42 @@ static void free_arena(void *arena) {
   gf_arena_free(arena);
 }
 
-static gf_status make_slices_step(const gf_context *context, const gf_preparation *preparation,
+static gf_status make_shards_step(const gf_context *context, const gf_preparation *preparation,
                                   int64_t count, gf_steps inner, gf_step **step) {
   GF_SCRATCH(scratch, context);
   gf_arena *arena = preparation->arena;
-  slicing s = {.arena = arena, .scratch = &scratch, .count = count, .indices = {.arena = &scratch}};
+  sharding s = {
+      .arena = arena, .scratch = &scratch, .count = count, .indices = {.arena = &scratch}};
   for (size_t i = 0; i < inner.count; i++) {
     gf_step *member = inner.items[i];
     for (int k = 0; k < member->input_count; k++) {
-      GF_TRY(slice_operand(&s, &member->inputs[k], false));
+      GF_TRY(shard_operand(&s, &member->inputs[k], false));
     }
-    GF_TRY(slice_operand(&s, &member->outputs[0], true));
+    GF_TRY(shard_operand(&s, &member->outputs[0], true));
   }
-  sliced_plan *slices;
-  GF_NEW(slices, arena, 1);
-  *slices = (sliced_plan){
+  sharded_plan *shards;
+  GF_NEW(shards, arena, 1);
+  *shards = (sharded_plan){
       .plan = {.arena = {.budget = arena->budget}, .simd = preparation->machine->simd},
       .count = count};
-  GF_TRY(gf_arena_defer(arena, free_arena, &slices->plan.arena));
+  GF_TRY(gf_arena_defer(arena, free_arena, &shards->plan.arena));
   const int most = (int)s.values.count;
-  GF_TRY(gf_step_create(arena, &slices_step, inner.items[inner.count - 1]->node, most, most, step));
-  (*step)->state = slices;
-  connect(&s, *step, &slices->plan);
-  GF_NEW(slices->strides, arena, most);
+  GF_TRY(gf_step_create(arena, &shards_step, inner.items[inner.count - 1]->node, most, most, step));
+  (*step)->state = shards;
+  connect(&s, *step, &shards->plan);
+  GF_NEW(shards->strides, arena, most);
   for (int i = 0; i < (*step)->input_count + (*step)->output_count; i++) {
     const int inputs = (*step)->input_count;
     const gf_operand *operand = i < inputs ? &(*step)->inputs[i] : &(*step)->outputs[i - inputs];
-    slices->strides[i] = operand->value->bytes / (size_t)count;
+    shards->strides[i] = operand->value->bytes / (size_t)count;
   }
   gf_steps_recount(&inner);
-  GF_TRY(gf_plan_schedule(context, preparation, 1, &inner, &slices->plan));
-  (*step)->scratch_bytes = gf_plan_workspace_bytes(&slices->plan, 1);
+  GF_TRY(gf_plan_schedule(context, preparation, 1, &inner, &shards->plan));
+  (*step)->scratch_bytes = gf_plan_workspace_bytes(&shards->plan, 1);
   return GF_OK;
 }
 
-gf_status gf_slice_batch(const gf_context *context, const gf_preparation *preparation, int threads,
+gf_status gf_shard_batch(const gf_context *context, const gf_preparation *preparation, int threads,
                          int64_t batch, gf_steps *steps) {
   const options all = list_options(preparation, threads, batch);
   if (all.size == 1) {
@@ -327,7 +328,7 @@ gf_status gf_slice_batch(const gf_context *context, const gf_preparation *prepar
     gf_step *step = steps->items[begin];
     if (counts[begin] > 1) {
       const gf_steps inner = {.items = steps->items + begin, .count = end - begin};
-      GF_TRY(make_slices_step(context, preparation, counts[begin], inner, &step));
+      GF_TRY(make_shards_step(context, preparation, counts[begin], inner, &step));
     }
     steps->items[kept++] = step;
   }
