@@ -109,7 +109,7 @@ static gf_status prepare_map(gf_step *step, const gf_preparation *preparation) {
   return GF_OK;
 }
 
-// A smaller input is sliced too, or else is a constant that repeats within every slice.
+// A smaller input is sharded too, or else is a constant that repeats within every shard.
 static bool broadcast_divides(const gf_step *step, int index, int64_t count) {
   const gf_operand *input = &step->inputs[index];
   const int64_t period = input->pixels * gf_step_map(step)->repeats[index];
