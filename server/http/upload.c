@@ -1,6 +1,7 @@
 #include "server/http/upload.h"
 
 #include "core/base/accounting.h"
+#include "core/base/prefault.h"
 #include "server/service/pressure.h"
 
 // A body up to this size comes in one or two reads, and is charged whole with the first.
@@ -98,6 +99,25 @@ static bool grow(gf_upload *upload, size_t size) {
   return !upload->is_reserved || gf_commit(upload->data, size);
 }
 
+// While memory is plentiful, an upload of known length is charged a little ahead of its bytes, and
+// those pages are made ready for it.
+static void prepare_pages(gf_upload *upload) {
+  enum {
+    MOST_AHEAD = 16 << 20,
+    TIMES_ARRIVED = 8,
+    // The nearest pages are left to the upload itself, which would else wait for the same ones.
+    LEAST_AHEAD = 3 << 20,
+  };
+  const gf_budget *budget = upload->call->service->budget;
+  const size_t ahead = GF_MIN(TIMES_ARRIVED * upload->size, MOST_AHEAD);
+  const size_t end = GF_MIN(upload->size + ahead, upload->expected);
+  if (upload->is_reserved && end > upload->size + LEAST_AHEAD &&
+      gf_budget_room(budget) > gf_budget_capacity(budget) / 2 + LARGE_SHARE * ahead &&
+      gf_commit(upload->data, end)) {
+    gf_prefault(upload->data + upload->size + LEAST_AHEAD, upload->data + end);
+  }
+}
+
 gf_status gf_upload_append(gf_upload *upload, gf_bytes bytes) {
   if (bytes.size == 0) {
     return GF_OK;
@@ -112,6 +132,7 @@ gf_status gf_upload_append(gf_upload *upload, gf_bytes bytes) {
   }
   memcpy(upload->data + upload->size, bytes.data, bytes.size);
   upload->size = size;
+  prepare_pages(upload);
   const bool reports = size - upload->reported_size >= PROGRESS_BYTES && size < upload->expected;
   return reports && is_large(upload) ? give_way(upload) : GF_OK;
 }
