@@ -11,7 +11,8 @@ class Graphfuse(Engine):
         super().__init__(settings)
         if settings.binary is None:
             raise ValueError("the settings name no binary")
-        self._server = Server(settings.binary)
+        # A connection waits while the peers load a large model.
+        self._server = Server(settings.binary, ["--idle-timeout", "3600s"])
         self._options = {"precision": settings.precision}
         self._graph = b""
         self._graph_id = ""
