@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
+from tensorflow.lite.python.convert import mlir_quantize
 
 from bench.case import Case
 from bench.tensors import Tensors, with_port
@@ -50,7 +51,11 @@ def convert_to_tflite(case: Case, target: Path, samples: Sequence[Tensors] = ())
         ],
         output_arrays=[name.removesuffix(":0") for name in case.outputs],
     )
-    if samples:
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        converter.representative_dataset = lambda: (list(each.values()) for each in samples)
-    target.write_bytes(converter.convert())
+    if not samples:
+        target.write_bytes(converter.convert())
+        return
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: (list(each.values()) for each in samples)
+    # Small probabilities do not survive eight bits, and only this way leaves the softmax in float.
+    converter._experimental_calibrate_only = True
+    target.write_bytes(mlir_quantize(converter.convert(), denylisted_ops=["SOFTMAX"]))
