@@ -16,7 +16,7 @@ enum { LARGEST_TLS_RECORD = 16 << 10, FAILED = -1 };
 static const int64_t LINGER_TIME = 5LL * GF_SECOND;
 
 bool gf_grpc_channel_open(gf_grpc_channel *channel, const gf_grpc_options *options,
-                          const gf_arrival *arrival, gf_grpc_mailbox *mailbox, void *owner) {
+                          const gf_arrival *arrival, gf_mailbox *mailbox, void *owner) {
   const int socket = arrival->socket;
   // No web page can reach a Unix socket, and clients give its path for a host.
   const bool is_tcp = arrival->address.ss_family != AF_UNIX;

@@ -29,7 +29,7 @@ typedef struct GF_NAMED_FIELDS gf_grpc_channel {
 // Takes over the socket. Close the channel even if this fails. `owner` is for
 // gf_grpc_stream_resume.
 bool gf_grpc_channel_open(gf_grpc_channel *channel, const gf_grpc_options *options,
-                          const gf_arrival *arrival, gf_grpc_mailbox *mailbox, void *owner);
+                          const gf_arrival *arrival, gf_mailbox *mailbox, void *owner);
 void gf_grpc_channel_close(gf_grpc_channel *channel);
 
 // Each does a bounded piece of work, and is false if the channel should be closed.

@@ -154,8 +154,11 @@ bool gf_grpc_request_dispatch(gf_grpc_request *request, void (*done)(void *reque
     request->failure = request->job.failure;
     return true;
   }
-  gf_scheduler_submit(request->options->admission->scheduler, &request->job);
-  return false;
+  gf_status refusal = gf_scheduler_submit(request->options->admission->scheduler, &request->job);
+  if (refusal) {
+    request->failure = refusal;
+  }
+  return refusal != NULL;
 }
 
 void gf_grpc_request_record(gf_grpc_request *request, unsigned status) {

@@ -17,7 +17,7 @@ enum {
 };
 
 typedef struct GF_NAMED_FIELDS client {
-  gf_grpc_letter letter;
+  gf_letter letter;
   LIST_ENTRY(client) links;
   gf_grpc_channel channel;
   uint32_t events;  // That epoll watches for.
@@ -31,7 +31,7 @@ typedef struct GF_NAMED_FIELDS io_loop {
   pthread_t thread;
   bool is_running;
   int poller;
-  gf_grpc_mailbox newcomers, finished;  // They share a bell.
+  gf_mailbox newcomers, finished;  // They share a bell.
   LIST_HEAD(, client) clients;
   // Those to write to, or to close, at the end of the turn; a client's replies thus go out
   // together.
@@ -89,14 +89,12 @@ static void serve_due(io_loop *loop) {
 }
 
 static void read_mail(io_loop *loop) {
-  for (gf_grpc_letter *letter = gf_grpc_mailbox_take(&loop->newcomers); letter;
-       letter = letter->next) {
+  for (gf_letter *letter = gf_mailbox_take(&loop->newcomers); letter; letter = letter->next) {
     client *peer = (client *)letter;
     LIST_INSERT_HEAD(&loop->clients, peer, links);
     make_due(loop, peer);
   }
-  for (gf_grpc_letter *letter = gf_grpc_mailbox_take(&loop->finished), *next = NULL; letter;
-       letter = next) {
+  for (gf_letter *letter = gf_mailbox_take(&loop->finished), *next = NULL; letter; letter = next) {
     next = letter->next;
     client *peer = gf_grpc_stream_resume(letter);
     if (peer) {
@@ -220,7 +218,7 @@ void gf_grpc_server_adopt(gf_grpc_server *server, const gf_arrival *arrival) {
     free(peer);
     return;
   }
-  gf_grpc_mailbox_post(&loop->newcomers, &peer->letter);
+  gf_mailbox_post(&loop->newcomers, &peer->letter);
 }
 
 static void ring_all(const gf_grpc_server *server) {

@@ -162,7 +162,7 @@ static bool greet(nghttp2_session *http2) {
          nghttp2_session_set_local_window_size(http2, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW) == 0;
 }
 
-gf_grpc_session *gf_grpc_session_open(const gf_grpc_options *options, gf_grpc_mailbox *mailbox,
+gf_grpc_session *gf_grpc_session_open(const gf_grpc_options *options, gf_mailbox *mailbox,
                                       void *owner, bool checks_host) {
   gf_grpc_session *session = malloc(sizeof *session);
   if (!session) {

@@ -10,7 +10,7 @@ enum { GF_GRPC_FRAME_ROOM = (16 << 10) + 16 };
 typedef struct gf_grpc_session gf_grpc_session;
 
 // Null if there is no memory. See gf_grpc_streams for the arguments.
-gf_grpc_session *gf_grpc_session_open(const gf_grpc_options *options, gf_grpc_mailbox *mailbox,
+gf_grpc_session *gf_grpc_session_open(const gf_grpc_options *options, gf_mailbox *mailbox,
                                       void *owner, bool checks_host);
 
 // Cancels the calls that are left. Takes null.

@@ -26,10 +26,10 @@ typedef enum stream_state {
 } stream_state;
 
 struct GF_NAMED_FIELDS gf_grpc_stream {
-  gf_grpc_letter letter;
+  gf_letter letter;
   LIST_ENTRY(gf_grpc_stream) links;
   gf_grpc_streams *streams;  // Null once it is closed.
-  gf_grpc_mailbox *mailbox;
+  gf_mailbox *mailbox;
   const gf_grpc_options *options;
   int32_t number;
   const gf_grpc_method *method;
@@ -198,7 +198,7 @@ static void reply(gf_grpc_stream *stream) {
 
 static void hand_back(void *request) {
   gf_grpc_stream *stream = (gf_grpc_stream *)((char *)request - offsetof(gf_grpc_stream, request));
-  gf_grpc_mailbox_post(stream->mailbox, &stream->letter);
+  gf_mailbox_post(stream->mailbox, &stream->letter);
 }
 
 static void dispatch(gf_grpc_stream *stream) {
@@ -437,7 +437,7 @@ void gf_grpc_streams_close(gf_grpc_streams *streams) {
   }
 }
 
-void *gf_grpc_stream_resume(gf_grpc_letter *letter) {
+void *gf_grpc_stream_resume(gf_letter *letter) {
   gf_grpc_stream *stream = (gf_grpc_stream *)letter;
   stream->request.failure = stream->request.job.failure;
   if (!stream->streams) {

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "server/grpc/headers.h"
-#include "server/grpc/mailbox.h"
+#include "server/transport/mailbox.h"
 
 // How far a client may send ahead on a stream. It fills a gigabit link with 30 ms of delay, and
 // bounds the messages that wait behind the one being worked on.
@@ -17,7 +17,7 @@ typedef struct gf_grpc_stream gf_grpc_stream;
 typedef struct GF_NAMED_FIELDS gf_grpc_streams {
   const gf_grpc_options *options;
   nghttp2_session *http2;
-  gf_grpc_mailbox *mailbox;  // Where workers hand streams back. It outlasts the connection.
+  gf_mailbox *mailbox;  // Where workers hand streams back. It outlasts the connection.
   void *owner;
   bool checks_host;
 
@@ -39,7 +39,7 @@ void gf_grpc_stream_close(gf_grpc_stream *stream);
 
 // Takes a letter from the mailbox. Gives the owner of its stream's connection, which has something
 // to send; null if the stream was closed meanwhile.
-void *gf_grpc_stream_resume(gf_grpc_letter *letter);
+void *gf_grpc_stream_resume(gf_letter *letter);
 
 // Goes on with those that have replied. Call it outside nghttp2's callbacks.
 void gf_grpc_streams_advance(gf_grpc_streams *streams);

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "server/http/daemon.h"
 #include "server/http/guard.h"
 #include "server/http/response.h"
 #include "server/http/routes.h"
@@ -40,9 +39,11 @@ static gf_status admit(gf_request *request) {
   return gf_upload_expect(&request->upload, size, request->margin);
 }
 
-static gf_request *begin(gf_server *server, struct MHD_Connection *connection, const char *path,
-                         const char *method) {
-  gf_connection *link = gf_connection_of(connection);
+static gf_request *begin(gf_exchange_host *host, struct MHD_Connection *connection,
+                         const char *path, const char *method) {
+  gf_server *server = host->server;
+  gf_connection *link =  // Null if there was no memory for it.
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
   gf_request *request =
       link && gf_connection_enter(link, GF_RECEIVING) ? malloc(sizeof *request) : NULL;
   if (!request) {
@@ -52,6 +53,7 @@ static gf_request *begin(gf_server *server, struct MHD_Connection *connection, c
       .server = server,
       .connection = connection,
       .link = link,
+      .finished = &host->finished,
       .method = method,
       .path = path,
       .arrival = gf_now(),
@@ -76,9 +78,16 @@ static gf_status attempt(void *argument) {
 
 static void hand_back(void *argument) {
   gf_request *request = argument;
-  request->failure = request->job.failure;
-  request->is_done = true;
-  MHD_resume_connection(request->connection);
+  gf_mailbox_post(request->finished, &request->letter);
+}
+
+void gf_exchange_resume_finished(gf_exchange_host *host) {
+  for (gf_letter *letter = gf_mailbox_take(&host->finished); letter; letter = letter->next) {
+    gf_request *request = (gf_request *)((char *)letter - offsetof(gf_request, letter));
+    request->failure = request->job.failure;
+    request->is_done = true;
+    MHD_resume_connection(request->connection);
+  }
 }
 
 // libmicrohttpd does not look at a suspended connection.
@@ -121,8 +130,12 @@ static bool dispatch(gf_request *request) {
     request->failure = request->job.failure;
     return true;
   }
+  gf_status refusal = gf_scheduler_submit(request->server->admission.scheduler, &request->job);
+  if (refusal) {
+    request->failure = refusal;
+    return true;
+  }
   MHD_suspend_connection(request->connection);
-  gf_scheduler_submit(request->server->admission.scheduler, &request->job);
   return false;
 }
 
@@ -199,7 +212,7 @@ static void record_unanswered(gf_request *request) {
 void gf_exchange_end(void *argument, struct MHD_Connection *connection, void **state,
                      enum MHD_RequestTerminationCode reason) {
   (void)connection;
-  gf_server *server = argument;
+  gf_server *server = ((gf_exchange_host *)argument)->server;
   gf_request *request = *state;
   if (!request) {
     return;

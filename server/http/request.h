@@ -6,6 +6,7 @@
 
 #include "server/http/multipart.h"
 #include "server/service/scheduling/admission.h"
+#include "server/transport/mailbox.h"
 #include "server/transport/upload.h"
 
 #define GF_JSON_LENGTH_HEADER "Inference-Header-Content-Length"
@@ -18,6 +19,8 @@ typedef struct GF_NAMED_FIELDS gf_request {
   struct gf_server *server;
   struct MHD_Connection *connection;
   struct gf_connection *link;  // Our own record of the connection.
+  gf_mailbox *finished;        // Where a worker posts `letter` to hand it back.
+  gf_letter letter;
   const char *method, *path;
   char id[GF_REQUEST_ID_SIZE];
 

@@ -63,18 +63,14 @@ static void drain(gf_server *server) {
   }
 }
 
-// libmicrohttpd must not stop with a connection suspended, so the workers stop first.
+// The workers stop first, since they hand their requests back to the transports.
 static void shut_down(gf_server *server) {
   gf_door_close(server->door);
   gf_listeners_close(server);
   gf_scheduler_stop(server->admission.scheduler);
   gf_grpc_server_stop(server->grpc);
-  if (server->plain_daemon) {
-    MHD_stop_daemon(server->plain_daemon);
-  }
-  if (server->secure_daemon) {
-    MHD_stop_daemon(server->secure_daemon);
-  }
+  gf_daemon_stop(server->plain_daemon);
+  gf_daemon_stop(server->secure_daemon);
   gf_watch_close(server->watch);
   gf_admission_close(&server->admission);
 }
@@ -110,7 +106,7 @@ static void hand_over(void *argument, const gf_arrival *arrival) {
   if (arrival->is_grpc) {
     gf_grpc_server_adopt(server->grpc, arrival);
   } else {
-    gf_daemon_adopt(server, arrival);
+    gf_daemon_adopt(arrival->is_tls ? server->secure_daemon : server->plain_daemon, arrival);
   }
 }
 

@@ -1,4 +1,4 @@
-// The server: the door hands each connection to libmicrohttpd's threads or to gRPC's, which read
+// The server: the door hands each connection to HTTP's threads or to gRPC's, which read
 // requests and write replies. The scheduler's workers do the work, and the thread that calls
 // gf_server_run watches over the connections.
 #pragma once
@@ -38,7 +38,7 @@ typedef struct GF_NAMED_FIELDS gf_server {
   gf_listener listeners[GF_MAX_LISTENERS];
   size_t listener_count;
   gf_door *door;
-  struct MHD_Daemon *plain_daemon, *secure_daemon;  // Null if no listener takes their kind.
+  struct gf_daemon *plain_daemon, *secure_daemon;  // Null if no listener takes their kind.
   gf_grpc_server *grpc;
   gf_connections *connections;
   gf_uploads uploads;

@@ -20,7 +20,7 @@ typedef struct GF_NAMED_FIELDS grpc_server {
   gf_uploads uploads;
   gf_hosts hosts;
   gf_grpc_options options;
-  gf_grpc_mailbox mailbox;
+  gf_mailbox mailbox;
 } grpc_server;
 
 static void open_server(grpc_server *self) {
@@ -74,10 +74,10 @@ static void send_all(gf_grpc_session *session) {
 
 // A closed session's streams come back too.
 static void await_workers(gf_grpc_session *session) {
-  gf_grpc_mailbox *mailbox = &server()->mailbox;
+  gf_mailbox *mailbox = &server()->mailbox;
   for (int64_t end = gf_now() + PATIENCE_MILLISECONDS * 1000000LL; gf_now() < end;) {
     const gf_scheduler_load load = gf_scheduler_measure(server()->admission.scheduler);
-    gf_grpc_letter *letter = gf_grpc_mailbox_take(mailbox);
+    gf_letter *letter = gf_mailbox_take(mailbox);
     if (session ? !letter && load.busy + load.queued == 0
                 : server()->admission.requests_in_flight == 0) {
       return;
@@ -85,7 +85,7 @@ static void await_workers(gf_grpc_session *session) {
     if (!letter && poll(&(struct pollfd){.fd = mailbox->bell, .events = POLLIN}, 1, 1) > 0) {
       eventfd_read(mailbox->bell, &(eventfd_t){0});
     }
-    for (gf_grpc_letter *next = NULL; letter; letter = next) {
+    for (gf_letter *next = NULL; letter; letter = next) {
       next = letter->next;
       gf_grpc_stream_resume(letter);
     }

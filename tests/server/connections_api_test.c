@@ -1,6 +1,8 @@
 // --timeout on what a client does, --idle-timeout and --max-connections.
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/server/raw_requests.h"
@@ -109,7 +111,35 @@ TEST(a_connection_at_work_keeps_its_place) {
   test_server_stop(&server);
 }
 
-RUN_TESTS(cmocka_unit_test(the_timeout_bounds_a_request_that_trickles_or_stalls),
+// libmicrohttpd takes 128 events at a time, and its own loop would then wait for more.
+TEST(requests_that_arrive_at_one_moment_are_all_answered) {
+  enum { MOST = 256 };
+  test_server server = test_server_start(TEST_LIST("--threads", "2"));
+  int connections[MOST];
+  for (int i = 0; i < MOST; i++) {
+    connections[i] = connect_and_rest(&server);
+  }
+  for (int count = MOST / 4; count <= MOST; count += MOST / 4) {
+    usleep(20000);  // The server must be asleep.
+    kill(server.process, SIGSTOP);
+    assert_int_equal(waitpid(server.process, NULL, WUNTRACED), server.process);
+    for (int i = 0; i < count; i++) {
+      send(connections[i], WHOLE_REQUEST, strlen(WHOLE_REQUEST), MSG_NOSIGNAL);
+    }
+    kill(server.process, SIGCONT);
+    for (int i = 0; i < count; i++) {
+      assert_true(has_news(connections[i], 10000));
+      assert_contains(test_receive(connections[i]), "HTTP/1.1 200");
+    }
+  }
+  for (int i = 0; i < MOST; i++) {
+    close(connections[i]);
+  }
+  test_server_stop(&server);
+}
+
+RUN_TESTS(cmocka_unit_test(requests_that_arrive_at_one_moment_are_all_answered),
+          cmocka_unit_test(the_timeout_bounds_a_request_that_trickles_or_stalls),
           cmocka_unit_test(the_timeout_bounds_a_slow_reader),
           cmocka_unit_test(a_silent_connection_is_closed),
           cmocka_unit_test(the_idlest_connection_makes_way),

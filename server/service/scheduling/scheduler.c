@@ -338,14 +338,15 @@ gf_status gf_scheduler_check_room(gf_scheduler *self, uint64_t flow) {
   return status;
 }
 
-void gf_scheduler_submit(gf_scheduler *self, gf_job *job) {
+gf_status gf_scheduler_submit(gf_scheduler *self, gf_job *job) {
   const int64_t now = gf_now();
   write_ticket(job, now);
   gf_ticket *displaced = NULL;
+  gf_status refusal = GF_OK;
   aftermath after;
   lock(self, &after);
   if (self->stopping || !gf_queue_has_room(&self->queue, &job->ticket, now, &displaced)) {
-    fail(job, refuse(self), &after);
+    refusal = refuse(self);
   } else {
     if (displaced) {
       fail_waiting(self, displaced, refuse(self), &after);
@@ -359,6 +360,7 @@ void gf_scheduler_submit(gf_scheduler *self, gf_job *job) {
     }
   }
   unlock(self, &after);
+  return refusal;
 }
 
 static void notice_hang_ups(const gf_tickets *tickets, int64_t now) {

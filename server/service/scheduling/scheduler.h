@@ -43,8 +43,8 @@ gf_status gf_scheduler_check_room(gf_scheduler *self, uint64_t flow);
 // needed, in which case `done` is not called. Otherwise submit it, which keeps what has been read.
 bool gf_job_try_inline(gf_job *job);
 
-// A refusal, too, comes through `done`, perhaps before this returns.
-void gf_scheduler_submit(gf_scheduler *self, gf_job *job);
+// Unless it refuses the job, `done` is called, perhaps before this returns.
+gf_status gf_scheduler_submit(gf_scheduler *self, gf_job *job);
 
 typedef struct GF_NAMED_FIELDS gf_scheduler_load {
   int max_workers, busy, queued;
