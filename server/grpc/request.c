@@ -149,12 +149,13 @@ bool gf_grpc_request_dispatch(gf_grpc_request *request, void (*done)(void *reque
     return true;
   }
   request->job = (gf_job){.call = call, .attempt = attempt, .done = done, .argument = request};
+  gf_scheduler *scheduler = request->options->admission->scheduler;
   if (request->size <= LIGHT_MESSAGE_SIZE && !request->encoding &&
-      gf_job_try_inline(&request->job)) {
+      gf_scheduler_try_inline(scheduler, &request->job)) {
     request->failure = request->job.failure;
     return true;
   }
-  gf_status refusal = gf_scheduler_submit(request->options->admission->scheduler, &request->job);
+  gf_status refusal = gf_scheduler_submit(scheduler, &request->job);
   if (refusal) {
     request->failure = refusal;
   }

@@ -128,6 +128,7 @@ static void take_turn(io_loop *loop) {
   const int64_t pause = gf_ceil_div(GF_MAX(loop->next_check - gf_now(), 0), GF_MILLISECOND);
   const int count =
       epoll_wait(loop->poller, events, EVENTS_A_TURN, loop->next_check ? (int)pause : -1);
+  gf_transport_begin_turn();
   for (int i = 0; i < count; i++) {
     client *peer = events[i].data.ptr;
     if (peer && events[i].events & (EPOLLIN | EPOLLHUP | EPOLLERR)) {

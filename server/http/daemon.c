@@ -91,6 +91,7 @@ static void *run_loop(void *argument) {
   while (!loop->stops) {
     await_work(loop);
     read_mail(loop);
+    gf_transport_begin_turn();
     MHD_run(loop->http);
   }
   read_mail(loop);  // libmicrohttpd must not stop with a connection suspended.

@@ -125,12 +125,13 @@ static bool dispatch(gf_request *request) {
                           .done = hand_back,
                           .has_left = has_hung_up,
                           .argument = request};
+  gf_scheduler *scheduler = request->server->admission.scheduler;
   if ((flags & GF_ROUTE_EAGER) && gf_request_is_light(request) &&
-      gf_job_try_inline(&request->job)) {
+      gf_scheduler_try_inline(scheduler, &request->job)) {
     request->failure = request->job.failure;
     return true;
   }
-  gf_status refusal = gf_scheduler_submit(request->server->admission.scheduler, &request->job);
+  gf_status refusal = gf_scheduler_submit(scheduler, &request->job);
   if (refusal) {
     request->failure = refusal;
     return true;

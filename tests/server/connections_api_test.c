@@ -1,8 +1,6 @@
 // --timeout on what a client does, --idle-timeout and --max-connections.
 #include <poll.h>
-#include <signal.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/server/raw_requests.h"
@@ -120,13 +118,11 @@ TEST(requests_that_arrive_at_one_moment_are_all_answered) {
     connections[i] = connect_and_rest(&server);
   }
   for (int count = MOST / 4; count <= MOST; count += MOST / 4) {
-    usleep(20000);  // The server must be asleep.
-    kill(server.process, SIGSTOP);
-    assert_int_equal(waitpid(server.process, NULL, WUNTRACED), server.process);
+    freeze(&server);
     for (int i = 0; i < count; i++) {
       send(connections[i], WHOLE_REQUEST, strlen(WHOLE_REQUEST), MSG_NOSIGNAL);
     }
-    kill(server.process, SIGCONT);
+    thaw(&server);
     for (int i = 0; i < count; i++) {
       assert_true(has_news(connections[i], 10000));
       assert_contains(test_receive(connections[i]), "HTTP/1.1 200");

@@ -164,21 +164,23 @@ TEST(a_groups_jobs_are_spread_over_the_cores_that_others_leave) {
   assert_int_equal(queue->waiting_count, 0);
 }
 
-TEST(a_flood_leaves_half_the_cores_until_a_fair_batch_waits) {
+TEST(a_flood_leaves_half_the_cores_until_it_falls_behind) {
   static const char group[] = "group";
   gf_queue *queue = create_queue(4, 36, 100);
-  int started = 0;
-  for (int i = 1; i <= 14; i++) {
-    gf_ticket *ticket = add(queue, 0, MS / 10);
-    ticket->group = group;
-    ticket->is_in_flood = true;
-    started += start_all(queue, 0);
-    assert_int_equal(started, i < 14 ? GF_MIN(i, 2) : 3);
+  gf_ticket *tickets[30];
+  for (int i = 0; i < 30; i++) {
+    tickets[i] = add(queue, 0, MS / 20);
+    tickets[i]->group = group;
+    tickets[i]->is_in_flood = true;
+    tickets[i]->queued_at = i < 3 ? 0 : 2 * MS;
   }
-  assert_int_equal(start_all(queue, 2 * MS), 1);
+  assert_int_equal(start_all(queue, 2 * MS), 2);
+  assert_ptr_equal(TAILQ_FIRST(&start_next(queue, 3 * MS)->tickets), tickets[2]);
+  assert_null(start_next(queue, 3 * MS));
+  assert_int_equal(start_all(queue, 5 * MS), 1);
 }
 
-RUN_TESTS(cmocka_unit_test(a_flood_leaves_half_the_cores_until_a_fair_batch_waits),
+RUN_TESTS(cmocka_unit_test(a_flood_leaves_half_the_cores_until_it_falls_behind),
           cmocka_unit_test(a_groups_jobs_are_spread_over_the_cores_that_others_leave),
           cmocka_unit_test(flows_take_turns_and_each_keeps_its_order),
           cmocka_unit_test(a_stream_of_new_flows_does_not_starve_an_old_one),

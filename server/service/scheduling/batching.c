@@ -13,8 +13,9 @@ enum {
   LONGEST_BACK_OFF = 1000 * GF_MILLISECOND,
   // In a loop, paused runs wait this many times as long for later ones to catch up with them.
   CATCHING_UP = 4,
-  // A run in a flood takes less than this, and its graph has had a batch within that time.
-  BRIEF_TIME = GF_MILLISECOND / 4,
+  // A run in a flood takes less than this, which is about three times what its transport spends.
+  BRIEF_TIME = GF_MILLISECOND / 8,
+  // A flood lasts this long after its graph's last batch.
   FLOOD_TIME = 10 * GF_MILLISECOND,
   // A finished run waits up to this long for others to finish, so that the worker takes the
   // scheduler's lock once for all of them.
@@ -47,7 +48,7 @@ static int64_t patience_of(const gf_deferred_run *run) {
 
 bool gf_run_is_in_flood(const gf_deferred_run *run, int64_t now) {
   return run->group && run->cost && run->cost < BRIEF_TIME &&
-         now - run->group->joined_at < FLOOD_TIME;
+         (run->call->is_crowded || now - run->group->joined_at < FLOOD_TIME);
 }
 
 static void settle(batch *self) {

@@ -21,6 +21,8 @@ enum {
   RESERVED_SHARE = 4,
   // So many jobs make a batch that wastes little.
   FAIR_BATCH = 12,
+  // How long a job in a flood waits beside a free core: the time of about two fair batches.
+  FLOOD_PATIENCE = 5 * GF_MILLISECOND / 2,
 };
 
 void gf_queue_init(gf_queue *queue) {
@@ -115,15 +117,15 @@ static bool is_much_longer(const gf_task *task, const gf_ticket *ticket, int64_t
 }
 
 // In a flood, a task for each core would keep the batches tiny, and slow the transports that fill
-// them. So half the cores are left to those, unless a fair batch is waiting.
+// them. So half the cores are left to those, unless the other half falls behind.
 static bool is_better_later(const gf_queue *queue, const gf_ticket *ticket, int64_t now) {
-  if (!ticket->is_in_flood || queue->waiting_count >= FAIR_BATCH) {
+  if (!ticket->is_in_flood || now - ticket->queued_at >= FLOOD_PATIENCE) {
     return false;
   }
   int ending_soon = 0;
   const gf_task *task = NULL;
   LIST_FOREACH(task, &queue->running, links) {
-    ending_soon += task->group == ticket->group && now - task->start < LEAST_PASSED_COST;
+    ending_soon += task->group == ticket->group && now - task->start < FLOOD_PATIENCE;
   }
   return 2 * ending_soon >= queue->cores;
 }
@@ -201,7 +203,7 @@ static int share_of(const gf_queue *queue, const gf_task *own) {
   }
   cores = GF_MAX(cores, 1);
   return GF_MAX((jobs + cores - 1) / cores,
-                TAILQ_FIRST(&own->tickets)->is_in_flood ? 2 * FAIR_BATCH : 1);
+                TAILQ_FIRST(&own->tickets)->is_in_flood ? FAIR_BATCH : 1);
 }
 
 gf_ticket *gf_queue_take_follower(gf_queue *queue, gf_task *task) {

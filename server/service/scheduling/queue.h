@@ -14,6 +14,7 @@
 // A job's place in the queue. The caller sets the fields before `round`.
 typedef struct GF_NAMED_FIELDS gf_ticket {
   uint64_t flow;
+  int64_t queued_at;
   int64_t cost;       // The nanoseconds that it is expected to take alone; zero if unknown.
   const void *group;  // Jobs of one group may be one task's. Null for none.
   bool must_lead;     // It may be only the first of a task.

@@ -15,6 +15,8 @@
 enum {
   // How long an inline call may keep its thread before it is handed to a worker.
   INLINE_TIME = GF_MILLISECOND,
+  // Past so many jobs in one turn, a transport's thread is what holds requests up.
+  FEW_JOBS = 4,
   // While jobs wait, how often the timer looks whether tasks have become overdue.
   QUEUE_CHECK_TIME = 5 * GF_MILLISECOND,
   CLIENT_CHECK_TIME = 50 * GF_MILLISECOND,
@@ -94,8 +96,24 @@ static gf_status attempt(void *argument) {
   return status;
 }
 
-bool gf_job_try_inline(gf_job *job) {
+static _Thread_local int jobs_in_turn;
+
+void gf_transport_begin_turn(void) {
+  jobs_in_turn = 0;
+}
+
+static bool has_free_core(gf_scheduler *self) {
+  const gf_queue *queue = &self->queue;
+  pthread_mutex_lock(&self->lock);
+  const bool is_free = queue->running_count < GF_MIN(queue->cores, queue->max_tasks) &&
+                       queue->waiting_count < queue->max_waiting;
+  pthread_mutex_unlock(&self->lock);
+  return is_free;
+}
+
+bool gf_scheduler_try_inline(gf_scheduler *self, gf_job *job) {
   gf_call *call = job->call;
+  call->is_crowded = ++jobs_in_turn > FEW_JOBS && has_free_core(self);
   call->is_inline = call->may_defer = true;
   call->context.threads = 1;
   call->context.deadline = call->start + INLINE_TIME;
@@ -164,8 +182,7 @@ static void dispatch(gf_scheduler *self, int64_t now, worker *awake, aftermath *
 
 static void write_ticket(gf_job *job, int64_t now) {
   const gf_deferred_run *run = job->call->deferred;
-  job->queued_at = now;
-  job->ticket = (gf_ticket){.flow = job->call->flow};
+  job->ticket = (gf_ticket){.flow = job->call->flow, .queued_at = now};
   if (run) {
     job->ticket.cost = run->cost;
     job->ticket.group = run->group;
@@ -182,7 +199,7 @@ static void fail_waiting(gf_scheduler *self, gf_ticket *ticket, gf_status failur
                          aftermath *after) {
   gf_job *job = job_of(ticket);
   gf_queue_remove(&self->queue, ticket);
-  job->call->queue_time += gf_now() - job->queued_at;
+  job->call->queue_time += gf_now() - job->ticket.queued_at;
   fail(job, failure, after);
 }
 
@@ -245,7 +262,7 @@ static gf_deferred_run *take_follower(void *argument) {
     return NULL;
   }
   gf_job *job = job_of(ticket);
-  job->call->queue_time += gf_now() - job->queued_at;
+  job->call->queue_time += gf_now() - job->ticket.queued_at;
   return job->call->deferred;
 }
 
@@ -280,7 +297,7 @@ static void work_while_busy(worker *me) {
   gf_lease lease;
   for (bool is_busy = true, is_first = true; is_busy; is_first = false) {
     const gf_job *job = job_of(TAILQ_FIRST(&me->task.tickets));
-    job->call->queue_time += gf_now() - job->queued_at;
+    job->call->queue_time += gf_now() - job->ticket.queued_at;
     gf_context *context = &job->call->context;
     context->threads = self->service->options.threads;
     if (is_first) {

@@ -26,7 +26,6 @@ typedef struct GF_NAMED_FIELDS gf_job {
   bool client_left;
 
   gf_ticket ticket;
-  int64_t queued_at;
 } gf_job;
 
 // The scheduler lives in the service's arena. Stop it even if this fails.
@@ -41,7 +40,11 @@ gf_status gf_scheduler_check_room(gf_scheduler *self, uint64_t flow);
 
 // For a small request, on a thread that must not be kept waiting. True if that was all the job
 // needed, in which case `done` is not called. Otherwise submit it, which keeps what has been read.
-bool gf_job_try_inline(gf_job *job);
+bool gf_scheduler_try_inline(gf_scheduler *self, gf_job *job);
+
+// Such a thread calls this each time that it has looked which of its sockets are ready. If a turn
+// brings many jobs, even quick runs are left to a worker.
+void gf_transport_begin_turn(void);
 
 // Unless it refuses the job, `done` is called, perhaps before this returns.
 gf_status gf_scheduler_submit(gf_scheduler *self, gf_job *job);
