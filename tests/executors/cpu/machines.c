@@ -149,6 +149,16 @@ gf_tensor run_fast(gf_arena *arena, gf_module *module, const gf_tensor *x) {
   return *run_on(arena, &machine, 2, module, &interface, x, NULL);
 }
 
+gf_tensor run_in_pool(gf_arena *arena, gf_module *module, const gf_tensor *x, int threads,
+                      int *width) {
+  const gf_interface interface = test_interface(module, "x", "y");
+  const gf_machine machine = fixed_machine();
+  gf_profile profile = {.arena = arena};
+  const gf_tensor y = *run_on(arena, &machine, threads, module, &interface, x, &profile);
+  *width = profile.entries.items[0].threads;
+  return y;
+}
+
 void check_relative_error(gf_module *module, const gf_tensor *x, double bound) {
   GF_SCRATCH(arena, test_context());
   const gf_interface interface = test_interface(module, "x", "y");

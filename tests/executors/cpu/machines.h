@@ -31,6 +31,10 @@ void check_relative_error(gf_module *module, const gf_tensor *x, double bound);
 // "y" from "x", on the machine of planned_stages.
 gf_tensor run_fast(gf_arena *arena, gf_module *module, const gf_tensor *x);
 
+// The same in a pool of that size. `*width` is the number of threads that its first stage had.
+gf_tensor run_in_pool(gf_arena *arena, gf_module *module, const gf_tensor *x, int threads,
+                      int *width);
+
 // "y" at bf16 precision, with the instruction for that emulated.
 gf_tensor run_in_bf16(gf_arena *arena, gf_module *module, const char *input_names,
                       const gf_tensor *inputs);

@@ -172,9 +172,28 @@ TEST(a_sample_does_not_depend_on_the_others_of_its_batch) {
                       sample * sizeof(float));
 }
 
+// Two rows of tiles by four panels of 64 channels would leave work for only eight threads.
+TEST(a_large_pool_gets_narrower_panels_and_the_same_bits) {
+  GF_SCRATCH(arena, test_context());
+  GF_AUTO_MODULE(module);
+  module = test_module(
+      "x = Placeholder() dtype=float shape:shape=[1,8,28,256];"
+      "w = Const() float[3,3,256,256] random; y = Conv2D(x, w) strides=[1,1,1,1] padding='SAME'");
+  assert_string_equal(planned_stages(module, "x", "y"), "winograd 4x4 lean");
+  uint64_t seed = 2;
+  const gf_tensor x = test_random_tensor(&arena, &seed, GF_FLOAT, GF_SHAPE(1, 8, 28, 256), -1, 1);
+  const gf_tensor few = run_fast(&arena, module, &x);
+  int width = 0;
+  const gf_tensor many = run_in_pool(&arena, module, &x, 64, &width);
+  assert_in_range(width, 9, 16);
+  assert_true(gf_tensor_equal(&few, &many));
+  assert_tensors_close(&many, test_run(&arena, module, NULL, "x", &x, "y"), 1e-4);
+}
+
 RUN_TESTS(cmocka_unit_test(odd_inputs_spoil_no_neighbours),
           cmocka_unit_test(spoiled_outputs_get_the_whole_epilogue),
           cmocka_unit_test(odd_filters_spoil_nothing),
           cmocka_unit_test(a_large_channel_hides_nothing),
           cmocka_unit_test(filters_of_small_integers_give_exact_sums),
-          cmocka_unit_test(a_sample_does_not_depend_on_the_others_of_its_batch))
+          cmocka_unit_test(a_sample_does_not_depend_on_the_others_of_its_batch),
+          cmocka_unit_test(a_large_pool_gets_narrower_panels_and_the_same_bits))
