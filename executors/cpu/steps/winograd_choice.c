@@ -289,6 +289,16 @@ gf_status gf_winograd_take_tiles(gf_step *step, const gf_preparation *preparatio
   return GF_OK;
 }
 
+// Each part of an image fetches the weights again, so parts that compute for less time than that
+// takes gain nothing.
+static int64_t useful_parts(const gf_step *step, const gf_preparation *preparation,
+                            const gf_winograd *w) {
+  const int64_t channels = step->outputs[0].channels;
+  const double arithmetic = estimate(step, w, preparation->machine, w->tiles.y.tiles, channels);
+  const double fetching = weight_bytes(step, w, channels) / preparation->weight_rate;
+  return (int64_t)GF_MIN(GF_MAX(arithmetic / fetching, 1), (double)w->tiles.y.tiles);
+}
+
 // A thread takes at least a row of tiles and a panel, and a small image has too few of those for
 // many cores. Narrower panels give the same bits, and with 32 registers about the same speed.
 static int64_t panel_for_cores(const gf_step *step, const gf_preparation *preparation,
@@ -296,7 +306,8 @@ static int64_t panel_for_cores(const gf_step *step, const gf_preparation *prepar
   const double most_loss = 1.05;
   const gf_machine *machine = preparation->machine;
   const int64_t channels = step->outputs[0].channels, half = w->panel_columns / 2;
-  const int64_t pieces = w->tiles.y.tiles * gf_ceil_div(channels, w->panel_columns);
+  const int64_t pieces =
+      useful_parts(step, preparation, w) * gf_ceil_div(channels, w->panel_columns);
   const int64_t rows = GF_MIN(w->tiles.block_rows, w->tiles.y.tiles) * w->tiles.block_width;
   const bool halves = pieces < preparation->cores && half % (int64_t)machine->simd->lanes == 0 &&
                       gf_gemm_cycles(machine, rows, channels, w->depth, half) <=
