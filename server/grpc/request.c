@@ -155,11 +155,8 @@ bool gf_grpc_request_dispatch(gf_grpc_request *request, void (*done)(void *reque
     request->failure = request->job.failure;
     return true;
   }
-  gf_status refusal = gf_scheduler_submit(scheduler, &request->job);
-  if (refusal) {
-    request->failure = refusal;
-  }
-  return refusal != NULL;
+  request->failure = gf_scheduler_submit(scheduler, &request->job);
+  return request->failure != NULL;
 }
 
 void gf_grpc_request_record(gf_grpc_request *request, unsigned status) {

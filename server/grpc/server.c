@@ -148,7 +148,7 @@ static void take_turn(io_loop *loop) {
   serve_due(loop);
 }
 
-// The scheduler has stopped, so whatever is submitted from here on comes back at once.
+// The scheduler has stopped, so whatever is submitted from here on is refused at once.
 static void see_clients_off(io_loop *loop) {
   read_mail(loop);
   client *peer = NULL;
@@ -164,7 +164,6 @@ static void see_clients_off(io_loop *loop) {
     next = LIST_NEXT(peer, links);
     remove_client(loop, peer);
   }
-  read_mail(loop);
 }
 
 static void *run_loop(void *argument) {

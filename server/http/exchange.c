@@ -131,9 +131,8 @@ static bool dispatch(gf_request *request) {
     request->failure = request->job.failure;
     return true;
   }
-  gf_status refusal = gf_scheduler_submit(scheduler, &request->job);
-  if (refusal) {
-    request->failure = refusal;
+  request->failure = gf_scheduler_submit(scheduler, &request->job);
+  if (request->failure) {
     return true;
   }
   MHD_suspend_connection(request->connection);
