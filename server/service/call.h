@@ -52,7 +52,7 @@ typedef struct GF_NAMED_FIELDS gf_call {
   // An inline call runs on a thread that must not be kept waiting. If it finds that it has real
   // work to do it returns gf_call_postpone, and is run again by a worker.
   bool is_inline, postponed;
-  bool is_crowded;        // That thread has many more requests to see to, and a core is free.
+  bool is_in_burst;       // That thread has many more requests to see to, and a core is free.
   bool has_evicted;       // Cached graphs have made room for it; see pressure.h.
   bool has_run_on_state;  // It must not be made again, whatever goes wrong afterwards.
 

@@ -313,7 +313,7 @@ gf_status gf_run_graph_then(gf_call *call, const gf_run *run, gf_run_sequel *seq
   GF_NEW(self, &call->arena, 1);
   *self = (gf_deferred_run){.call = call, .run = *run, .sequel = sequel, .argument = argument};
   GF_TRY(gf_deferred_run_prepare(self));
-  const bool stays = is_quick(self) && !(call->is_crowded && may_join(self));
+  const bool stays = is_quick(self) && !(call->is_in_burst && may_join(self));
   if (!call->may_defer || !run->source.cache_name || uses_variables(self) || stays) {
     return run_now(self);
   }

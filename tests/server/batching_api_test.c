@@ -314,26 +314,26 @@ TEST(a_model_is_joined_but_never_a_generator) {
 }
 
 // Alone, each would be run by the thread that reads it, without any time in the queue.
-TEST(a_crowd_of_quick_runs_is_shared_with_a_worker) {
-  enum { CROWD = 40 };
+TEST(a_burst_of_quick_runs_is_shared_with_a_worker) {
+  enum { BURST = 40 };
   const test_server server = start_server("2");
   const char *id = test_store_graph(
       &server, test_graph_file("x = Placeholder() dtype=int32; y = Mul(x, x) T=int32"));
-  const char *texts[CROWD];
-  int connections[CROWD];
-  for (int i = 0; i < CROWD; i++) {
+  const char *texts[BURST];
+  int connections[BURST];
+  for (int i = 0; i < BURST; i++) {
     texts[i] = post("/v1/execute",
                     test_format("{'graph':'%s','inputs':[{'name':'x','data':[%d]}]}", id, i));
     connections[i] = test_connect(&server, texts[i]);
     assert_contains(test_receive(connections[i]), "HTTP/1.1 200");
   }
   freeze(&server);
-  for (int i = 0; i < CROWD; i++) {
+  for (int i = 0; i < BURST; i++) {
     send(connections[i], texts[i], strlen(texts[i]), MSG_NOSIGNAL);
   }
   thaw(&server);
   int queued = 0;
-  for (int i = 0; i < CROWD; i++) {
+  for (int i = 0; i < BURST; i++) {
     const char *reply = test_receive(connections[i]);
     assert_contains(reply, test_format("\"data\":[%d]", i * i));
     queued += strtod(strstr(reply, "queue;dur=") + strlen("queue;dur="), NULL) > 0;
@@ -343,7 +343,7 @@ TEST(a_crowd_of_quick_runs_is_shared_with_a_worker) {
   test_server_stop(&server);
 }
 
-RUN_TESTS(cmocka_unit_test(a_crowd_of_quick_runs_is_shared_with_a_worker),
+RUN_TESTS(cmocka_unit_test(a_burst_of_quick_runs_is_shared_with_a_worker),
           cmocka_unit_test(mixed_requests_on_2_threads),
           cmocka_unit_test(mixed_requests_on_16_threads),
           cmocka_unit_test(mixed_requests_on_64_threads),

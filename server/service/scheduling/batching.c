@@ -48,7 +48,7 @@ static int64_t patience_of(const gf_deferred_run *run) {
 
 bool gf_run_is_in_flood(const gf_deferred_run *run, int64_t now) {
   return run->group && run->cost && run->cost < BRIEF_TIME &&
-         (run->call->is_crowded || now - run->group->joined_at < FLOOD_TIME);
+         (run->call->is_in_burst || now - run->group->joined_at < FLOOD_TIME);
 }
 
 static void settle(batch *self) {

@@ -113,7 +113,7 @@ static bool has_free_core(gf_scheduler *self) {
 
 bool gf_scheduler_try_inline(gf_scheduler *self, gf_job *job) {
   gf_call *call = job->call;
-  call->is_crowded = ++jobs_in_turn > FEW_JOBS && has_free_core(self);
+  call->is_in_burst = ++jobs_in_turn > FEW_JOBS && has_free_core(self);
   call->is_inline = call->may_defer = true;
   call->context.threads = 1;
   call->context.deadline = call->start + INLINE_TIME;
